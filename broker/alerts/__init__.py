@@ -1,0 +1,1 @@
+"""Wire formats: survey alerts in, classification messages out."""

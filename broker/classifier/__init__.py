@@ -1,0 +1,1 @@
+"""Light curves in, class probabilities out. Knows nothing of Kafka or SQL."""

@@ -1,0 +1,44 @@
+"""A model's `model.json`: all that is needed to use its networks, and where they came from."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
+
+from broker.classifier.paper import PaperRecipe
+from broker.errors import FluxbrokerError
+
+CARD_FILE = "model.json"
+
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+/ -]{0,59}$")]
+FileName = Annotated[str, StringConstraints(pattern=r"^[\w-]+\.tflite$")]
+
+
+class Card(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    name: Name
+    description: str
+    classes: Annotated[list[Name], Field(min_length=2)]
+    prior: dict[str, float]  # the mix of classes that the probabilities assume
+    recipe: PaperRecipe
+    network: FileName
+    redshift_network: FileName | None = None  # used instead, for objects with a redshift
+    data: dict[str, Any]
+    training: dict[str, Any]
+    seed: int
+    scores: dict[str, Any] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / CARD_FILE
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise FluxbrokerError(f"cannot read {path}: {error.strerror}") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise FluxbrokerError(f"{path} is not a model card: {where} {first['msg']}") from None
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

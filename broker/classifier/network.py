@@ -1,0 +1,46 @@
+"""An exported network, run on LiteRT."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from broker.arrays import Floats
+
+
+class Network:
+    """Runs one input at a time, so an answer cannot depend on what else is in a batch."""
+
+    def __init__(self, flatbuffer: bytes) -> None:
+        with _without_stderr():  # LiteRT announces its CPU delegate, and has no switch for that
+            self._interpreter = Interpreter(model_content=flatbuffer, num_threads=1)
+            self._interpreter.allocate_tensors()
+        inputs = {len(i["shape"]): i for i in self._interpreter.get_input_details()}
+        output = self._interpreter.get_output_details()[0]
+        self._image, self._scalars, self._output = inputs[4], inputs.get(2), output["index"]
+        self.image_shape = tuple(int(n) for n in self._image["shape"][1:])
+        self.n_classes = int(output["shape"][1])
+
+    def __call__(self, image: Floats, scalars: Floats) -> Floats:
+        self._interpreter.set_tensor(self._image["index"], image[None])
+        if self._scalars is not None:
+            self._interpreter.set_tensor(self._scalars["index"], scalars[None])
+        self._interpreter.invoke()
+        probabilities = self._interpreter.get_tensor(self._output)[0].astype(np.float64)
+        return np.asarray(probabilities / probabilities.sum())
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    sys.stderr.flush()
+    saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(sink)

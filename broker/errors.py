@@ -1,0 +1,5 @@
+"""Errors that the user can put right."""
+
+
+class FluxbrokerError(Exception):
+    """Its message names the cause and is safe to print: it never holds a secret."""

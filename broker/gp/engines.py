@@ -1,0 +1,17 @@
+"""Choose a GP engine by name."""
+
+from broker.errors import FluxbrokerError
+from broker.extras import require_training
+from broker.gp.compiled import CompiledFit
+from broker.gp.process import Engine
+
+
+def load_engine(name: str) -> Engine:
+    if name == "compiled":
+        return CompiledFit
+    if name == "gpflow":
+        require_training("the GPflow engine")
+        from broker.gp.reference import GPflowFit
+
+        return GPflowFit
+    raise FluxbrokerError(f"unknown engine {name!r}: use compiled or gpflow")

@@ -1,0 +1,65 @@
+"""What every GP engine shares: the scaled problem, and the interface of a fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from broker.arrays import Floats
+from broker.photometry.curve import LightCurve
+
+# No error counts as smaller than this fraction of the largest flux. It keeps the covariance
+# invertible when points nearly coincide, and is below any survey's calibration.
+NOISE_FLOOR = 1e-3
+NOISE_CEILING = 1e6
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    variance: float  # σ², in units of the largest flux squared
+    time_scale_days: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A light curve with time from its first point and flux in units of its largest."""
+
+    start_mjd: float
+    unit_njy: float
+    day: Floats
+    wavelength_aa: Floats
+    flux: Floats
+    noise: Floats  # variance
+    wavelength_scale_aa: float
+
+    @classmethod
+    def of(cls, curve: LightCurve, wavelength_scale_aa: float) -> Self:
+        """The curve needs at least one point."""
+        start = float(curve.mjd[0])
+        unit = max(float(np.abs(curve.flux_njy).max()), float(curve.flux_err_njy.min()))
+        error = np.minimum(np.maximum(curve.flux_err_njy / unit, NOISE_FLOOR), NOISE_CEILING)
+        return cls(
+            start,
+            unit,
+            curve.mjd - start,
+            curve.wavelength_aa,
+            curve.flux_njy / unit,
+            error * error,
+            wavelength_scale_aa,
+        )
+
+
+class Fit(Protocol):
+    """A fitted GP. Predictions are in nJy, shaped (times, wavelengths); times must rise."""
+
+    hyperparameters: Hyperparameters
+
+    def log_likelihood(self) -> float: ...
+
+    def mean(self, mjd: Floats, wavelength_aa: Floats) -> Floats: ...
+
+    def std(self, mjd: Floats, wavelength_aa: Floats) -> Floats: ...
+
+
+Engine = Callable[[Problem], Fit]

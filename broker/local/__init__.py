@@ -1,0 +1,1 @@
+"""A private Postgres and Kafka on loopback, and sample data, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Light curves, bands, units and the readers of photometry tables."""

@@ -1,0 +1,110 @@
+"""Photometry tables, PLAsTiCC's or plain, as points in the one unit system."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from broker.arrays import Floats
+from broker.errors import FluxbrokerError
+from broker.photometry import units
+from broker.photometry.bands import LSST_AA, wavelength_of
+from broker.photometry.delimited import OnProgress, Rows, Table, read_rows
+
+POINT = np.dtype(
+    [
+        ("mjd", "f8"),
+        ("wavelength_aa", "f8"),
+        ("flux_njy", "f8"),
+        ("flux_err_njy", "f8"),
+        ("detected", "?"),
+    ]
+)
+
+
+def read_points(
+    table: Table, on_progress: OnProgress | None = None
+) -> Iterator[tuple[pd.Series, np.ndarray]]:
+    """Chunks of object ids and their `POINT`s. A blank cell comes through as NaN."""
+    for rows in read_rows(table, on_progress):
+        band_column = _check_columns(rows)
+        # A footer or a note has neither a time nor a band.
+        is_point = rows.frame["mjd"].notna() | rows.frame[band_column].notna()
+        rows = Rows(rows.source, rows.frame[is_point])
+        if not len(rows):
+            continue
+        points = np.empty(len(rows), dtype=POINT)
+        points["mjd"] = rows.numbers("mjd")
+        points["wavelength_aa"] = _wavelengths(rows) if "band" in rows else _passbands(rows)
+        points["flux_njy"], points["flux_err_njy"], points["detected"] = _fluxes(rows)
+        yield rows.ids(), points
+
+
+def _check_columns(rows: Rows) -> str:
+    """Return the name of the band column."""
+    has_flux = "flux" in rows and "flux_err" in rows
+    has_magnitudes = "mag" in rows and "mag_err" in rows
+    needs = {
+        "mjd": "mjd" in rows,
+        "band (or PLAsTiCC's passband)": "band" in rows or "passband" in rows,
+        "flux and flux_err (or mag and mag_err)": has_flux or has_magnitudes,
+    }
+    if missing := [name for name, present in needs.items() if not present]:
+        found = ", ".join(name for name in rows.frame.columns if not name.startswith("#"))
+        raise FluxbrokerError(f"{rows.source} needs {'; '.join(missing)}. It has {found[:300]}")
+    return "band" if "band" in rows else "passband"
+
+
+def _wavelengths(rows: Rows) -> Floats:
+    names = rows.text("band")
+    known = {"": np.nan}
+    for line, name in names[names != ""].drop_duplicates().items():
+        try:
+            known[name] = wavelength_of(name)
+        except FluxbrokerError as error:
+            raise FluxbrokerError(f"{rows.source}, line {line}: {error}") from None
+    return np.asarray(names.map(known), dtype=np.float64)
+
+
+def _passbands(rows: Rows) -> Floats:
+    text = rows.text("passband")
+    known = {f"{i}{tail}": aa for i, aa in enumerate(LSST_AA) for tail in ("", ".0", ",0")}
+    wavelengths = text.map(known)
+    rows.refuse(
+        wavelengths.isna() & (text != ""),
+        "passband",
+        "is not one of PLAsTiCC's 0 to 5; for band names, call the column `band`",
+    )
+    return np.asarray(wavelengths, dtype=np.float64)
+
+
+def _fluxes(rows: Rows) -> tuple[Floats, Floats, np.ndarray]:
+    """Flux, error and detection, from the flux columns where a row has them, else magnitudes."""
+    flux, err = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
+    stated = rows.flags("detected") if "detected" in rows else np.full(len(rows), np.nan)
+    detected = stated == 1
+    if "flux" in rows and "flux_err" in rows:
+        flux, err = rows.numbers("flux"), rows.numbers("flux_err")
+        with np.errstate(all="ignore"):
+            detected |= np.isnan(stated) & (np.abs(flux) >= units.DETECTION_SNR * err)
+            scale = units.njy_per_count(_zero_points(rows, flux))
+            flux, err = flux * scale, err * scale
+    if "mag" in rows and "mag_err" in rows:
+        mag = rows.numbers("mag")
+        # Catalogues write 0, 99 or −99 for a magnitude that wasn't measured.
+        mag = np.where((mag != 0) & (mag < 40), mag, np.nan)
+        measured = units.flux_from_magnitudes(mag, rows.numbers("mag_err"))
+        values = np.where(stated == 0, units.flux_from_limits(mag), measured)
+        from_mag = np.isnan(flux)
+        flux, err = np.where(from_mag, values, (flux, err))
+        detected = np.where(from_mag, stated != 0, detected)
+    return flux, err, detected
+
+
+def _zero_points(rows: Rows, flux: Floats) -> Floats | float:
+    if "zp" not in rows:
+        return units.PLASTICC_ZERO_POINT if "passband" in rows else units.NJY_ZERO_POINT
+    zero_points = rows.numbers("zp")
+    unknown = pd.Series(np.isnan(zero_points) & ~np.isnan(flux), index=rows.frame.index)
+    rows.refuse(unknown, "flux", "has no zp; for nJy, write 31.4")
+    return zero_points

@@ -1,0 +1,1 @@
+"""Postgres: tables, ingest and queries. All SQL is here."""

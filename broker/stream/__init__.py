@@ -1,0 +1,1 @@
+"""The consumer, the publisher and the replay. All Kafka is here."""

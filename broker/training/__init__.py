@@ -1,0 +1,1 @@
+"""Data sets, networks and metrics. Needs the `train` extra."""
