@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
 from broker.errors import FluxbrokerError
 
@@ -20,7 +21,7 @@ class Card(BaseModel, frozen=True):
     description: str
     classes: Annotated[list[Name], Field(min_length=2)]
     prior: dict[str, float]  # the mix of classes that the probabilities assume
-    recipe: PaperRecipe
+    recipe: Annotated[PaperRecipe | LiveRecipe, Field(discriminator="kind")]
     network: FileName
     redshift_network: FileName | None = None  # used instead, for objects with a redshift
     data: dict[str, Any]

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from broker.arrays import Floats
 from broker.classifier.inputs import Cuts, Inputs, Status
 from broker.gp.heatmap import CATALOG_GRID, PLASTICC_GRID, Grid, heatmap
 from broker.gp.process import Engine, Problem
@@ -20,6 +21,14 @@ class PaperRecipe:
     days_around_peak: tuple[float, float] | None
     cuts: Cuts = field(default_factory=Cuts)
     kind: Literal["paper"] = "paper"
+
+    @property
+    def days(self) -> Floats:
+        return self.grid.days
+
+    @property
+    def wavelengths_aa(self) -> Floats:
+        return self.grid.wavelengths_aa
 
     def select(self, curve: LightCurve) -> LightCurve:
         """The detections, within the window around the brightest."""

@@ -8,33 +8,22 @@ so B bands make 2B states. A Kalman filter gives the likelihood. One sweep back 
 
 A state matrix is held as four B × B blocks, flattened: value-value, value-slope, slope-value and
 slope-slope. The filter tracks D, the covariance minus the prior's, which needs no process noise.
-
-The optimiser lives here too because numba's cache notices changes in one file only.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from broker.arrays import Floats, Ints
-
-_F = TypeVar("_F", bound=Callable[..., object])
+from broker.jit import compiled
 
 SQRT3 = math.sqrt(3.0)
 
-# Bounds on (ln σ², ln ℓ_t), with σ in units of the largest flux and ℓ_t in days.
-LOWER = (math.log(1e-6), math.log(0.05))
-UPPER = (math.log(1e4), math.log(1e4))
+VARIANCE_RANGE = (1e-6, 1e4)  # σ², in units of the largest flux squared
+USUAL_DAYS = 30.0  # every allowed range of ℓ_t includes it
 # Where to look for peaks: ℓ_t, and ln σ² above the data's power, which rises with ℓ_t on a ridge.
 SCAN = ((0.05, 0.0), (0.3, 0.0), (2.0, 0.0), (8.0, 0.0), (30.0, 0.3), (150.0, 1.0), (3000.0, 1.5))
-
-
-def _compiled(function: _F) -> _F:
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast(_F, numba.njit(**options)(function))
 
 
 class Series(NamedTuple):
@@ -59,7 +48,7 @@ class Tape(NamedTuple):
     weight: Floats  # K⁻¹ y, filled by the sweep back
 
 
-@_compiled
+@compiled
 def matern(a: Floats, b: Floats, scale: float) -> Floats:
     out = np.empty((len(a), len(b)))
     for i in range(len(a)):
@@ -69,7 +58,14 @@ def matern(a: Floats, b: Floats, scale: float) -> Floats:
     return out
 
 
-@_compiled
+@compiled
+def index_bands(wavelength_aa: Floats, scale_aa: float) -> tuple[Floats, Ints, Floats]:
+    """The distinct wavelengths, each point's place among them, and their kernel."""
+    bands = np.unique(wavelength_aa)
+    return bands, np.searchsorted(bands, wavelength_aa), matern(bands, bands, scale_aa)
+
+
+@compiled
 def new_tape(series: Series) -> Tape:
     n, b = len(series.day), len(series.band_kernel)
     return Tape(
@@ -83,7 +79,7 @@ def new_tape(series: Series) -> Tape:
     )
 
 
-@_compiled
+@compiled
 def _transform(vector: Floats, matrix: Floats, p: float, q: float, r: float, s: float) -> None:
     """v ← A v and M ← A M Aᵀ in place, for A = [[p, q], [r, s]] on each band."""
     for i in range(vector.shape[1]):
@@ -101,7 +97,7 @@ def _transform(vector: Floats, matrix: Floats, p: float, q: float, r: float, s: 
         matrix[3, i] = r * c + s * d
 
 
-@_compiled
+@compiled
 def forward(series: Series, variance: float, scale_days: float, tape: Tape) -> float:
     """Run the filter, and return the log marginal likelihood."""
     day, band, flux, noise, band_kernel = series
@@ -143,7 +139,7 @@ def forward(series: Series, variance: float, scale_days: float, tape: Tape) -> f
     return 0.5 * total
 
 
-@_compiled
+@compiled
 def backward(series: Series, tape: Tape, information: Floats) -> tuple[float, float]:
     """Sweep back, and return the likelihood's gradient in (ln σ², ln ℓ_t).
 
@@ -204,30 +200,34 @@ def backward(series: Series, tape: Tape, information: Floats) -> tuple[float, fl
     return 0.5 * by_variance, by_scale
 
 
-@_compiled
-def _climb(series: Series, tape: Tape, u: float, v: float) -> tuple[float, float, float]:
+@compiled
+def _climb(
+    series: Series, tape: Tape, u: float, v: float, scale_range: tuple[float, float]
+) -> tuple[float, float, float]:
     """Bounded BFGS from (u, v) = (ln σ², ln ℓ_t). Returns the likelihood and where it peaks."""
     unused = np.empty((0, 0, 0))
+    lower = math.log(VARIANCE_RANGE[0]), math.log(scale_range[0])
+    upper = math.log(VARIANCE_RANGE[1]), math.log(scale_range[1])
     best = forward(series, math.exp(u), math.exp(v), tape)
     gu, gv = backward(series, tape, unused)
     # The inverse curvature starts along the ridge on which σ² and ℓ_t trade against each other.
     size = 4.0 / (len(series.day) + 4.0)
     huu, huv, hvv = 2.0 * size, 0.7 * size, 0.6 * size
     for _ in range(100):
-        u_held = (u <= LOWER[0] and gu < 0) or (u >= UPPER[0] and gu > 0)
-        v_held = (v <= LOWER[1] and gv < 0) or (v >= UPPER[1] and gv > 0)
+        u_held = (u <= lower[0] and gu < 0) or (u >= upper[0] and gu > 0)
+        v_held = (v <= lower[1] and gv < 0) or (v >= upper[1] and gv > 0)
         du, dv = huu * gu + huv * gv, huv * gu + hvv * gv
-        if u_held or (u <= LOWER[0] and du < 0) or (u >= UPPER[0] and du > 0):
+        if u_held or (u <= lower[0] and du < 0) or (u >= upper[0] and du > 0):
             du, dv = 0.0, 0.0 if v_held else (hvv - huv * huv / huu) * gv
-        elif v_held or (v <= LOWER[1] and dv < 0) or (v >= UPPER[1] and dv > 0):
+        elif v_held or (v <= lower[1] and dv < 0) or (v >= upper[1] and dv > 0):
             du, dv = (huu - huv * huv / hvv) * gu, 0.0
         if not du * gu + dv * gv > 1e-8:
             break
 
         length = min(1.0, 2.0 / max(abs(du), abs(dv)))
         for _ in range(20):
-            new_u = min(max(u + length * du, LOWER[0]), UPPER[0])
-            new_v = min(max(v + length * dv, LOWER[1]), UPPER[1])
+            new_u = min(max(u + length * du, lower[0]), upper[0])
+            new_v = min(max(v + length * dv, lower[1]), upper[1])
             value = forward(series, math.exp(new_u), math.exp(new_v), tape)
             if value > best:
                 break
@@ -250,9 +250,9 @@ def _climb(series: Series, tape: Tape, u: float, v: float) -> tuple[float, float
     return best, u, v
 
 
-@_compiled
-def optimise(series: Series) -> tuple[float, float]:
-    """The (σ², ℓ_t) of highest likelihood.
+@compiled
+def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, float, float]:
+    """The highest log likelihood, and its σ² and ℓ_t.
 
     The likelihood can peak at several time scales, so scan them first, then climb from each peak.
     """
@@ -262,22 +262,24 @@ def optimise(series: Series) -> tuple[float, float]:
         weight = 1.0 / math.sqrt(series.noise[t] + 0.01 * series.flux[t] ** 2)
         power += weight * series.flux[t] ** 2
         total += weight
-    power = max(power / total, np.mean(series.flux**2 - series.noise), math.exp(LOWER[0]))
+    power = max(power / total, np.mean(series.flux**2 - series.noise), VARIANCE_RANGE[0])
     u = math.log(power)
     scan = np.full(len(SCAN) + 2, -np.inf)
     for i, (days, lift) in enumerate(SCAN):
-        scan[i + 1] = forward(series, math.exp(u + lift), days, tape)
-    best = (-np.inf, u, math.log(30.0))
+        if scale_range[0] <= days <= scale_range[1]:
+            scan[i + 1] = forward(series, math.exp(u + lift), days, tape)
+    best = (-np.inf, u, math.log(USUAL_DAYS))
     for i, (days, lift) in enumerate(SCAN):
         # A few points leave a flat likelihood that the scan misreads, and cost little to climb.
-        if scan[i] <= scan[i + 1] > scan[i + 2] or (len(series.day) < 8 and i % 2 == 0):
-            peak = _climb(series, tape, u + lift, math.log(days))
+        sparse = len(series.day) < 8 and i % 2 == 0 and scan[i + 1] > -np.inf
+        if scan[i] <= scan[i + 1] > scan[i + 2] or sparse:
+            peak = _climb(series, tape, u + lift, math.log(days), scale_range)
             if peak[0] > best[0]:
                 best = peak
-    return math.exp(best[1]), math.exp(best[2])
+    return best[0], math.exp(best[1]), math.exp(best[2])
 
 
-@_compiled
+@compiled
 def posterior_mean(
     series: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
 ) -> Floats:
@@ -318,13 +320,39 @@ def posterior_mean(
     return out
 
 
-@_compiled
-def explained_variance(series: Series, variance: float, scale_days: float, mix: Floats) -> Floats:
-    """What the data take off the prior variance, at each of the series' places to predict at.
+@compiled
+def _solve(kernel: Floats, right: Floats) -> Floats:
+    """kernel⁻¹ right, by elimination; a kernel needs no pivoting."""
+    left, out = kernel + 1e-12 * np.eye(len(kernel)), right.copy()  # bands can be 4 Å apart
+    for i in range(len(left)):
+        for j in range(len(left)):
+            factor = left[j, i] / left[i, i] if j != i else 0.0
+            for k in range(len(left)):
+                left[j, k] -= factor * left[i, k]
+            for k in range(out.shape[1]):
+                out[j, k] -= factor * out[i, k]
+    for i in range(len(left)):
+        for k in range(out.shape[1]):
+            out[i, k] /= left[i, i]
+    return out
 
-    Each column of `mix` writes one wavelength as a sum of the bands.
-    """
+
+@compiled
+def posterior_std(
+    data: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
+) -> Floats:
+    """The uncertainty of `posterior_mean`, from a sweep that also stops at each of the days."""
+    all_days, blank = np.concatenate((data.day, days)), np.zeros(len(days))
+    order = np.argsort(all_days, kind="mergesort")
+    series = Series(
+        all_days[order],
+        np.concatenate((data.band, np.zeros(len(days), dtype=np.int64)))[order],
+        np.concatenate((data.flux, blank))[order],
+        np.concatenate((data.noise, blank + np.inf))[order],
+        data.band_kernel,
+    )
     places = np.nonzero(np.isinf(series.noise))[0]
+    mix = _solve(data.band_kernel, to_bands)  # each wavelength as a sum of the bands
     bands, columns = mix.shape
     tape, information = new_tape(series), np.empty((len(places), 4, bands * bands))
     forward(series, variance, scale_days, tape)
@@ -348,5 +376,5 @@ def explained_variance(series: Series, variance: float, scale_days: float, mix: 
                     total += value[i] * value[j] * information[slot, 0, k]
                     total += 2 * value[i] * slope[j] * information[slot, 1, k]
                     total += slope[i] * slope[j] * information[slot, 3, k]
-            out[slot, c] = total
+            out[slot, c] = math.sqrt(max(variance - total, 0.0))
     return out

@@ -13,6 +13,7 @@ from broker.photometry.curve import LightCurve
 # invertible when points nearly coincide, and is below any survey's calibration.
 NOISE_FLOOR = 1e-3
 NOISE_CEILING = 1e6
+ANY_TIME_SCALE = (0.05, 1e4)  # days
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,20 @@ class Problem:
     flux: Floats
     noise: Floats  # variance
     wavelength_scale_aa: float
+    time_scale_range: tuple[float, float]
 
     @classmethod
-    def of(cls, curve: LightCurve, wavelength_scale_aa: float) -> Self:
+    def of(
+        cls,
+        curve: LightCurve,
+        wavelength_scale_aa: float,
+        time_scale_range: tuple[float, float] = ANY_TIME_SCALE,
+        noise_floor: float = NOISE_FLOOR,
+    ) -> Self:
         """The curve needs at least one point."""
         start = float(curve.mjd[0])
         unit = max(float(np.abs(curve.flux_njy).max()), float(curve.flux_err_njy.min()))
-        error = np.minimum(np.maximum(curve.flux_err_njy / unit, NOISE_FLOOR), NOISE_CEILING)
+        error = np.minimum(np.maximum(curve.flux_err_njy / unit, noise_floor), NOISE_CEILING)
         return cls(
             start,
             unit,
@@ -47,6 +55,7 @@ class Problem:
             curve.flux_njy / unit,
             error * error,
             wavelength_scale_aa,
+            time_scale_range,
         )
 
 
@@ -59,7 +68,7 @@ class Fit(Protocol):
 
     def mean(self, mjd: Floats, wavelength_aa: Floats) -> Floats: ...
 
-    def std(self, mjd: Floats, wavelength_aa: Floats) -> Floats: ...
+    def mean_and_std(self, mjd: Floats, wavelength_aa: Floats) -> tuple[Floats, Floats]: ...
 
 
 Engine = Callable[[Problem], Fit]

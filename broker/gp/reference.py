@@ -6,10 +6,8 @@ import gpflow
 import numpy as np
 
 from broker.arrays import Floats
-from broker.gp.kalman import LOWER, UPPER
+from broker.gp.kalman import USUAL_DAYS, VARIANCE_RANGE
 from broker.gp.process import Hyperparameters, Problem
-
-_START_DAYS = 20.0
 
 
 class _NoiseColumn(gpflow.functions.Function):  # type: ignore[misc]
@@ -24,7 +22,7 @@ class GPflowFit:
         """Fit the problem, or take its hyperparameters as given."""
         self._problem = problem
         start = hyperparameters or Hyperparameters(
-            max(float(np.mean(problem.flux**2)), math.exp(LOWER[0])), _START_DAYS
+            max(float(np.mean(problem.flux**2)), VARIANCE_RANGE[0]), USUAL_DAYS
         )
         time = gpflow.kernels.Matern32(start.variance, start.time_scale_days, active_dims=[0])
         colour = gpflow.kernels.Matern32(1.0, problem.wavelength_scale_aa, active_dims=[1])
@@ -40,8 +38,8 @@ class GPflowFit:
         if hyperparameters is None:
             # The same bounds as the compiled engine's, through GPflow's softplus transform.
             bounds = [
-                [x + math.log(-math.expm1(-x)) for x in (math.exp(low), math.exp(high))]
-                for low, high in zip(LOWER, UPPER, strict=True)
+                [x + math.log(-math.expm1(-x)) for x in limits]
+                for limits in (VARIANCE_RANGE, problem.time_scale_range)
             ]
             gpflow.optimizers.Scipy().minimize(
                 self._model.training_loss,
@@ -64,6 +62,7 @@ class GPflowFit:
     def mean(self, mjd: Floats, wavelength_aa: Floats) -> Floats:
         return self._problem.unit_njy * self._predict(mjd, wavelength_aa)[0]
 
-    def std(self, mjd: Floats, wavelength_aa: Floats) -> Floats:
-        variance = np.maximum(self._predict(mjd, wavelength_aa)[1], 0.0)
-        return np.asarray(self._problem.unit_njy * np.sqrt(variance))
+    def mean_and_std(self, mjd: Floats, wavelength_aa: Floats) -> tuple[Floats, Floats]:
+        mean, variance = self._predict(mjd, wavelength_aa)
+        unit = self._problem.unit_njy
+        return unit * mean, unit * np.sqrt(np.maximum(variance, 0.0))

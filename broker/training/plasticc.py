@@ -10,7 +10,6 @@ from broker.photometry.plasticc import read_truth
 from broker.photometry.units import usable_redshift
 from broker.training.samples import Labelled, Split, take_fraction
 
-VALIDATION_FRACTION = 0.1  # the paper's §6.4
 SPLIT_SEED = 2018
 
 
@@ -27,7 +26,7 @@ def read_plasticc(lightcurves: Path, metadata: Path) -> list[Labelled]:
 
 
 def split_plasticc(
-    objects: list[Labelled], is_test: Callable[[str], bool], fraction: float = VALIDATION_FRACTION
+    objects: list[Labelled], is_test: Callable[[str], bool], fraction: float
 ) -> Split:
     rest = [item for item in objects if not is_test(item.object_id)]
     validation, train = take_fraction(rest, fraction, SPLIT_SEED)

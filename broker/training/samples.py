@@ -56,10 +56,18 @@ class Batch:
     def of(cls, pairs: Iterable[tuple[Inputs, int]]) -> Self:
         images, scalars, labels = [], [], []
         for inputs, label in pairs:
-            images.append(inputs.image)
+            images.append(inputs.image.astype(np.float16))  # half the memory
             scalars.append(inputs.scalars)
             labels.append(label)
         return cls(np.array(images), np.array(scalars), np.array(labels))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Batch"]) -> Self:
+        return cls(
+            np.concatenate([part.images for part in parts]),
+            np.concatenate([part.scalars for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -1,0 +1,65 @@
+"""The public data sets, each split by object once and for all."""
+
+import zlib
+from functools import cached_property
+from pathlib import Path
+
+from broker.local.sample import plasticc_sample
+from broker.photometry.plasticc import in_test_split, in_wfd_test_split
+from broker.training.catalog import read_catalog, split_catalog
+from broker.training.labelled import read_labelled
+from broker.training.plasticc import read_plasticc, split_plasticc
+from broker.training.samples import Labelled, Split, take_fraction
+
+VALIDATION_FRACTION = 0.15
+SPLIT_SEED = 2018
+
+
+def in_ztf_test_split(object_id: str) -> bool:
+    return zlib.crc32(object_id.encode()) % 5 == 1
+
+
+class Datasets:
+    """Reads each set when it is first used. docs/training.md gives the folder's layout."""
+
+    def __init__(self, folder: Path, plasticc: tuple[Path, Path] | None = None) -> None:
+        self.folder = folder
+        self._plasticc = plasticc
+
+    @cached_property
+    def plasticc(self) -> Split:
+        objects = read_plasticc(*(self._plasticc or plasticc_sample("train")))
+        return split_plasticc(objects, in_test_split, VALIDATION_FRACTION)
+
+    @cached_property
+    def wfd(self) -> Split:
+        objects = read_plasticc(*plasticc_sample("wfd"))
+        return split_plasticc(objects, in_wfd_test_split, 2 * VALIDATION_FRACTION)
+
+    @cached_property
+    def catalog(self) -> Split:
+        archive = self.folder / "osc" / "catalog.tar.xz"
+        return split_catalog(read_catalog(archive if archive.exists() else archive.parent))
+
+    @cached_property
+    def ztf(self) -> Split:
+        folder = self.folder / "surveys"
+        objects = read_labelled(folder / "ztf_lightcurves.csv.xz", folder / "ztf_metadata.csv")
+        rest = [item for item in objects if not in_ztf_test_split(item.object_id)]
+        validation, train = take_fraction(rest, VALIDATION_FRACTION, SPLIT_SEED)
+        return Split(train, validation, [i for i in objects if in_ztf_test_split(i.object_id)])
+
+    @cached_property
+    def real_for_training(self) -> tuple[list[Labelled], list[Labelled]]:
+        """The catalogue's and ZTF's training objects, less any that the other set holds back."""
+        held = [*self.catalog.test, *self.ztf.test, *self.ztf.validation]
+        names = {name.lower() for item in held for name in (item.object_id, *item.aliases)}
+
+        def free(objects: list[Labelled]) -> list[Labelled]:
+            return [
+                item
+                for item in objects
+                if names.isdisjoint(name.lower() for name in (item.object_id, *item.aliases))
+            ]
+
+        return free(self.catalog.train), free(self.ztf.train)
