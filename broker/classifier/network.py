@@ -15,7 +15,7 @@ class Network:
     """Runs one input at a time, so an answer cannot depend on what else is in a batch."""
 
     def __init__(self, flatbuffer: bytes) -> None:
-        with _without_stderr():  # LiteRT announces its CPU delegate, and has no switch for that
+        with without_stderr():  # LiteRT announces its CPU delegate, and has no switch for that
             self._interpreter = Interpreter(model_content=flatbuffer, num_threads=1)
             self._interpreter.allocate_tensors()
         inputs = {len(i["shape"]): i for i in self._interpreter.get_input_details()}
@@ -34,7 +34,7 @@ class Network:
 
 
 @contextmanager
-def _without_stderr() -> Iterator[None]:
+def without_stderr() -> Iterator[None]:
     sys.stderr.flush()
     saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(sink, 2)

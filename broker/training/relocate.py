@@ -99,8 +99,10 @@ def draw_move(source: Source, rng: Generator, depth_ratio: float = 1.0) -> Move:
         farther = math.exp(rng.normal(0, 0.12))
     else:
         farther = 0.8 * (reach / 0.8) ** (rng.random() ** 0.7)
-    farther /= math.sqrt(depth_ratio)
     z = source.item.true_redshift
+    if z is None and source.item.redshift:  # a photo-z is too unsure a place to move from
+        farther = 1.0
+    farther /= math.sqrt(depth_ratio)
     if z is None:
         return Move(None, math.exp(rng.normal(0, 0.05)), scatter / farther**2, reddening)
     new_z = min(z * farther, (1 + z) * rng.uniform(1.2, MAX_STRETCH) - 1)

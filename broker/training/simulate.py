@@ -81,7 +81,11 @@ class PlasticcSimulator:
         curve = degrade.redetect(curve, rng)
         if invented and _detectable(curve):
             curve = self._invent(curve, rng)
-        return Example(curve, self._photo_redshift(redshift, rng)) if _detectable(curve) else None
+        if redshift is None and source.item.redshift:
+            redshift = source.item.redshift
+        else:
+            redshift = self._photo_redshift(redshift, rng)
+        return Example(curve, redshift) if _detectable(curve) else None
 
     def _invent(self, curve: LightCurve, rng: Generator) -> LightCurve:
         return degrade.negated(curve) if rng.random() < 0.4 else degrade.flattened(curve, rng)
