@@ -1,5 +1,6 @@
 """One object's photometry, in canonical form."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from broker.arrays import Bools, Floats, Ints
+from broker.jit import compiled
 
 # Values past these are placeholders or corruption, and would overflow a fit.
 MAX_FLUX_NJY = 1e14  # AB magnitude −3.6
@@ -14,14 +16,39 @@ MIN_FLUX_ERR_NJY = 1e-30
 MAX_ABS_MJD = 1e7
 
 
-def is_measurement(mjd: Floats, flux_njy: Floats, flux_err_njy: Floats) -> Bools:
-    """False for points with a missing, non-finite or absurd value."""
-    return np.asarray(
+@compiled
+def _outranks(table: Floats, i: int, j: int) -> bool:
+    def rank(k: int) -> tuple[bool, bool, float, float]:
+        return table[4, k] == 0, table[2, k] == 0, table[3, k], -table[2, k]
+
+    return rank(i) < rank(j)
+
+
+@compiled
+def _canonical(table: Floats) -> tuple[Floats, int]:
+    mjd, wavelength, flux, err = table[0], table[1], table[2], table[3]
+    order = np.nonzero(
         (np.abs(mjd) < MAX_ABS_MJD)
-        & (np.abs(flux_njy) < MAX_FLUX_NJY)
-        & (flux_err_njy > MIN_FLUX_ERR_NJY)
-        & (flux_err_njy < MAX_FLUX_NJY)
-    )
+        & (wavelength > 0)
+        & (np.abs(flux) < MAX_FLUX_NJY)
+        & (err > MIN_FLUX_ERR_NJY)
+        & (err < MAX_FLUX_NJY)
+    )[0]
+    order = order[np.argsort(wavelength[order], kind="mergesort")]
+    order = order[np.argsort(mjd[order], kind="mergesort")]
+    kept = 0
+    for i in order:
+        last = order[max(kept - 1, 0)]
+        if not kept or mjd[i] != mjd[last] or wavelength[i] != wavelength[last]:
+            order[kept] = i
+            kept += 1
+        elif _outranks(table, i, last):
+            order[kept - 1] = i
+    out = np.empty((5, kept))
+    for column in range(5):
+        for k in range(kept):
+            out[column, k] = table[column, order[k]]
+    return out, len(mjd) - len(order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +78,13 @@ class LightCurve:
         Among repeats a detection wins, then a measured flux over a bare limit, then the smaller
         error, then the larger flux. That is a total order, so arrival order never decides.
         """
-        time, wave, flux, err = (
-            np.asarray(column, dtype=np.float64)
-            for column in (mjd, wavelength_aa, flux_njy, flux_err_njy)
-        )
-        seen = np.asarray(detected, dtype=bool)
-        order = np.lexsort((-flux, err, flux == 0, ~seen, wave, time))
-        order = order[(is_measurement(time, flux, err) & (wave > 0))[order]]
-        first = np.ones(len(order), dtype=bool)
-        first[1:] = (time[order[1:]] != time[order[:-1]]) | (wave[order[1:]] != wave[order[:-1]])
-        return cls(time, wave, flux, err, seen)[order[first]]
+        return cls.counting_drops(mjd, wavelength_aa, flux_njy, flux_err_njy, detected)[0]
+
+    @classmethod
+    def counting_drops(cls, *columns: ArrayLike) -> tuple[Self, int]:
+        """As `of`, with the number of invalid points."""
+        table, n_dropped = _canonical(np.array(columns, dtype=np.float64))
+        return cls(table[0], table[1], table[2], table[3], table[4] > 0), n_dropped
 
     @property
     def columns(self) -> tuple[Floats, Floats, Floats, Floats, Bools]:
@@ -95,12 +119,8 @@ class LightCurve:
     def merged(self, other: "LightCurve") -> Self:
         return self.of(*map(np.concatenate, zip(self.columns, other.columns, strict=True)))
 
-    def not_in(self, other: "LightCurve") -> Self:
-        """The points that `other` lacks, or holds with other values."""
-        if not len(other):
+    def without(self, epochs: Collection[tuple[float, float]]) -> Self:
+        if not epochs:
             return self
-        # Complex numbers sort by real part, then imaginary: the order of the epochs.
-        at = np.searchsorted(other.mjd + 1j * other.wavelength_aa, self.mjd + 1j * self.wavelength_aa)
-        nearest = other[np.minimum(at, len(other) - 1)]
-        differs = [a != b for a, b in zip(self.columns, nearest.columns, strict=True)]
-        return self[np.logical_or.reduce(differs)]
+        own = zip(self.mjd.tolist(), self.wavelength_aa.tolist(), strict=True)
+        return self[np.array([epoch not in epochs for epoch in own], dtype=bool)]

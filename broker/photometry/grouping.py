@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from broker.errors import FluxbrokerError
-from broker.photometry.curve import LightCurve, is_measurement
+from broker.photometry.curve import LightCurve
 from broker.photometry.delimited import OnProgress, Table
 from broker.photometry.tables import POINT, read_points
 
@@ -47,7 +47,9 @@ class CurveReader:
                 records = records[np.argsort(records["owner"], kind="stable")]
                 owners, starts = np.unique(records["owner"], return_index=True)
                 for owner, own in zip(owners, np.split(records["point"], starts[1:]), strict=True):
-                    yield ids[owner], LightCurve.of(*(own[field] for field in POINT.names or ()))
+                    curve, dropped = LightCurve.counting_drops(*(own[n] for n in POINT.names or ()))
+                    self.n_dropped += dropped
+                    yield ids[owner], curve
 
     def _spill(self, folder: Path) -> list[str]:
         numbers: dict[str, int] = {}
@@ -61,8 +63,6 @@ class CurveReader:
                 records = np.empty(len(points), dtype=_OWNED_POINT)
                 records["owner"], records["point"] = owners[codes], points
                 append_by_key(records, records["owner"] // OBJECTS_PER_FILE, folder)
-                valid = is_measurement(points["mjd"], points["flux_njy"], points["flux_err_njy"])
-                self.n_dropped += int((~valid | np.isnan(points["wavelength_aa"])).sum())
             if empty and isinstance(table, Path):
                 raise FluxbrokerError(f"{table} has a header but no rows")
         self.n_objects = len(numbers)

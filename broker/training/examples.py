@@ -80,11 +80,18 @@ def draw(plan: Plan, count: int, seed: int, workers: int = 1) -> Batch:
 
 
 def whole(
-    objects: Sequence[Labelled], recipe: LiveRecipe | PaperRecipe, classes: Sequence[str]
+    objects: Sequence[Labelled],
+    recipe: LiveRecipe | PaperRecipe,
+    classes: Sequence[str],
+    *,
+    redshift: bool = True,
 ) -> Batch:
     """The objects as they are, less those of other classes and those that the recipe declines."""
     prepared = (
-        (recipe.prepare(item.curve, item.redshift, CompiledFit), classes.index(item.label))
+        (
+            recipe.prepare(item.curve, item.redshift if redshift else None, CompiledFit),
+            classes.index(item.label),
+        )
         for item in objects
         if item.label in classes
     )

@@ -7,8 +7,8 @@ from broker.training.runtime import keras
 layers = keras.layers
 KerasModel = Any
 
-PAPER_FILTERS = (16, 32, 64)
-PAPER_UNITS = (256, 64)
+PAPER_FILTERS = (8, 16, 64)
+PAPER_UNITS = (128, 64)
 
 
 def paper_blocks(image_shape: tuple[int, ...]) -> KerasModel:

@@ -3,6 +3,7 @@
 import logging
 import os
 
+from broker.classifier.network import without_stderr
 from broker.extras import require_training
 
 require_training("training")
@@ -11,8 +12,9 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
 
-import keras  # noqa: E402
-import tensorflow as tf  # noqa: E402
+with without_stderr():  # it looks for a GPU, aloud
+    import keras
+    import tensorflow as tf
 
 tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)

@@ -1,0 +1,36 @@
+"""An alert in the one unit system, and the ways in which a message can fail to be one."""
+
+from dataclasses import dataclass
+
+from broker.errors import FluxbrokerError
+from broker.photometry.curve import LightCurve
+
+Epoch = tuple[float, float]  # MJD and wavelength
+
+
+class Unreadable(FluxbrokerError):
+    """Trying again as things stand would fail again, so the message becomes a dead letter."""
+
+
+@dataclass(frozen=True)
+class Alert:
+    survey: str
+    object_id: str
+    alert_id: int
+    packet_id: int  # ELAsTiCC numbers its packets apart from its detections
+    mjd: float
+    ra: float | None
+    dec: float | None
+    wavelength_aa: float  # this and the flux are the triggering detection's, or NaN
+    flux_njy: float
+    flux_err_njy: float
+    curve: LightCurve  # all of the packet's photometry
+    redshift: float | None = None
+    withdrawn: frozenset[Epoch] = frozenset()
+    n_dropped: int = 0  # points with a missing or absurd value
+    skipped: str | None = None  # why there is no object to classify
+    sent_ms: int | None = None  # Kafka's timestamp
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.survey, self.object_id

@@ -1,0 +1,114 @@
+"""A classification, and the messages that carry it."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Literal, cast
+
+import fastavro
+
+from broker.alerts.schemas import own_schema
+from broker.classifier.answer import Answer
+
+OWN_SCHEMA = "fluxbroker.v1.Classification"
+ELASTICC_SCHEMA = "elasticc.v0_9_1.brokerClassfication"  # their spelling
+
+Trigger = Literal["alert", "refresh", "reclassify", "user"]
+
+_CLASS_IDS = {"Ia": 2222, "Ibc": 2223, "II": 2224, "Iax": 2225, "Ia-91bg": 2226, "SLSN-I": 2242}
+_RESIDUAL, _NOT_CLASSIFIED = 200, 300
+
+
+@dataclass(frozen=True)
+class Classification:
+    id: str
+    survey: str
+    object_id: str
+    revision: int
+    trigger: Trigger
+    is_current: bool
+    alert_id: int
+    packet_id: int
+    mjd: float
+    ra: float | None
+    dec: float | None
+    answer: Answer
+    alert_sent_ms: int | None
+    classified_ms: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.survey}:{self.object_id}"
+
+
+def _own_record(c: Classification) -> dict[str, Any]:
+    return {
+        "classificationId": c.id,
+        "survey": c.survey,
+        "objectId": c.object_id,
+        "revision": c.revision,
+        "trigger": c.trigger,
+        "isCurrent": c.is_current,
+        "alertId": str(c.alert_id),
+        "mjdTai": c.mjd,
+        "ra": c.ra,
+        "dec": c.dec,
+        "status": c.answer.status.value,
+        "topClass": c.answer.top_class,
+        "topProbability": c.answer.top_probability,
+        "probabilities": c.answer.probabilities,
+        "model": c.answer.model,
+        "modelVersion": c.answer.model_version,
+        "redshift": c.answer.redshift,
+        "nPointsUsed": c.answer.n_points_used,
+        "alertSentAt": c.alert_sent_ms,
+        "classifiedAt": c.classified_ms,
+    }
+
+
+def _elasticc_record(c: Classification) -> dict[str, Any]:
+    odds: dict[int, float] = Counter()  # type: ignore[assignment]
+    for name, probability in (c.answer.probabilities or {}).items():
+        odds[_CLASS_IDS.get(name, _RESIDUAL)] += probability
+    return {
+        "alertId": c.packet_id,
+        "diaSourceId": c.alert_id,
+        "elasticcPublishTimestamp": c.alert_sent_ms or c.classified_ms,
+        "brokerIngestTimestamp": c.classified_ms,
+        "brokerName": "fluxbroker",
+        "brokerVersion": _broker_version(),
+        "classifierName": c.answer.model,
+        "classifierParams": c.answer.model_version,
+        "classifications": [
+            {"classId": number, "probability": probability}
+            for number, probability in (odds or {_NOT_CLASSIFIED: 1.0}).items()
+        ],
+    }
+
+
+_FORMATS = {
+    OWN_SCHEMA: ("classification", _own_record),
+    ELASTICC_SCHEMA: ("elasticc_classification", _elasticc_record),
+}
+
+
+@cache
+def _broker_version() -> str:
+    return version("fluxbroker")
+
+
+@cache
+def _parsed(schema: str) -> Any:
+    return fastavro.parse_schema(own_schema(_FORMATS[schema][0]))
+
+
+def encode(classification: Classification, schema: str = OWN_SCHEMA) -> bytes:
+    body = io.BytesIO()
+    fastavro.schemaless_writer(body, _parsed(schema), _FORMATS[schema][1](classification))
+    return body.getvalue()
+
+
+def decode(body: bytes, schema: str = OWN_SCHEMA) -> dict[str, Any]:
+    return cast(dict[str, Any], fastavro.schemaless_reader(io.BytesIO(body), _parsed(schema), None))

@@ -1,0 +1,47 @@
+"""From the bytes of a message or file to its alerts."""
+
+import re
+from collections.abc import Mapping
+
+from broker.alerts import container
+from broker.alerts.alert import Alert, Unreadable
+from broker.alerts.limits import MAX_MESSAGE_BYTES
+from broker.alerts.schemas import Schemas
+from broker.errors import FluxbrokerError
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+BARE_FILE_SCHEMA = "elasticc.v0_9_1.alert"
+
+
+class Decoder:
+    def __init__(self, schemas: Schemas, bare_topics: Mapping[str, str] = {}) -> None:
+        """`bare_topics` names the schema of each topic, or ^pattern, whose bodies have no header."""
+        self._schemas, self._bare_topics = schemas, bare_topics
+        for name in bare_topics.values():
+            if schemas.by_name(name) is None:
+                raise FluxbrokerError(f"bare_topics names {name}, which the schema folder lacks")
+
+    def decode(self, data: bytes, topic: str | None = None) -> list[Alert]:
+        """Raises `Unreadable`, or `Outage` if the schema cannot be had just now."""
+        if not data:
+            raise Unreadable("the message is empty")
+        if len(data) > MAX_MESSAGE_BYTES:
+            raise Unreadable(f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
+        bare = next((name for key, name in self._bare_topics.items() if _names(key, topic)), None)
+        if bare is None and data.startswith(GZIP_MAGIC):
+            data = container.inflate("gzip", data)
+        if data.startswith(container.MAGIC):
+            return container.read_container(data)
+        if bare is None and len(data) > 5 and data[0] == 0:
+            return [self._schemas.by_id(int.from_bytes(data[1:5])).read_whole(data, 5)]
+        name = bare or (BARE_FILE_SCHEMA if topic is None else None)
+        if name and (reader := self._schemas.by_name(name)):
+            return [reader.read_whole(data)]
+        raise Unreadable(
+            "not an Avro container, and without a schema id; "
+            "a bare ELAsTiCC body needs its schema folder, and its topic in bare_topics"
+        )
+
+
+def _names(key: str, topic: str | None) -> bool:
+    return topic is not None and bool(re.match(key, topic) if key.startswith("^") else key == topic)

@@ -1,0 +1,123 @@
+"""From a writer's Avro schema, and the fields that we want, to a program for `walk`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from broker.alerts import walk
+from broker.alerts.alert import Unreadable
+from broker.alerts.limits import MAX_SCHEMA_DEPTH, MAX_SCHEMA_FIELDS
+
+Schema = Any  # parsed JSON
+Path = tuple[str, ...]
+
+_PRIMITIVES = {
+    "int": (walk.LONG, 0),
+    "long": (walk.LONG, 0),
+    "float": (walk.FLOAT, 4),
+    "double": (walk.DOUBLE, 8),
+    "boolean": (walk.BOOLEAN, 1),
+    "bytes": (walk.BYTES, 0),
+    "string": (walk.BYTES, 0),
+}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    groups: Mapping[str, int] = field(default_factory=dict)  # top-level fields that become rows
+    columns: Mapping[str, int] = field(default_factory=dict)  # their fields
+    head: Mapping[Path, int] = field(default_factory=dict)  # single values, kept in row 0
+
+
+class Plan:
+    """`named` has the types that the schema names without defining them, by full name."""
+
+    def __init__(self, schema: Schema, named: Mapping[str, Schema], wanted: Wanted) -> None:
+        self._named, self._wanted = dict(named), wanted
+        self._steps: list[list[int]] = []
+        self._visits = 0
+        self.kinds: dict[Path, str] = {}  # the type of each primitive field
+        try:
+            self._add(schema, "", (), 0)
+            self.program = np.array(self._steps, dtype=np.int64).reshape(-1, 4)
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+            raise Unreadable("the writer's schema is not valid Avro") from None
+
+    def _emit(self, operation: int, argument: int = 0, null: int = -1, column: int = -1) -> int:
+        self._steps.append([operation, null, column, argument])
+        return len(self._steps) - 1
+
+    def _land(self, jump: int) -> None:
+        self._steps[jump][3] = len(self._steps)
+
+    def _column(self, path: Path) -> int:
+        if path in self._wanted.head:
+            return walk.HEAD + self._wanted.head[path]
+        in_row = len(path) == 2 and path[0] in self._wanted.groups
+        return self._wanted.columns.get(path[1], -1) if in_row else -1
+
+    def _add(self, schema: Schema, space: str, path: Path, depth: int, null: int = -1) -> None:
+        self._visits += 1
+        if depth > MAX_SCHEMA_DEPTH:
+            raise Unreadable(f"the schema nests deeper than the limit of {MAX_SCHEMA_DEPTH}")
+        if self._visits > 3 * MAX_SCHEMA_FIELDS or len(self._steps) > MAX_SCHEMA_FIELDS:
+            raise Unreadable(f"the schema has more than the limit of {MAX_SCHEMA_FIELDS:,} fields")
+        if isinstance(schema, list):
+            self._add_union(schema, space, path, depth + 1)
+        elif isinstance(schema, dict):
+            self._add_complex(schema, space, path, depth + 1)
+        elif schema in _PRIMITIVES:
+            self._emit(*_PRIMITIVES[schema], null, self._column(path))
+            self.kinds[path] = schema
+        elif schema != "null":
+            name = next((n for n in (f"{space}.{schema}", schema) if n in self._named), None)
+            if name is None:
+                raise Unreadable(f"the schema uses the type {str(schema)[:80]!r} undefined")
+            self._add(self._named[name], name.rpartition(".")[0], path, depth)
+
+    def _add_union(self, branches: list[Schema], space: str, path: Path, depth: int) -> None:
+        others = [branch for branch in branches if branch != "null"]
+        if len(branches) == 2 and len(others) == 1 and str(others[0]) in _PRIMITIVES:
+            self._add(others[0], space, path, depth, null=branches.index("null"))
+            return
+        self._emit(walk.UNION, len(branches))
+        entries, exits = [self._emit(walk.JUMP) for _ in branches], []
+        for entry, branch in zip(entries, branches, strict=True):
+            self._land(entry)
+            self._add(branch, space, path, depth)
+            exits.append(self._emit(walk.JUMP))
+        for jump in exits:
+            self._land(jump)
+
+    def _add_complex(self, schema: Schema, space: str, path: Path, depth: int) -> None:
+        kind = schema["type"]
+        if kind in ("record", "error", "enum", "fixed"):
+            name = full_name(schema, space)
+            self._named[name], space = schema, name.rpartition(".")[0]
+        if kind in ("record", "error"):
+            if len(path) == 1 and path[0] in self._wanted.groups:
+                self._emit(walk.ROW, self._wanted.groups[path[0]])
+            for item in schema["fields"]:
+                self._add(item["type"], space, (*path, item["name"]), depth)
+        elif kind in ("array", "map"):
+            block = self._emit(walk.BLOCK)
+            if kind == "map":
+                self._emit(walk.BYTES)
+            self._add(schema["items" if kind == "array" else "values"], space, path, depth)
+            self._emit(walk.NEXT, block)
+            self._land(block)
+        elif kind == "enum":
+            self._emit(walk.LONG)
+        elif kind == "fixed":
+            if not 0 <= schema["size"] < 2**31:
+                raise ValueError(schema["size"])
+            self._emit(walk.FIXED, schema["size"])
+        else:  # a primitive with attributes, such as a logical type
+            self._add(kind, space, path, depth)
+
+
+def full_name(schema: Schema, space: str = "") -> str:
+    name, space = schema["name"], schema.get("namespace") or space
+    return str(name if "." in name or not space else f"{space}.{name}")
