@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
 from broker.errors import FluxbrokerError
 
 CARD_FILE = "model.json"
+MAX_PIXELS = 100_000
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+/ -]{0,59}$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^[\w-]+\.tflite$")]
@@ -28,6 +29,16 @@ class Card(BaseModel, frozen=True):
     training: dict[str, Any]
     seed: int
     scores: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sorted(self.prior) != sorted(self.classes) or not all(
+            0 < share <= 1 for share in self.prior.values()
+        ):
+            raise ValueError("the prior needs one positive share for each class")
+        if not 0 < self.recipe.n_pixels <= MAX_PIXELS:
+            raise ValueError(f"the heatmap must have 1 to {MAX_PIXELS:,} pixels")
+        return self
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -1,24 +1,15 @@
 """What a recipe makes of a light curve: a network's input, or the reason why there is none."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 
 from broker.arrays import Floats
+from broker.classifier.answer import Status
 from broker.gp.process import Fit
 from broker.photometry.curve import LightCurve
 
 MAX_BANDS = 40  # the fit's cost grows with the square of this
-
-
-class Status(StrEnum):
-    CLASSIFIED = "classified"
-    TOO_FEW_DETECTIONS = "too_few_detections"
-    TOO_FEW_BANDS = "too_few_bands"
-    TOO_MANY_BANDS = "too_many_bands"
-    TOO_SHORT = "too_short"
-    NO_POSITIVE_FLUX = "no_positive_flux"
 
 
 @dataclass(frozen=True, eq=False)

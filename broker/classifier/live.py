@@ -9,7 +9,8 @@ import numpy as np
 
 from broker.arrays import Floats
 from broker.classifier import features
-from broker.classifier.inputs import MAX_BANDS, Inputs, Status
+from broker.classifier.answer import Status
+from broker.classifier.inputs import MAX_BANDS, Inputs
 from broker.classifier.paper import REDSHIFT_RANGE
 from broker.gp.process import Engine, Problem
 from broker.photometry.bands import LSST_AA
@@ -33,6 +34,10 @@ class LiveRecipe:
     noise_floor: float = 0.01
     min_detections: int = 2
     kind: Literal["live"] = "live"
+
+    @property
+    def n_pixels(self) -> int:
+        return self.n_days * len(self.bands_aa)
 
     @cached_property
     def days(self) -> Floats:

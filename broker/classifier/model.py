@@ -1,36 +1,28 @@
 """A model: a card and its networks. Training, `classify` and the consumer all answer through it."""
 
 import hashlib
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from broker import resources
+from broker.classifier.answer import Answer, Status
 from broker.classifier.card import CARD_FILE, Card
-from broker.classifier.inputs import Inputs, Status
+from broker.classifier.inputs import Inputs
 from broker.classifier.network import Network
 from broker.errors import FluxbrokerError
 from broker.gp.engines import load_engine
+from broker.photometry.bands import ZTF_AA
 from broker.photometry.curve import LightCurve
+from broker.photometry.plasticc import OTHER
 from broker.photometry.units import usable_redshift
 
+Prior = Mapping[str, float]
 
-@dataclass(frozen=True)
-class Answer:
-    model: str
-    model_version: str
-    status: Status
-    probabilities: dict[str, float] | None  # None unless classified
-    n_points_used: int
-    redshift: float | None  # the one that the network was given
-
-    @property
-    def top_class(self) -> str | None:
-        odds = self.probabilities
-        return max(odds, key=odds.__getitem__) if odds else None
-
-    @property
-    def top_probability(self) -> float | None:
-        return max(self.probabilities.values()) if self.probabilities else None
+# A curve that passes any cuts, with which a network is checked against its card.
+_PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
 
 
 def shipped_models() -> list[str]:
@@ -51,24 +43,32 @@ def model_folder(name: str | Path) -> Path:
 class Model:
     """Loads only JSON and LiteRT flatbuffers, so a model's files can run no code."""
 
-    def __init__(self, name: str | Path, engine: str = "compiled") -> None:
+    def __init__(self, name: str | Path, engine: str = "compiled", prior: Prior = {}) -> None:
         folder = model_folder(name)
         self.card = card = Card.read(folder)
         self._engine = load_engine(engine)
-        self._networks: dict[str, Network] = {}
+        self._reweight = np.array([_weight(card, label, prior) for label in card.classes])
+        self._networks: dict[bool, Network] = {}  # by whether there is a redshift
         digest = hashlib.sha256(card.model_dump_json(include={"classes", "recipe"}).encode())
-        for file in filter(None, (card.network, card.redshift_network)):
+        digest.update(self._reweight.tobytes())
+        for has_redshift, file in ((False, card.network), (True, card.redshift_network)):
+            if file is None:
+                continue
             try:
                 flatbuffer = (folder / file).read_bytes()
                 network = Network(flatbuffer)
             except (OSError, ValueError, RuntimeError, KeyError) as error:
                 raise FluxbrokerError(f"cannot load the network {folder / file}: {error}") from None
-            grid = card.recipe.grid
-            expected = (grid.n_days, grid.n_wavelengths, len(card.classes))
-            if (*network.image_shape[:2], network.n_classes) != expected:
+            probe = card.recipe.prepare(_PROBE, 0.1 if has_redshift else None, load_engine("compiled"))
+            shapes = network.image_shape, network.n_scalars, network.n_classes
+            if isinstance(probe, Inputs) and shapes != (
+                probe.image.shape,
+                len(probe.scalars),
+                len(card.classes),
+            ):
                 raise FluxbrokerError(f"{folder / file} does not match {CARD_FILE}")
             digest.update(flatbuffer)
-            self._networks[file] = network
+            self._networks[has_redshift] = network
         self.version = digest.hexdigest()[:12]
 
     @property
@@ -84,9 +84,52 @@ class Model:
         inputs = self.prepare(curve, redshift)
         if isinstance(inputs, Status):
             return Answer(card.name, self.version, inputs, None, 0, None)
-        file = card.redshift_network if redshift and card.redshift_network else card.network
-        values = self._networks[file](inputs.image, inputs.scalars)
-        probabilities = dict(zip(card.classes, values.tolist(), strict=True))
+        values = self._networks[redshift is not None](inputs.image, inputs.scalars) * self._reweight
+        # A source that has only ever dimmed is no supernova, whatever a network makes of it.
+        if card.classes[values.argmax()] != OTHER and curve.flux_njy[curve.detected].max() <= 0:
+            return Answer(card.name, self.version, Status.NO_POSITIVE_FLUX, None, 0, None)
+        probabilities = dict(zip(card.classes, (values / values.sum()).tolist(), strict=True))
         return Answer(
             card.name, self.version, Status.CLASSIFIED, probabilities, len(inputs.used), redshift
         )
+
+
+def _weight(card: Card, label: str, prior: Prior) -> float:
+    """Bayes's rule: the user's prior over the one that the model was calibrated under."""
+    if not prior:
+        return 1.0
+    value = {name.lower(): share for name, share in prior.items()}.get(label.lower())
+    if value is None or not 0 < value < math.inf:
+        raise FluxbrokerError(
+            f"the prior needs a positive share for each of {', '.join(card.classes)}: "
+            f"{label} has none"
+        )
+    return max(value / max(prior.values()), 1e-30) / card.prior[label]
+
+
+class Classifier:
+    """The model that was named, or else, for each light curve, the one for its survey."""
+
+    def __init__(
+        self, name: str | Path | None = None, engine: str = "compiled", prior: Prior = {}
+    ) -> None:
+        self._arguments = engine, dict(prior)
+        self._named = name is not None
+        self._default = Model(name or "lsst", engine, prior)
+        self._ztf: Model | None = None
+        known = {label.lower() for label in self._default.classes}
+        if unknown := [label for label in prior if label.lower() not in known]:
+            raise FluxbrokerError(f"the prior names {unknown[0]!r}, which is no class of the model")
+
+    def model_for(self, curve: LightCurve) -> Model:
+        """Judged by the bands, so that a table and a stream of the same points agree."""
+        if self._named:
+            return self._default
+        seen = curve.wavelength_aa[curve.detected] if curve.detected.any() else curve.wavelength_aa
+        if 2 * sum(map(ZTF_AA.__contains__, seen.tolist())) <= len(seen):
+            return self._default
+        self._ztf = self._ztf or Model("ztf", *self._arguments)
+        return self._ztf
+
+    def classify(self, curve: LightCurve, redshift: float | None = None) -> Answer:
+        return self.model_for(curve).classify(curve, redshift)

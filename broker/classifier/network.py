@@ -22,11 +22,12 @@ class Network:
         output = self._interpreter.get_output_details()[0]
         self._image, self._scalars, self._output = inputs[4], inputs.get(2), output["index"]
         self.image_shape = tuple(int(n) for n in self._image["shape"][1:])
+        self.n_scalars = int(self._scalars["shape"][1]) if self._scalars else 0
         self.n_classes = int(output["shape"][1])
 
     def __call__(self, image: Floats, scalars: Floats) -> Floats:
         self._interpreter.set_tensor(self._image["index"], image[None])
-        if self._scalars is not None:
+        if self._scalars and self.n_scalars:
             self._interpreter.set_tensor(self._scalars["index"], scalars[None])
         self._interpreter.invoke()
         probabilities = self._interpreter.get_tensor(self._output)[0].astype(np.float64)

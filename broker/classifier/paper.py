@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from broker.arrays import Floats
-from broker.classifier.inputs import Cuts, Inputs, Status
+from broker.classifier.answer import Status
+from broker.classifier.inputs import Cuts, Inputs
 from broker.gp.heatmap import CATALOG_GRID, PLASTICC_GRID, Grid, heatmap
 from broker.gp.process import Engine, Problem
 from broker.photometry.curve import LightCurve
@@ -21,6 +22,10 @@ class PaperRecipe:
     days_around_peak: tuple[float, float] | None
     cuts: Cuts = field(default_factory=Cuts)
     kind: Literal["paper"] = "paper"
+
+    @property
+    def n_pixels(self) -> int:
+        return max(self.grid.n_days, 0) * self.grid.n_wavelengths
 
     @property
     def days(self) -> Floats:

@@ -129,17 +129,19 @@ class Rows:
         return np.asarray(flags.to_numpy(dtype=np.float64))
 
 
-def read_rows(table: Table, on_progress: OnProgress | None = None) -> Iterator[Rows]:
-    """The rows of a table that has an `object_id` column, less blank rows and repeated headers."""
+def read_rows(
+    table: Table, on_progress: OnProgress | None = None, key: str = "object_id"
+) -> Iterator[Rows]:
+    """The rows of a table that has the `key` column, less blank rows and repeated headers."""
     if isinstance(table, pd.DataFrame):
-        frame = table.reset_index() if table.index.name == "object_id" else table
+        frame = table.reset_index() if table.index.name == key else table
         frame = frame.set_axis(_header(list(frame.columns), "the table"), axis="columns")
-        if "object_id" not in frame.columns:
-            raise FluxbrokerError("the table has no object_id column")
-        yield _tidy("the table", frame.set_axis(range(1, len(frame) + 1)))
+        if key not in frame.columns:
+            raise FluxbrokerError(f"the table has no {key} column")
+        yield _tidy("the table", frame.set_axis(range(1, len(frame) + 1)), key)
         return
     try:
-        yield from _read_file(table, on_progress)
+        yield from _read_file(table, on_progress, key)
     except UnicodeDecodeError:
         raise FluxbrokerError(f"{table} is not UTF-8 text: save it as CSV in UTF-8") from None
     except pd.errors.ParserError as error:
@@ -149,11 +151,11 @@ def read_rows(table: Table, on_progress: OnProgress | None = None) -> Iterator[R
         raise FluxbrokerError(f"cannot read {table}: {cause}") from None
 
 
-def _read_file(path: Path, on_progress: OnProgress | None) -> Iterator[Rows]:
+def _read_file(path: Path, on_progress: OnProgress | None, key: str) -> Iterator[Rows]:
     with path.open("rb") as raw:
         opener = _OPENERS.get(path.suffix.lower())
         text = io.TextIOWrapper(opener(raw) if opener else raw, encoding="utf-8-sig")
-        line, separator, names = _find_header(text, path)
+        line, separator, names = _find_header(text, path, key)
         # One spare column catches rows with more cells than the header.
         with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
             chunks = pd.read_csv(
@@ -175,7 +177,7 @@ def _read_file(path: Path, on_progress: OnProgress | None) -> Iterator[Rows]:
                 frame = next(chunks, None)
             if frame is None:
                 return
-            rows = _tidy(str(path), frame.set_axis(frame.index + line + 1))
+            rows = _tidy(str(path), frame.set_axis(frame.index + line + 1), key)
             if (extra := rows.text("#spare") != "").any():
                 raise FluxbrokerError(
                     f"{path}, line {extra.idxmax()}: the row has more cells than the header"
@@ -185,7 +187,7 @@ def _read_file(path: Path, on_progress: OnProgress | None) -> Iterator[Rows]:
                 on_progress(raw.tell() / path.stat().st_size)
 
 
-def _find_header(text: io.TextIOWrapper, path: Path) -> tuple[int, str, list[str]]:
+def _find_header(text: io.TextIOWrapper, path: Path, key: str) -> tuple[int, str, list[str]]:
     """Read up to the header, and return its line number, its separator and the column names."""
     lines = iter(lambda: text.readline(MAX_HEADER_CHARS), "")
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER + 1), start=1):
@@ -197,12 +199,12 @@ def _find_header(text: io.TextIOWrapper, path: Path) -> tuple[int, str, list[str
             else:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = list(map(_column_name, cells))
-            # A title may mention object_id, but only a header starts with it or names a time.
-            spaced_prose = separator == _SPACES and names[:1] != ["object_id"] and "mjd" not in names
-            if "object_id" in names and not spaced_prose and (len(cells) > 1 or separator == _SPACES):
+            # A title may mention the key, but only a header starts with it or names a coordinate.
+            spaced_prose = separator == _SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
+            if key in names and not spaced_prose and (len(cells) > 1 or separator == _SPACES):
                 return number, separator, _header(cells, str(path))
     raise FluxbrokerError(
-        f"{path} has no header with an object_id column "
+        f"{path} has no header with a column named {key} "
         f"in its first {MAX_LINES_ABOVE_HEADER} lines"
     )
 
@@ -215,11 +217,11 @@ def _header(cells: list[Any], source: str) -> list[str]:
     return names
 
 
-def _tidy(source: str, frame: pd.DataFrame) -> Rows:
+def _tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
     rows = Rows(source, frame)
-    is_header = rows._each("object_id", lambda text: text.map(_column_name) == "object_id")
+    is_header = rows._each(key, lambda text: text.map(_column_name) == key)
     is_comment = rows._each(frame.columns[0], lambda text: text.str.startswith("#"))
-    blank = rows.text("object_id") == ""
+    blank = rows.text(key) == ""
     if blank.any():
         suspects = Rows(source, frame[blank])
         blank[blank] = np.logical_and.reduce([suspects.text(c) == "" for c in frame.columns])

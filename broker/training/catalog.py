@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from broker.classifier.inputs import Cuts, Status
+from broker.classifier.answer import Status
+from broker.classifier.inputs import Cuts
 from broker.errors import FluxbrokerError
 from broker.photometry.bands import BY_NAME, Band
 from broker.photometry.curve import LightCurve

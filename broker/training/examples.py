@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from broker.classifier.inputs import Inputs, Status
+from broker.classifier.answer import Status
+from broker.classifier.inputs import Inputs
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
 from broker.errors import FluxbrokerError

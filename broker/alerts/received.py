@@ -1,0 +1,63 @@
+"""A message once it has been read: its alerts, or else a dead letter."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from broker.alerts.alert import Alert, Unreadable
+from broker.alerts.decode import Decoder
+
+_LATEST_MS = 4_102_444_800_000  # the year 2100: a producer may set any timestamp
+
+
+class Position(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    source: str
+    topic: str | None
+    cause: str
+    payload: bytes
+
+    @property
+    def id(self) -> str:
+        """The same whenever the same message comes again from the same place."""
+        return hashlib.sha256(self.source.encode() + self.payload).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Received:
+    alerts: list[Alert]
+    dead_letter: DeadLetter | None = None
+    position: Position | None = None
+
+    @property
+    def n_bytes(self) -> int:
+        """About how much memory it holds."""
+        if self.dead_letter:
+            return len(self.dead_letter.payload)
+        return sum(1_000 + 40 * len(alert.curve) for alert in self.alerts)
+
+
+def receive(
+    decoder: Decoder, data: bytes, origin: Position | str, sent_ms: int | None = None
+) -> Received:
+    """`origin` is a place in Kafka, or a file's name."""
+    position = origin if isinstance(origin, Position) else None
+    topic = position.topic if position else None
+    try:
+        alerts = decoder.decode(data, topic)
+    except Unreadable as error:
+        source = "{}[{}]@{}".format(*position) if position else str(origin)
+        return Received([], DeadLetter(printable(source), topic, printable(str(error)), data), position)
+    if sent_ms is not None and 0 < sent_ms < _LATEST_MS:
+        alerts = [replace(alert, sent_ms=sent_ms) for alert in alerts]
+    return Received(alerts, None, position)
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else "?" for char in text[:1_000])

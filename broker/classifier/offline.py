@@ -1,0 +1,110 @@
+"""Classify tables of light curves, from the command line or from Python."""
+
+import itertools
+import multiprocessing
+import os
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from broker.classifier.model import Classifier, Prior
+from broker.errors import FluxbrokerError
+from broker.photometry.curve import LightCurve
+from broker.photometry.delimited import Table
+from broker.photometry.grouping import CurveReader
+from broker.photometry.metadata import read_metadata
+
+CHUNK_OBJECTS = 100
+_FIRST_COLUMNS = ["object_id", "status", "top_class"]
+_USUAL_ORDER = [f"p_{name}" for name in ("Ia", "Iax", "Ia-91bg", "Ibc", "II", "SLSN-I", "other")]
+
+Chunk = tuple[tuple[str, LightCurve, float | None], ...]
+TableLike = pd.DataFrame | str | os.PathLike[str]
+
+
+def _table(value: TableLike) -> Table:
+    return value if isinstance(value, pd.DataFrame) else Path(value)
+
+
+def classify(
+    lightcurves: TableLike,
+    metadata: TableLike | None = None,
+    *,
+    model: str | Path | None = None,
+    engine: str = "compiled",
+    prior: Prior = {},
+    workers: int = 1,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> pd.DataFrame:
+    """One row per object: `object_id` as text, `status`, `top_class`, then `p_Ia` and so on.
+
+    The tables are DataFrames or CSV files, as docs/astronomers.md describes them. Points with a
+    missing value are left out, with a warning that counts them.
+    """
+    classifier = Classifier(model, engine, prior)
+    facts = None if metadata is None else read_metadata(_table(metadata))
+    redshifts = {} if facts is None else facts["redshift"].to_dict()
+    reader = CurveReader([_table(lightcurves)])
+    items = ((name, curve, redshifts.get(name)) for name, curve in reader)
+    chunks = iter(lambda: tuple(itertools.islice(items, CHUNK_OBJECTS)), ())
+    frames, done = [], 0
+    for frame in _each(classifier, chunks, workers if engine == "compiled" else 1):
+        frames.append(frame)
+        done += len(frame)
+        if on_progress:
+            on_progress(done, reader.n_objects)
+    if not frames:
+        columns = [f"p_{name}" for name in classifier.model_for(LightCurve.of()).classes]
+        return pd.DataFrame(columns=_FIRST_COLUMNS + columns)
+    result = pd.concat(frames, ignore_index=True)
+    if facts is not None and not result["object_id"].isin(facts.index).any():
+        raise FluxbrokerError("the metadata has none of the light curves' object ids")
+    if reader.n_dropped:
+        warnings.warn(
+            f"left out {reader.n_dropped:,} points with a missing or impossible value", stacklevel=2
+        )
+    return result if model else result[_FIRST_COLUMNS + [c for c in _USUAL_ORDER if c in result]]
+
+
+def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
+    rows = []
+    for name, curve, redshift in chunk:
+        model = classifier.model_for(curve)
+        answer = model.classify(curve, redshift)
+        odds = answer.probabilities or dict.fromkeys(model.classes, float("nan"))
+        row: dict[str, Any] = {"object_id": name, "status": answer.status.value}
+        rows.append(row | {"top_class": answer.top_class} | {f"p_{k}": p for k, p in odds.items()})
+    return pd.DataFrame(rows).astype({"top_class": object})
+
+
+_inherited: list[Classifier] = []  # what a forked worker finds ready, compiled code included
+
+
+def _answer_forked(chunk: Chunk) -> pd.DataFrame:
+    return _answer(_inherited[-1], chunk)
+
+
+def _each(classifier: Classifier, chunks: Iterable[Chunk], workers: int) -> Iterator[pd.DataFrame]:
+    chunks = iter(chunks)
+    start = list(itertools.islice(chunks, 3))
+    # Only Linux forks safely, and a short table is not worth it.
+    if workers == 1 or len(start) < 3 or sys.platform != "linux":
+        yield from (_answer(classifier, chunk) for chunk in itertools.chain(start, chunks))
+        return
+    _inherited.append(classifier)
+    try:
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+            running: deque[Future[pd.DataFrame]] = deque()
+            for chunk in itertools.chain(start, chunks):
+                running.append(pool.submit(_answer_forked, chunk))
+                if len(running) > 3 * workers:  # read no further ahead than the workers need
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+    finally:
+        _inherited.pop()

@@ -1,0 +1,102 @@
+"""Connections, transactions, and what Postgres's errors mean for us."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg2
+import psycopg2.errors
+import sqlalchemy as sa
+
+from broker.errors import FluxbrokerError, Outage
+
+Connection = sa.Connection
+
+# A frozen worker holds its locks no longer than this. One that is merely slow keeps talking.
+STALL_SECONDS = 60.0
+QUERY_SECONDS = 20.0
+
+_CONNECT = {
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "tcp_user_timeout": "60000",
+    "application_name": "fluxbroker",
+    "client_encoding": "utf8",
+}
+_PASSING = psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2.InternalError
+
+
+class QueryTooSlow(FluxbrokerError):
+    pass
+
+
+class Database:
+    def __init__(self, url: str, stall_seconds: float = STALL_SECONDS) -> None:
+        try:
+            parsed = sa.make_url(url.strip())
+        except (sa.exc.ArgumentError, ValueError):
+            parsed = None
+        if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres"):
+            raise FluxbrokerError("database_url must be like postgresql://user:password@host/name")
+        if "@" in f"{parsed.host}{parsed.database}":
+            raise FluxbrokerError("in database_url, write an @ within the password as %40")
+        query: dict[str, Any] = {**_CONNECT, **parsed.query}
+        self._engine = sa.create_engine(
+            parsed.set(drivername="postgresql+psycopg2", query=query),
+            hide_parameters=True,
+            pool_timeout=QUERY_SECONDS,
+            isolation_level="READ COMMITTED",  # a worker must see what it waited for
+        )
+        self._stall_ms = round(1000 * stall_seconds)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._transaction(idle_in_transaction_session_timeout=self._stall_ms) as connection:
+            yield connection
+
+    @contextmanager
+    def reading(self, seconds: float = QUERY_SECONDS) -> Iterator[Connection]:
+        settings = {"transaction_read_only": "on", "statement_timeout": round(1000 * seconds)}
+        with self._transaction(**settings) as connection:
+            try:
+                yield connection
+            except sa.exc.OperationalError as error:
+                if isinstance(error.orig, psycopg2.errors.QueryCanceled):
+                    raise QueryTooSlow(
+                        f"the query ran past the limit of {seconds:g} s: narrow it"
+                    ) from None
+                raise
+
+    @contextmanager
+    def _transaction(self, **settings: object) -> Iterator[Connection]:
+        changes = [sa.func.set_config(name, str(value), True) for name, value in settings.items()]
+        try:
+            with self._engine.begin() as connection:
+                connection.execute(sa.select(sa.func.set_config("jit", "off", True), *changes))
+                yield connection
+        except (sa.exc.DBAPIError, psycopg2.Error) as error:
+            cause = getattr(error, "orig", error)
+            words = " ".join(str(cause).split("\n")[0].split())
+            if isinstance(cause, _PASSING) or type(cause) is psycopg2.DatabaseError:
+                self._engine.dispose()  # the other pooled connections are likely dead too
+                raise Outage(f"Postgres is unavailable: {words}") from None
+            raise FluxbrokerError(f"Postgres refused: {words}") from None
+        except sa.exc.TimeoutError:
+            raise Outage("Postgres is unavailable: all connections are busy") from None
+
+
+def heartbeat(connection: Connection) -> Callable[[], None]:
+    """Call the result often during long work, to show Postgres that this worker is alive."""
+    last = time.monotonic()
+
+    def beat() -> None:
+        nonlocal last
+        if time.monotonic() > last + 1:
+            connection.execute(sa.select(1))
+            last = time.monotonic()
+
+    return beat

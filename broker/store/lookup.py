@@ -1,0 +1,61 @@
+"""All that is stored about one object."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from broker.errors import FluxbrokerError
+from broker.photometry.curve import LightCurve
+from broker.store.curves import read_curves
+from broker.store.database import Connection
+from broker.store.search import COLUMNS, CURRENT
+from broker.store.tables import classifications, objects
+
+MAX_HISTORY = 5_000  # the latest answers
+
+o = objects.c
+
+
+class NotFound(FluxbrokerError):
+    pass
+
+
+@dataclass(frozen=True)
+class StoredObject:
+    facts: dict[str, Any]  # as in a list
+    curve: LightCurve
+    history: list[dict[str, Any]]  # oldest first
+
+
+def resolve(connection: Connection, name: str) -> tuple[int, str, str] | None:
+    """The row id, survey and object id for `survey:id`, or for an id that only one survey has."""
+    name = name.strip()
+    if not name.isprintable():
+        return None
+    survey, _, rest = name.partition(":")
+    spellings = {name, name[:3].upper() + name[3:].lower()}  # ZTF21abiuvdk, in any case
+    query = sa.select(o.id, o.survey, o.object_id).where(o.revision > 0).order_by(o.survey)
+    rows = connection.execute(query.where(o.survey == survey.lower(), o.object_id == rest)).all()
+    rows = rows or connection.execute(query.where(o.object_id.in_(spellings))).all()
+    rows = [row for row in rows if row.object_id == name] or rows
+    if len(rows) > 1:
+        choices = " or ".join(f"{row.survey}:{row.object_id}" for row in rows)
+        raise FluxbrokerError(f"several surveys have an object {name}: say {choices}")
+    return (rows[0].id, rows[0].survey, rows[0].object_id) if rows else None
+
+
+def look_up(connection: Connection, name: str) -> StoredObject:
+    found = resolve(connection, name)
+    query = sa.select(*COLUMNS).select_from(CURRENT).where(o.id == (found[0] if found else None))
+    facts = connection.execute(query).mappings().first()
+    if found is None or facts is None:
+        raise NotFound(f"no object {name[:100]!r} is stored")
+    c = classifications.c
+    answers = sa.select(*list(c)[1:]).where(c.object == found[0]).order_by(c.revision.desc())
+    history = [
+        {**row, "alert_id": str(row["alert_id"]), "classification_id": str(row["classification_id"])}
+        for row in connection.execute(answers.limit(MAX_HISTORY)).mappings()
+    ]
+    curve, _ = read_curves(connection, [found[0]]).get(found[0], (LightCurve.of(), None))
+    return StoredObject(dict(facts), curve, history[::-1])

@@ -1,0 +1,139 @@
+"""The tables. `migrations/` builds them, and a test shows that the two agree."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
+from sqlalchemy.dialects.postgresql import ARRAY, BYTEA, JSONB, UUID
+
+metadata = sa.MetaData()
+Time = sa.DateTime(timezone=True)
+
+ZONES_PER_DEGREE = 10  # of declination: a cone search reads a range of ra in each zone it touches
+
+
+def _required(name: str, kind: Any, default: str | None = None) -> Column[Any]:
+    return Column(name, kind, nullable=False, server_default=sa.text(default) if default else None)
+
+
+def _owner() -> Column[Any]:
+    return Column("object", sa.ForeignKey("objects.id", ondelete="CASCADE"), primary_key=True)
+
+
+def _number(text: str) -> sa.ColumnElement[float]:
+    return sa.literal_column(f"{text}::double precision", Double)
+
+
+objects = Table(
+    "objects",
+    metadata,
+    Column("id", BigInteger, sa.Identity(), primary_key=True),
+    _required("survey", Text),
+    _required("object_id", Text(collation="C")),
+    Column("ra", Double),
+    Column("dec", Double),
+    Column("redshift", Double),
+    _required("has_user_redshift", Boolean, "false"),
+    _required("has_user_data", Boolean, "false"),
+    _required("revision", Integer, "0"),
+    _required("alert_id", BigInteger, "0"),
+    _required("packet_id", BigInteger, "0"),
+    _required("alert_mjd", Double, "0"),
+    Column("top_class", Text),
+    Column("top_probability", Double),
+    _required("n_detections", Integer, "0"),
+    Column("first_mjd", Double),
+    Column("last_mjd", Double),
+    Column("band", Text),
+    Column("magnitude", Double),
+    Column("trend", Text),
+    _required("updated_at", Time, "now()"),
+    sa.UniqueConstraint("object_id", "survey", name="objects_key"),
+)
+
+# Lists run from the highest key down, so an unknown value gets the lowest.
+SORT_KEYS: dict[str, sa.ColumnElement[float]] = {
+    "newest": func.coalesce(objects.c.last_mjd, _number("0")),
+    "youngest": func.coalesce(objects.c.first_mjd, _number("0")),
+    "brightest": -func.coalesce(objects.c.magnitude, _number("999")),
+    "probability": func.coalesce(objects.c.top_probability, _number("0")),
+}
+CLASS_KEY = func.lower(objects.c.top_class)
+ZONE = func.floor(objects.c.dec * _number(str(ZONES_PER_DEGREE)))
+
+for _name, _key in SORT_KEYS.items():
+    Index(f"objects_{_name}", _key, objects.c.id)
+    Index(f"objects_class_{_name}", CLASS_KEY, _key, objects.c.id, postgresql_where=CLASS_KEY.is_not(None))
+Index("objects_sky", ZONE, objects.c.ra)
+
+# A whole light curve is one value, so that reading it is one look-up and not one per point.
+# Each row of `points` is MJD, wavelength, flux, error and state: 1 detected, 0 not, −1 withdrawn.
+# The view `photometry` shows a row per point.
+light_curves = Table("light_curves", metadata, _owner(), _required("points", ARRAY(Double)))
+
+classifications = Table(
+    "classifications",
+    metadata,
+    _owner(),
+    Column("revision", Integer, primary_key=True),
+    _required("classification_id", UUID),
+    _required("trigger", Text),
+    _required("is_current", Boolean),
+    _required("alert_id", BigInteger),
+    _required("mjd", Double),
+    _required("status", Text),
+    Column("top_class", Text),
+    Column("top_probability", Double),
+    Column("probabilities", JSONB),
+    _required("model", Text),
+    _required("model_version", Text),
+    Column("redshift", Double),
+    _required("n_points_used", Integer),
+    Column("alert_sent_at", Time),
+    _required("classified_at", Time),
+    Index(
+        "classifications_alert",
+        "object",
+        "alert_id",
+        unique=True,
+        postgresql_where=sa.text("trigger = 'alert'"),
+    ),
+)
+
+# What is stored but not yet known to be on its topic, as the very bytes to send.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", BigInteger, sa.Identity(), primary_key=True),
+    _required("topic", Text),
+    _required("key", Text),
+    _required("headers", Text),
+    _required("value", BYTEA),
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("source", Text),
+    Column("topic", Text),
+    _required("cause", Text),
+    _required("payload", BYTEA),
+    _required("received_at", Time, "now()"),
+)
+
+# How far each partition has been counted. Kafka's own offsets alone decide what is read.
+positions = Table(
+    "positions",
+    metadata,
+    Column("consumer_group", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    _required("next_offset", BigInteger),
+    _required("end_offset", BigInteger),
+    _required("updated_at", Time, "now()"),
+)
+
+totals = Table("totals", metadata, Column("name", Text, primary_key=True), _required("n", BigInteger))
+
+rates = Table("rates", metadata, Column("minute", Time, primary_key=True), _required("n", BigInteger))
