@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -15,7 +16,7 @@ from broker.errors import FluxbrokerError
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("FLUXBROKER_CACHE") or user_cache_path("fluxbroker"))
+    folder = Path(os.environ.get("FLUXBROKER_CACHE") or user_cache_path("fluxbroker")).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -36,8 +37,8 @@ def once(folder: Path, what: str, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
-def run(command: Sequence[str | Path], purpose: str, env: dict[str, str] | None = None) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
+def run(command: Sequence[str | Path], purpose: str, **options: Any) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
     if result.returncode:
         last_words = "\n".join((result.stdout + result.stderr).strip().splitlines()[-4:])
         raise FluxbrokerError(f"could not {purpose}:\n{last_words}")

@@ -45,6 +45,8 @@ def ingest(
     for message in batch:
         place = message.position
         is_redelivery = place is not None and place.offset < counted_to[place[:2]]
+        if place and not is_redelivery:
+            counted_to[place[:2]] = place.offset + 1
         for alert in message.alerts:
             beat()
             reason = alert.skipped

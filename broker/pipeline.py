@@ -1,0 +1,61 @@
+"""The parts that the settings describe, each built when it is first needed."""
+
+from functools import cached_property
+
+from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
+from broker.alerts.decode import Decoder
+from broker.alerts.schemas import Schemas
+from broker.classifier.model import Classifier
+from broker.errors import FluxbrokerError
+from broker.photometry.curve import LightCurve
+from broker.routing import Router
+from broker.settings import Settings
+from broker.store import migrate
+from broker.store.database import STALL_SECONDS, Database
+
+
+def open_database(settings: Settings, stall_seconds: float = STALL_SECONDS) -> Database:
+    if settings.database_url is None:
+        raise FluxbrokerError(
+            "say where Postgres is, with FLUXBROKER_DATABASE_URL or the setting database_url; "
+            "or add --demo, for what the demo stored"
+        )
+    return Database(settings.database_url.get_secret_value(), stall_seconds)
+
+
+def open_decoder(settings: Settings) -> Decoder:
+    registry = settings.schema_registry and settings.schema_registry.get_secret_value()
+    return Decoder(Schemas(settings.schemas, registry), settings.bare_topics)
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, *, create: bool = False, stall_seconds: float = STALL_SECONDS
+    ) -> None:
+        self.settings = settings
+        self.database = open_database(settings, stall_seconds)
+        migrate.check(self.database, create=create)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return open_decoder(self.settings)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(self.settings.model, self.settings.engine, self.settings.prior)
+
+    @cached_property
+    def router(self) -> Router:
+        classes = self.classifier.model_for(LightCurve.of()).classes
+        for name, rule in self.settings.filters.items():
+            for wanted in rule.classes:
+                if wanted.lower() not in map(str.lower, classes):
+                    raise FluxbrokerError(
+                        f"filter {name}: there is no class {wanted!r}, only {', '.join(classes)}"
+                    )
+        schema = ELASTICC_SCHEMA if self.settings.output_format == "elasticc" else OWN_SCHEMA
+        return Router(schema, tuple(self.settings.filters.values()))
+
+    def prepare(self) -> None:
+        """Build all parts now, so that a bad setting shows at the start and not in a batch."""
+        _ = self.decoder, self.router

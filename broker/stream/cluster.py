@@ -1,0 +1,118 @@
+"""How to reach one Kafka cluster, and what is on it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
+
+from broker.errors import FluxbrokerError, Outage
+from broker.logs import mask
+from broker.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Client = TypeVar("Client")
+TIMEOUT_SECONDS = 10.0
+
+# With other values, an alert or an answer could be lost.
+_FIXED = {
+    "enable.auto.commit": ("false",),
+    "acks": ("all", "-1"),
+    "request.required.acks": ("all", "-1"),
+    "delivery.report.only.error": ("false",),
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    servers: str
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, settings: Settings, *, output: bool = False) -> Self:
+        """A second cluster inherits no options, so that it never sees the first one's login."""
+        servers, options = settings.kafka, settings.kafka_options
+        if output and settings.output_kafka:
+            servers, options = settings.output_kafka, settings.output_kafka_options
+        elif output:
+            options = options | settings.output_kafka_options
+        plain = {name: value.get_secret_value() for name, value in options.items()}
+        if not (servers := servers or plain.get("bootstrap.servers")):
+            raise FluxbrokerError("say where Kafka is, with --kafka HOST:PORT or the setting kafka")
+        if "@" in servers:
+            raise FluxbrokerError("kafka takes only HOST:PORT; a login goes in kafka_options")
+        for name, allowed in _FIXED.items():
+            if plain.get(name, allowed[0]).lower() not in allowed:
+                raise FluxbrokerError(f"the Kafka option {name} must be {allowed[0]}, or alerts could be lost")
+        return cls(servers, plain)
+
+    def client(self, kind: Callable[[Any], Client], defaults: Mapping[str, Any] = {}) -> Client:
+        config = {
+            "bootstrap.servers": self.servers,
+            "client.id": "fluxbroker",
+            "socket.keepalive.enable": True,
+            "reconnect.backoff.max.ms": 5_000,
+            "logger": _library_log,
+            **defaults,
+            **self.options,
+        }
+        try:
+            return kind(config)
+        except KafkaException as error:
+            raise FluxbrokerError(f"Kafka option refused: {cause_of(error)}") from None
+
+    def partitions(self) -> dict[str, list[TopicPartition]]:
+        """By topic. This is also the test of a connection, and says why one fails."""
+        errors: list[KafkaError] = []
+        admin = self.client(AdminClient, {"error_cb": errors.append, "log_level": 0})
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        for patience in (1.0, 2.0, 3.0, TIMEOUT_SECONDS):
+            try:
+                topics = admin.list_topics(timeout=min(patience, deadline - time.monotonic())).topics
+                return {n: [TopicPartition(n, p) for p in t.partitions] for n, t in topics.items()}
+            except KafkaException:
+                admin.poll(0)
+                if {e.code() for e in errors} & {KafkaError._AUTHENTICATION, KafkaError._SSL}:
+                    break
+        causes = [e.str() for e in errors if e.code() != KafkaError._ALL_BROKERS_DOWN] or ["no answer"]
+        raise Outage(mask(f"cannot reach Kafka at {self.servers}: {causes[-1]}"))
+
+    def create_topics(self, names: Iterable[str], partitions: int = -1) -> None:
+        """Those that are missing; −1 partitions means the cluster's default."""
+        present = self.partitions()
+        missing = [NewTopic(name, partitions) for name in names if name not in present]
+        admin = self.client(AdminClient, {"log_level": 0})
+        for name, future in (admin.create_topics(missing) if missing else {}).items():
+            try:
+                future.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise FluxbrokerError(f"cannot create the topic {name}: {cause_of(error)}") from None
+
+
+def cause_of(error: KafkaException) -> str:
+    cause = error.args[0]
+    return mask(cause.str() if isinstance(cause, KafkaError) else str(cause))
+
+
+class _Seldom(logging.Filter):
+    """librdkafka repeats itself during an outage, and remarks on each option meant for another client."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[object, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        kind = record.args[0] if isinstance(record.args, tuple) and record.args else None
+        if kind == "CONFWARN" or record.created < self._last.get(kind, 0.0) + 30:
+            return False
+        self._last[kind] = record.created
+        return True
+
+
+_library_log = logging.getLogger("librdkafka")
+_library_log.addFilter(_Seldom())

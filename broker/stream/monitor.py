@@ -1,0 +1,83 @@
+"""A worker's /metrics, /healthz and /readyz."""
+
+import threading
+import time
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from broker.errors import FluxbrokerError
+from broker.stream.source import KafkaSource
+from broker.stream.tally import Tally
+
+STUCK_SECONDS = 600.0  # with no batch, idle poll or retry
+
+
+class _Metrics(Collector):
+    def __init__(self, tally: Tally, source: KafkaSource) -> None:
+        self._tally, self._source = tally, source
+
+    def collect(self) -> Iterator[Metric]:
+        tally = self._tally
+        labelled = (
+            ("alerts", "Alerts, by outcome.", "outcome", {"answered": 0, "dead_letter": 0} | tally.alerts),
+            ("stage_seconds", "Time spent in each stage.", "stage", dict(tally.seconds)),
+        )
+        for name, text, label, values in labelled:
+            family = CounterMetricFamily(f"fluxbroker_{name}", text, labels=[label])
+            for key, value in values.items():
+                family.add_metric([key], max(value, 0))
+            yield family
+        yield CounterMetricFamily("fluxbroker_batches", "Batches finished.", tally.batches)
+        yield CounterMetricFamily("fluxbroker_published", "Messages confirmed.", tally.published)
+        gauges = (
+            ("lag_messages", "Unread in this worker's partitions.", self._source.lag),
+            ("unsent_messages", "Stored, but not yet taken by Kafka.", tally.unsent),
+            ("ready", "0 during an outage.", _is_ready(tally, self._source)),
+        )
+        for name, text, value in gauges:
+            yield GaugeMetricFamily(f"fluxbroker_{name}", text, value)
+
+
+def _is_ready(tally: Tally, source: KafkaSource) -> bool:
+    return source.connected and tally.outage is None
+
+
+def serve(tally: Tally, source: KafkaSource, host: str, port: int) -> ThreadingHTTPServer:
+    registry = prometheus.CollectorRegistry()
+    registry.register(_Metrics(tally, source))
+    prometheus.ProcessCollector(registry=registry)
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            # An outage is no reason to be restarted, so it fails only the second check.
+            checks = {
+                "/healthz": time.monotonic() < tally.alive_at + STUCK_SECONDS,
+                "/readyz": _is_ready(tally, source),
+            }
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
+                status, body = 200, prometheus.generate_latest(registry)
+            elif path in checks:
+                status, body = (200, b"ok\n") if checks[path] else (503, b"not now\n")
+            else:
+                status, body = 404, b"try /metrics, /healthz or /readyz\n"
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except OSError as error:
+        raise FluxbrokerError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server

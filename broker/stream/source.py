@@ -1,0 +1,164 @@
+"""The input topics, read as one member of a consumer group."""
+
+import json
+import logging
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from broker.alerts.received import Position
+from broker.errors import FluxbrokerError, Outage
+from broker.photometry.units import datetime_from_mjd, parse_time
+from broker.settings import Settings
+from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of
+
+log = logging.getLogger(__name__)
+
+_DEFAULTS = {
+    "enable.auto.commit": False,
+    "auto.offset.reset": "earliest",  # also after retention has overtaken us: skip nothing more
+    "topic.metadata.refresh.interval.ms": 10_000,  # how soon a new nightly topic is noticed
+    "queued.max.messages.kbytes": 16_384,
+    "fetch.max.bytes": 16 * 2**20,
+    "fetch.queue.backoff.ms": 20,
+}
+_DENIED = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED
+
+
+class Raw(NamedTuple):
+    data: bytes
+    origin: Position | str
+    sent_ms: int | None = None
+
+
+class Progress(NamedTuple):
+    topic: str
+    partition: int
+    next_offset: int
+    end_offset: int
+
+
+def poll_limit_seconds(cluster: Cluster) -> float:
+    text = cluster.options.get("max.poll.interval.ms", "300000")
+    return int(text) / 1000 if text.isdigit() else 300.0  # librdkafka refuses the rest
+
+
+@contextmanager
+def _bystander(cluster: Cluster, settings: Settings) -> Iterator[tuple[Consumer, list[TopicPartition]]]:
+    """A client that doesn't join the group, with the group's offset in each input partition."""
+    found = [p for name, own in cluster.partitions().items() if settings.reads(name) for p in own]
+    with closing(cluster.client(Consumer, {**_DEFAULTS, "group.id": settings.group})) as consumer:
+        try:
+            yield consumer, consumer.committed(found, TIMEOUT_SECONDS * 3) if found else []
+        except KafkaException as error:
+            raise Outage(f"cannot read the offsets of group {settings.group}: {cause_of(error)}") from None
+
+
+def progress(settings: Settings) -> list[Progress]:
+    with _bystander(Cluster.of(settings), settings) as (consumer, committed):
+        marks = [consumer.get_watermark_offsets(p, TIMEOUT_SECONDS) for p in committed]
+    return sorted(
+        Progress(p.topic, p.partition, max(p.offset, low), high)
+        for p, (low, high) in zip(committed, marks, strict=True)
+    )
+
+
+def _place_group(cluster: Cluster, settings: Settings) -> None:
+    """Commit the starting point of a new group, so that no restart can move it and skip alerts."""
+    with _bystander(cluster, settings) as (consumer, committed):
+        if not committed:
+            log.warning("No topic matches %s yet: waiting for one", ", ".join(settings.topics))
+        if settings.start.lower() == "beginning" or not committed:
+            return
+        if any(p.offset >= 0 for p in committed):
+            log.info("Group %s goes on where it stopped; `start` is for a new group", settings.group)
+            return
+        for p in committed:
+            p.offset = consumer.get_watermark_offsets(p, TIMEOUT_SECONDS)[1]
+        if settings.start.lower() != "end":
+            seconds = datetime_from_mjd(parse_time(settings.start)).timestamp()
+            ms = max(math.ceil(round(seconds * 1000, 1)), 0)
+            asked = [TopicPartition(p.topic, p.partition, ms) for p in committed]
+            found = {(p.topic, p.partition): p.offset for p in consumer.offsets_for_times(asked, TIMEOUT_SECONDS)}
+            for p in committed:
+                if found[p.topic, p.partition] >= 0:
+                    p.offset = found[p.topic, p.partition]
+        try:
+            consumer.commit(offsets=committed, asynchronous=False)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.UNKNOWN_MEMBER_ID:  # another worker was first
+                raise
+
+
+class KafkaSource:
+    def __init__(self, settings: Settings) -> None:
+        cluster = Cluster.of(settings)
+        _place_group(cluster, settings)
+        self.connected = False
+        self.lag = 0
+        self._started = False
+        self._uncommitted: dict[tuple[str, int], int] = {}
+        self._last_warning = ""
+        own = {
+            "group.id": settings.group,
+            "session.timeout.ms": round(1000 * min(20.0, poll_limit_seconds(cluster))),
+            "statistics.interval.ms": 2_000,
+            "stats_cb": self._note_statistics,
+        }
+        self._consumer = cluster.client(Consumer, _DEFAULTS | own)
+        try:
+            self._consumer.subscribe(settings.topics, on_revoke=lambda *_: self._uncommitted.clear())
+        except KafkaException as error:
+            raise FluxbrokerError(f"cannot subscribe to {settings.topics}: {cause_of(error)}") from None
+
+    def _note_statistics(self, text: str) -> None:
+        statistics: dict[str, Any] = json.loads(text)
+        self.connected = statistics.get("cgrp", {}).get("state") == "up"
+        self.lag = sum(
+            max(p["hi_offset"] - max(p["committed_offset"], p["lo_offset"], 0), 0)
+            for topic in statistics["topics"].values()
+            for p in topic["partitions"].values()
+            if p["desired"]
+        )
+
+    def poll(self, timeout: float) -> Raw | None:
+        """One at a time: librdkafka's batch call has lost messages in a rebalance."""
+        message = self._consumer.poll(timeout)
+        if message is None:
+            return None
+        if error := message.error():
+            if error.fatal() or (error.code() in _DENIED and not self._started):
+                raise FluxbrokerError(f"Kafka refused: {error.str()}")
+            if error.code() != KafkaError._PARTITION_EOF and error.str() != self._last_warning:
+                log.warning("Kafka: %s", error.str())
+                self._last_warning = error.str()
+            return None
+        self._started = True
+        position = Position(message.topic(), message.partition(), message.offset())  # type: ignore[arg-type]
+        return Raw(message.value() or b"", position, message.timestamp()[1])
+
+    def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]:
+        return {
+            key: self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)[1]
+            for key in {position[:2] for position in read}
+        }
+
+    def commit(self, read: Iterable[Position]) -> None:
+        """A commit that fails loses nothing: a later one covers it, or the messages come again."""
+        for topic, partition, offset in read:
+            self._uncommitted[topic, partition] = offset + 1
+        if self._uncommitted:
+            offsets = [TopicPartition(*key, offset) for key, offset in self._uncommitted.items()]
+            try:
+                results = self._consumer.commit(offsets=offsets, asynchronous=False)
+            except KafkaException as error:
+                log.warning("Offsets not committed, so some alerts may be read again: %s", cause_of(error))
+                return
+            if not any(result.error for result in results):
+                self._uncommitted.clear()
+
+    def close(self) -> None:
+        self._consumer.close()

@@ -1,0 +1,67 @@
+"""Read a topic as a bystander: no group is joined, and no offset is moved."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from confluent_kafka import Consumer, KafkaError, KafkaException
+
+from broker.errors import FluxbrokerError, Outage
+from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of
+
+
+class Seen(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: dict[str, str]
+    sent_ms: int
+
+
+def tail(
+    cluster: Cluster, topic: str, *, last: int | None = None, follow: bool = False
+) -> Iterator[Seen]:
+    """The whole topic, or the `last` messages in it, and then with `follow` all that comes."""
+    partitions = cluster.partitions().get(topic)
+    if not partitions:
+        raise FluxbrokerError(f"Kafka at {cluster.servers} has no topic {topic}")
+    own = {
+        "group.id": "fluxbroker-tail",
+        "enable.auto.commit": False,
+        "enable.partition.eof": True,
+        "fetch.queue.backoff.ms": 20,
+        "fetch.wait.max.ms": 100,
+    }
+    with closing(cluster.client(Consumer, own)) as consumer:
+        try:
+            for partition in partitions:
+                low, high = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
+                partition.offset = low if last is None else max(low, high - last)
+        except KafkaException as error:
+            raise Outage(f"cannot read {topic}: {cause_of(error)}") from None
+        consumer.assign(partitions)
+        present = _until_ends(consumer, {partition.partition for partition in partitions})
+        if last is None:
+            yield from present
+        else:
+            yield from sorted(present, key=lambda seen: seen.sent_ms)[::-1][:last][::-1]
+        while follow:
+            yield from _until_ends(consumer, {-1}, patient=True)
+
+
+def _until_ends(consumer: Consumer, open_ends: set[int], *, patient: bool = False) -> Iterator[Seen]:
+    silent = 0.0
+    while open_ends:
+        message = consumer.poll(0.5)
+        silent = silent + 0.5 if message is None else 0.0
+        if silent > 3 * TIMEOUT_SECONDS and not patient:
+            raise Outage("Kafka stopped answering")
+        if message is None:
+            continue
+        if error := message.error():
+            if error.code() == KafkaError._PARTITION_EOF:
+                open_ends.discard(message.partition() or 0)
+            elif not patient:
+                raise Outage(f"Kafka refused: {error.str()}")
+            continue
+        headers = {k: (v or b"").decode(errors="replace") for k, v in message.headers() or ()}  # type: ignore[union-attr,misc,str-unpack]
+        yield Seen(message.key(), message.value() or b"", headers, message.timestamp()[1])
