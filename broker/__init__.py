@@ -1,19 +1,21 @@
 """fluxbroker: real-time supernova classification for survey alert streams."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from broker.errors import FluxbrokerError
 
 if TYPE_CHECKING:
     from broker.classifier.offline import classify
+    from broker.client import Client
 
-__all__ = ["FluxbrokerError", "classify"]
+__all__ = ["Client", "FluxbrokerError", "classify"]
+
+_HOMES = {"classify": "broker.classifier.offline", "Client": "broker.client"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: numba and pandas would slow every command's start.
-    if name == "classify":
-        from broker.classifier.offline import classify
-
-        return classify
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,16 +11,7 @@ from broker.photometry.curve import LightCurve
 from broker.routing import Router
 from broker.settings import Settings
 from broker.store import migrate
-from broker.store.database import STALL_SECONDS, Database
-
-
-def open_database(settings: Settings, stall_seconds: float = STALL_SECONDS) -> Database:
-    if settings.database_url is None:
-        raise FluxbrokerError(
-            "say where Postgres is, with FLUXBROKER_DATABASE_URL or the setting database_url; "
-            "or add --demo, for what the demo stored"
-        )
-    return Database(settings.database_url.get_secret_value(), stall_seconds)
+from broker.store.database import STALL_SECONDS, open_database
 
 
 def open_decoder(settings: Settings) -> Decoder:

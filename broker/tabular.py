@@ -2,8 +2,9 @@
 
 import io
 import re
+import warnings
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from broker.errors import FluxbrokerError
 
 Format = Literal["csv", "json", "parquet", "votable"]
 
+_BY_SUFFIX: dict[str, Format] = {".json": "json", ".parquet": "parquet", ".vot": "votable", ".xml": "votable"}
 _FORMULA = re.compile(r"^(?=\s*[=+@-]|[\t\r])(?!-\d+$)")
 _UCDS = {"object_id": "meta.id;meta.main", "ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
 # Simple Cone Search 1.03 asks for these older words.
@@ -51,7 +53,8 @@ def to_votable(frame: pd.DataFrame, *, cone_search: bool = False) -> bytes:
         if field.name in ("ra", "dec"):
             field.unit = "deg"
         if field.name in _UCDS:
-            field._ucd = (_CONE_SEARCH_UCDS if cone_search else _UCDS)[field.name]
+            with warnings.catch_warnings(action="ignore"):  # astropy frowns on the older words
+                field.ucd = (_CONE_SEARCH_UCDS if cone_search else _UCDS)[field.name]
         if field.name == "object_id" and cone_search:
             field.datatype, field.arraysize = "char", "*"
     body = io.BytesIO()
@@ -61,9 +64,7 @@ def to_votable(frame: pd.DataFrame, *, cone_search: bool = False) -> bytes:
 
 def write(frame: pd.DataFrame, path: Path, kind: Format | None = None) -> None:
     """The format follows the file's suffix, and is CSV for any other."""
-    suffix = path.suffix.lower().lstrip(".").replace("xml", "vot").replace("vot", "votable", 1)
-    by_suffix: Format = next((name for name in get_args(Format) if suffix.startswith(name)), "csv")
     try:
-        path.write_bytes(to_bytes(frame, kind or by_suffix))
+        path.write_bytes(to_bytes(frame, kind or _BY_SUFFIX.get(path.suffix.lower(), "csv")))
     except OSError as error:
         raise FluxbrokerError(f"cannot write {path}: {error.strerror}") from None

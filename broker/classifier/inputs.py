@@ -6,10 +6,8 @@ import numpy as np
 
 from broker.arrays import Floats
 from broker.classifier.answer import Status
-from broker.gp.process import Fit
+from broker.gp.process import MAX_BANDS, Fit
 from broker.photometry.curve import LightCurve
-
-MAX_BANDS = 40  # the fit's cost grows with the square of this
 
 
 @dataclass(frozen=True, eq=False)

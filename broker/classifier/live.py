@@ -10,9 +10,9 @@ import numpy as np
 from broker.arrays import Floats
 from broker.classifier import features
 from broker.classifier.answer import Status
-from broker.classifier.inputs import MAX_BANDS, Inputs
+from broker.classifier.inputs import Inputs
 from broker.classifier.paper import REDSHIFT_RANGE
-from broker.gp.process import Engine, Problem
+from broker.gp.process import MAX_BANDS, Engine, Problem
 from broker.photometry.bands import LSST_AA
 from broker.photometry.cosmology import dimming
 from broker.photometry.curve import LightCurve

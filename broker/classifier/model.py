@@ -16,7 +16,7 @@ from broker.errors import FluxbrokerError
 from broker.gp.engines import load_engine
 from broker.photometry.bands import ZTF_AA
 from broker.photometry.curve import LightCurve
-from broker.photometry.plasticc import OTHER
+from broker.photometry.classes import OTHER
 from broker.photometry.units import usable_redshift
 
 Prior = Mapping[str, float]

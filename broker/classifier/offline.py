@@ -15,6 +15,7 @@ import pandas as pd
 
 from broker.classifier.model import Classifier, Prior
 from broker.errors import FluxbrokerError
+from broker.photometry.classes import in_usual_order
 from broker.photometry.curve import LightCurve
 from broker.photometry.delimited import Table
 from broker.photometry.grouping import CurveReader
@@ -22,7 +23,6 @@ from broker.photometry.metadata import read_metadata
 
 CHUNK_OBJECTS = 100
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]
-_USUAL_ORDER = [f"p_{name}" for name in ("Ia", "Iax", "Ia-91bg", "Ibc", "II", "SLSN-I", "other")]
 
 Chunk = tuple[tuple[str, LightCurve, float | None], ...]
 TableLike = pd.DataFrame | str | os.PathLike[str]
@@ -69,7 +69,8 @@ def classify(
         warnings.warn(
             f"left out {reader.n_dropped:,} points with a missing or impossible value", stacklevel=2
         )
-    return result if model else result[_FIRST_COLUMNS + [c for c in _USUAL_ORDER if c in result]]
+    classes = in_usual_order(name.removeprefix("p_") for name in result.columns[len(_FIRST_COLUMNS) :])
+    return result[_FIRST_COLUMNS + [f"p_{name}" for name in classes]]
 
 
 def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:

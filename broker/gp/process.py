@@ -13,6 +13,7 @@ from broker.photometry.curve import LightCurve
 # invertible when points nearly coincide, and is below any survey's calibration.
 NOISE_FLOOR = 1e-3
 NOISE_CEILING = 1e6
+MAX_BANDS = 40  # a fit's cost grows with the square of this
 ANY_TIME_SCALE = (0.05, 1e4)  # days
 
 

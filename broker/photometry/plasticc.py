@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from broker.errors import FluxbrokerError
+from broker.photometry.classes import OTHER, SUPERNOVA_CLASSES
 from broker.photometry.delimited import Rows, Table, read_rows
 from broker.photometry.metadata import one_row_per_object
 
-SUPERNOVAE = {90: "Ia", 52: "Iax", 67: "Ia-91bg", 62: "Ibc", 42: "II", 95: "SLSN-I"}
-OTHER = "other"
+SUPERNOVAE = dict(zip((90, 52, 67, 62, 42, 95), SUPERNOVA_CLASSES, strict=True))
 
 
 def read_truth(table: Table) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from broker.arrays import Floats
 from broker.errors import FluxbrokerError
 from broker.photometry import units
 from broker.photometry.bands import LSST_AA, wavelength_of
+from broker.photometry.curve import LightCurve
 from broker.photometry.delimited import OnProgress, Rows, Table, read_rows
 
 POINT = np.dtype(
@@ -23,10 +24,13 @@ POINT = np.dtype(
 
 
 def read_points(
-    table: Table, on_progress: OnProgress | None = None
+    table: Table, on_progress: OnProgress | None = None, default_id: str | None = None
 ) -> Iterator[tuple[pd.Series, np.ndarray]]:
-    """Chunks of object ids and their `POINT`s. A blank cell comes through as NaN."""
-    for rows in read_rows(table, on_progress):
+    """Chunks of object ids and their `POINT`s. A blank cell comes through as NaN.
+
+    With a `default_id`, the table may do without an `object_id` column.
+    """
+    for rows in read_rows(table, on_progress, "object_id" if default_id is None else "mjd"):
         band_column = _check_columns(rows)
         # A footer or a note has neither a time nor a band.
         is_point = rows.frame["mjd"].notna() | rows.frame[band_column].notna()
@@ -37,7 +41,18 @@ def read_points(
         points["mjd"] = rows.numbers("mjd")
         points["wavelength_aa"] = _wavelengths(rows) if "band" in rows else _passbands(rows)
         points["flux_njy"], points["flux_err_njy"], points["detected"] = _fluxes(rows)
-        yield rows.ids(), points
+        yield rows.ids() if "object_id" in rows else pd.Series([default_id] * len(rows)), points
+
+
+def read_curve(table: Table, object_id: str) -> tuple[LightCurve, int]:
+    """One object's light curve, and how many of its points were invalid."""
+    parts = [own[(ids == object_id).to_numpy()] for ids, own in read_points(table, None, object_id)]
+    points = np.concatenate([np.empty(0, POINT), *parts])
+    curve, n_dropped = LightCurve.counting_drops(*(points[name] for name in POINT.names or ()))
+    if not len(curve):
+        source = "the table" if isinstance(table, pd.DataFrame) else table
+        raise FluxbrokerError(f"{source} has no valid point of object {object_id}")
+    return curve, n_dropped
 
 
 def _check_columns(rows: Rows) -> str:

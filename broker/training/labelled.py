@@ -8,7 +8,8 @@ from broker.errors import FluxbrokerError
 from broker.photometry.delimited import Rows, read_rows
 from broker.photometry.grouping import CurveReader
 from broker.photometry.metadata import one_row_per_object, read_metadata
-from broker.photometry.plasticc import OTHER, SUPERNOVAE
+from broker.photometry.classes import CLASSES, OTHER
+from broker.photometry.plasticc import SUPERNOVAE
 from broker.photometry.units import usable_redshift
 from broker.training.samples import Labelled
 
@@ -27,7 +28,7 @@ def _labels(rows: Rows) -> pd.DataFrame:
 def read_labelled(lightcurves: Path, labels: Path) -> list[Labelled]:
     """The objects that have a label. Labels that differ only in letter case are one class."""
     facts = one_row_per_object(map(_labels, read_rows(labels)), labels).join(read_metadata(labels))
-    spellings = [*SUPERNOVAE.values(), OTHER, *facts["label"].value_counts().index]
+    spellings = [*CLASSES, *facts["label"].value_counts().index]
     usual = {name.lower(): name for name in reversed(spellings)}
     rows = facts[facts["label"] != ""].to_dict("index")
     objects = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from broker.classifier.card import Card
 from broker.classifier.paper import CATALOG_RECIPE, PLASTICC_RECIPE
-from broker.photometry.plasticc import SUPERNOVAE
+from broker.photometry.classes import SUPERNOVA_CLASSES
 from broker.training import catalog, networks
 from broker.training.datasets import Datasets
 from broker.training.examples import Plan, draw, whole
@@ -22,7 +22,7 @@ from broker.training.runtime import keras
 from broker.training.samples import Batch
 from broker.training.simulate import PlasticcSimulator
 
-CLASSES = list(SUPERNOVAE.values())
+CLASSES = SUPERNOVA_CLASSES
 IMAGE_SHAPE = (120, 25, 1)
 SIMULATED = 40_000
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
-from broker.photometry.plasticc import OTHER
+from broker.photometry.classes import OTHER
 from broker.training import degrade
 from broker.training.relocate import Source, at_other_times, at_own_times, draw_move
 from broker.training.samples import Labelled

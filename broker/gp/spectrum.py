@@ -1,0 +1,43 @@
+"""A coarse spectrum: one day's column of the heatmap (paper §3.3)."""
+
+import numpy as np
+import pandas as pd
+
+from broker.errors import FluxbrokerError
+from broker.gp.compiled import CompiledFit
+from broker.gp.heatmap import CATALOG_GRID
+from broker.gp.process import MAX_BANDS, Problem
+from broker.photometry.curve import LightCurve
+
+REACH_DAYS = 120.0
+MAX_GAP_DAYS = 20.0  # from the nearest point
+MAX_POINTS = 2_000
+_NJY_TO_CGS_AA = 1e-32 * 2.99792458e18  # × λ⁻²: from nJy to erg/s/cm²/Å
+
+
+def spectrum(curve: LightCurve, day: float) -> pd.DataFrame:
+    """The flux between the bluest and reddest band, `day` days after the first detection."""
+    if not curve.detected.any():
+        raise FluxbrokerError("a spectrum needs a detection")
+    days = curve.mjd - curve.detections().mjd[0]
+    distance = np.abs(days - day)
+    if not distance.min() <= MAX_GAP_DAYS:
+        raise FluxbrokerError(
+            f"day {day:g} is more than {MAX_GAP_DAYS:g} days from any observation; "
+            f"they run from day {days[0]:.0f} to {days[-1]:.0f}"
+        )
+    near = curve[distance <= min(REACH_DAYS, np.sort(distance)[:MAX_POINTS][-1])]
+    bands = np.unique(near.wavelength_aa)
+    if not 2 <= len(bands) <= MAX_BANDS:
+        raise FluxbrokerError(f"a spectrum needs 2 to {MAX_BANDS} bands near that day")
+    fit = CompiledFit(Problem.of(near, CATALOG_GRID.wavelength_scale_aa, (10.0, 300.0), 0.01))
+    wavelengths = np.linspace(bands[0], bands[-1], 50)
+    mean, std = fit.mean_and_std(curve.mjd[:1] - days[0] + day, wavelengths)
+    return pd.DataFrame(
+        {
+            "wavelength_aa": wavelengths,
+            "flux_njy": mean[0],
+            "flux_err_njy": std[0],
+            "flux_erg_s_cm2_aa": mean[0] * _NJY_TO_CGS_AA / wavelengths**2,
+        }
+    )

@@ -1,0 +1,13 @@
+"""The names of the classes that shipped models give."""
+
+from collections.abc import Iterable
+
+SUPERNOVA_CLASSES = ["Ia", "Iax", "Ia-91bg", "Ibc", "II", "SLSN-I"]
+OTHER = "other"
+CLASSES = [*SUPERNOVA_CLASSES, OTHER]
+
+
+def in_usual_order(names: Iterable[str]) -> list[str]:
+    """A user's own classes come after the supernovae, and before `other`."""
+    rank = {name: i for i, name in enumerate(SUPERNOVA_CLASSES)} | {OTHER: len(CLASSES)}
+    return sorted(names, key=lambda name: (rank.get(name, len(SUPERNOVA_CLASSES)), name))

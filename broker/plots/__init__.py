@@ -1,0 +1,1 @@
+"""Figures, for the command line, the web page and the docs."""

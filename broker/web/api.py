@@ -1,0 +1,157 @@
+"""JSON, table downloads, and the IVOA's Simple Cone Search."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+from xml.sax.saxutils import quoteattr
+
+import pandas as pd
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import BaseModel
+
+from broker import tabular
+from broker.client import Client, photometry_frame
+from broker.errors import FluxbrokerError, Outage
+from broker.selection import MAX_PAGE_SIZE, MAX_RADIUS_ARCSEC, Page, Selection
+
+router = APIRouter()
+
+_FILES = {
+    "csv": ("text/csv; charset=utf-8", "csv"),
+    "parquet": ("application/vnd.apache.parquet", "parquet"),
+    "votable": ("application/x-votable+xml", "vot"),
+}
+
+
+def _client(request: Request) -> Client:
+    client: Client = request.app.state.client
+    return client
+
+
+Broker = Annotated[Client, Depends(_client)]
+Day = Annotated[float, Query(allow_inf_nan=False, description="Days since the first detection.")]
+
+
+class ListQuery(Page):
+    format: tabular.Format = "json"
+
+
+class ObjectRow(BaseModel):
+    object_id: str
+    survey: str
+    ra: float | None
+    dec: float | None
+    status: str
+    top_class: str | None
+    top_probability: float | None
+    probabilities: dict[str, float] | None
+    magnitude: float | None
+    band: str | None
+    trend: str | None
+    first_mjd: float | None
+    last_mjd: float | None
+    n_detections: int
+    redshift: float | None
+    model: str
+    model_version: str
+
+
+class ListedObject(ObjectRow):
+    age_days: float | None
+
+
+class ObjectList(BaseModel):
+    objects: list[ListedObject]
+    next: str | None
+    survey_mjd: float
+
+
+class ObjectDetail(ObjectRow):
+    photometry: list[dict[str, Any]]
+    history: list[dict[str, Any]]
+
+
+def _table(frame: pd.DataFrame, kind: tabular.Format, stem: str) -> Response:
+    if kind == "json":
+        return Response(tabular.to_bytes(frame, kind), media_type="application/json")
+    media_type, suffix = _FILES[kind]
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{suffix}"'}
+    return Response(tabular.to_bytes(frame, kind), media_type=media_type, headers=headers)
+
+
+@router.get("/api/objects", response_model=ObjectList)
+def list_objects(broker: Broker, query: Annotated[ListQuery, Query()]) -> Any:
+    """A page of objects. Pass `next`, which files carry in the header X-Next, as `after`."""
+    listing = broker.page(query, query.sort, query.limit, query.after)
+    if query.format == "json":
+        return {"objects": listing.rows, "next": listing.next, "survey_mjd": listing.survey_mjd}
+    response = _table(listing.frame(), query.format, "objects")
+    if listing.next:
+        response.headers["X-Next"] = listing.next
+    return response
+
+
+@router.get("/api/objects/{name:path}", response_model=ObjectDetail)
+def get_object(broker: Broker, name: str) -> Any:
+    """One object, by id or as survey:id, with its photometry in nJy and its answers."""
+    stored = broker.look_up(name)
+    points = photometry_frame("", stored.curve).drop(columns="object_id").to_dict("records")
+    return stored.facts | {"photometry": points, "history": stored.history}
+
+
+@router.get("/api/photometry/{name:path}")
+def get_photometry(broker: Broker, name: str, format: tabular.Format = "json") -> Response:
+    """An object's points in nJy, as `fluxbroker classify` reads them."""
+    return _table(broker.photometry(name), format, "photometry")
+
+
+@router.get("/api/spectrum/{name:path}")
+def get_spectrum(broker: Broker, name: str, day: Day, format: tabular.Format = "json") -> Response:
+    """The GP's flux by wavelength on one day."""
+    return _table(broker.spectrum(name, day), format, "spectrum")
+
+
+@router.get("/api/overview")
+def get_overview(broker: Broker) -> dict[str, Any]:
+    """Counts of alerts and objects, lag, and alerts per minute over the last hour."""
+    return asdict(broker.overview())
+
+
+@router.get("/api/cone", response_class=Response)
+def cone_search(broker: Broker, request: Request) -> Response:
+    """Simple Cone Search 1.03: RA, DEC and SR in degrees."""
+    given = {name.upper(): value for name, value in request.query_params.items()}
+    try:
+        ra = _angle(given, "RA", 0, 360)
+        dec, radius = _angle(given, "DEC", -90, 90), _angle(given, "SR", 0, MAX_RADIUS_ARCSEC / 3600)
+        cone = Selection(ra=ra, dec=dec, radius_arcsec=3600 * radius)
+        listing = broker.page(cone, "newest", MAX_PAGE_SIZE)
+        if listing.next:
+            raise FluxbrokerError(f"SR: the cone holds over {MAX_PAGE_SIZE:,} objects")
+    except Outage:
+        raise
+    except FluxbrokerError as error:
+        body = f'<VOTABLE version="1.1"><INFO ID="Error" name="Error" value={quoteattr(str(error))}/></VOTABLE>'
+        return Response(body, 400, media_type="text/xml")
+    return Response(tabular.to_votable(listing.frame(), cone_search=True), media_type="text/xml")
+
+
+def _angle(given: dict[str, str], name: str, low: float, high: float) -> float:
+    try:
+        if low <= (value := float(given[name])) <= high:
+            return value
+    except (KeyError, ValueError):
+        pass
+    raise FluxbrokerError(f"{name}: give a number of degrees from {low:g} to {high:g}")
+
+
+@router.get("/healthz")
+def health() -> str:
+    """The server runs."""
+    return "ok"
+
+
+@router.get("/readyz")
+def readiness(broker: Broker) -> str:
+    """The database answers."""
+    broker.check()
+    return "ok"

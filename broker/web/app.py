@@ -1,0 +1,87 @@
+"""The application: its routes, its guards and its errors."""
+
+import socket
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlencode
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from broker.client import Client
+from broker.errors import FluxbrokerError, Outage
+from broker.logs import mask
+from broker.store.lookup import NotFound
+from broker.web import api, pages
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+MAX_QUERY_CHARS = 4_000
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _refusal(request: Request, status: int, message: str) -> Response:
+    if request.url.path.startswith(("/api", "/plots", "/readyz")):
+        return JSONResponse({"detail": message}, status)
+    return pages.render(request, "error.html", status, message=message)
+
+
+def _on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        problem = "is not a known parameter" if first["type"] == "extra_forbidden" else first["msg"]
+        words = (*map(str, first["loc"][1:2]), problem.removeprefix("Value error, "))
+        return _refusal(request, 422, ": ".join(words))
+    if isinstance(error, HTTPException):
+        return _refusal(request, error.status_code, error.detail)
+    if isinstance(error, Outage):  # its text names hosts, which visitors need not know
+        return _refusal(request, 503, "the database is unavailable just now")
+    return _refusal(request, 404 if isinstance(error, NotFound) else 400, mask(str(error)))
+
+
+def create_app(client: Client, *, local_only: bool = True) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from elsewhere.
+    app = FastAPI(title="fluxbroker", version=version("fluxbroker"), docs_url=None, redoc_url=None)
+    app.state.client = client
+    app.include_router(api.router)
+    app.include_router(pages.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for kind in (RequestValidationError, HTTPException, FluxbrokerError):
+        app.add_exception_handler(kind, _on_error)
+
+    @app.middleware("http")
+    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        if local_only and request.url.hostname not in LOOPBACK:
+            # Another site's page could otherwise read this one, by pointing its own name here.
+            response = _refusal(request, 400, "the Host header must be localhost; see serve --host")
+        elif len(request.scope["query_string"]) > MAX_QUERY_CHARS:
+            response = _refusal(request, 414, f"the query is over {MAX_QUERY_CHARS:,} characters")
+        else:  # a form sends its empty fields too
+            filled = [(k, v.strip()) for k, v in request.query_params.multi_items() if v.strip()]
+            request.scope["query_string"] = urlencode(filled).encode()
+            response = await proceed(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    return app
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise FluxbrokerError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+
+
+def server_for(client: Client, host: str) -> uvicorn.Server:
+    app = create_app(client, local_only=host in LOOPBACK)
+    return uvicorn.Server(uvicorn.Config(app, log_config=None, limit_concurrency=200))
