@@ -3,8 +3,7 @@
 from functools import cached_property
 
 from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
-from broker.alerts.decode import Decoder
-from broker.alerts.schemas import Schemas
+from broker.alerts.decode import Decoder, open_decoder
 from broker.classifier.model import Classifier
 from broker.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
@@ -12,11 +11,6 @@ from broker.routing import Router
 from broker.settings import Settings
 from broker.store import migrate
 from broker.store.database import STALL_SECONDS, open_database
-
-
-def open_decoder(settings: Settings) -> Decoder:
-    registry = settings.schema_registry and settings.schema_registry.get_secret_value()
-    return Decoder(Schemas(settings.schemas, registry), settings.bare_topics)
 
 
 class Pipeline:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from broker.alerts.alert import Alert, Epoch
 from broker.alerts.classification import Classification, Trigger
-from broker.alerts.limits import MAX_POINTS_PER_OBJECT
+from broker.alerts.limits import MAX_POINTS_PER_OBJECT, MJD_RANGE
 from broker.classifier.answer import Answer
 from broker.classifier.model import Classifier
 from broker.errors import FluxbrokerError
@@ -67,6 +67,13 @@ class Tracked:
                 f"object {self.object_id} would pass the limit of {MAX_POINTS_PER_OBJECT:,} points"
             )
         self.curve, self.withdrawn, self.curve_changed = merged, withdrawn, True
+
+    def add_own_photometry(self, curve: LightCurve) -> None:
+        for mjd in (curve.mjd[0], curve.mjd[-1]):
+            if not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
+                raise FluxbrokerError(f"mjd {mjd} is no MJD; from a Julian date, subtract 2400000.5")
+        self.add_photometry(curve)
+        self.has_user_data = True
 
     def set_redshift(self, redshift: float) -> None:
         """A user's redshift outranks any that an alert brings, now or later."""

@@ -8,6 +8,7 @@ from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import MAX_MESSAGE_BYTES
 from broker.alerts.schemas import Schemas
 from broker.errors import FluxbrokerError
+from broker.settings import Settings
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 BARE_FILE_SCHEMA = "elasticc.v0_9_1.alert"
@@ -45,3 +46,8 @@ class Decoder:
 
 def _names(key: str, topic: str | None) -> bool:
     return topic is not None and bool(re.match(key, topic) if key.startswith("^") else key == topic)
+
+
+def open_decoder(settings: Settings) -> Decoder:
+    registry = settings.schema_registry and settings.schema_registry.get_secret_value()
+    return Decoder(Schemas(settings.schemas, registry), settings.bare_topics)

@@ -5,19 +5,21 @@ import io
 import math
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import fastavro
 import numpy as np
+import pandas as pd
 
 from broker.alerts.schemas import REPLAY_SCHEMA_ID
 from broker.errors import FluxbrokerError
 from broker.photometry.bands import LSST_AA, band_name
 from broker.photometry.curve import LightCurve
 from broker.photometry.grouping import append_by_key
+from broker.photometry.metadata import read_metadata
 
 Facts = tuple[float, float, float]  # redshift, ra and dec, NaN where unknown
 
@@ -65,20 +67,31 @@ def _source_ids(number: int, curve: LightCurve) -> list[int]:
     return [int.from_bytes(digest.digest()) >> 2 | 1 << 62 for digest in digests]
 
 
+def facts_from(metadata: Path | None) -> Callable[[str], Facts]:
+    table = read_metadata(metadata) if metadata else pd.DataFrame()
+    values = table.to_numpy()
+
+    def facts(object_id: str) -> Facts:
+        if object_id not in table.index:
+            return math.nan, math.nan, math.nan
+        redshift, ra, dec = values[table.index.get_loc(object_id)]
+        return redshift, ra, dec
+
+    return facts
+
+
 class Replay:
-    """Use as a context: entering it sorts the input on disk, and sets `total`."""
+    """Making one sorts the input on disk. As a context, it clears that up."""
 
     def __init__(
         self,
         curves: Iterable[tuple[str, LightCurve]],
-        facts: Mapping[str, Facts],
+        facts: Callable[[str], Facts],
         first_mjd: float = -math.inf,
         last_mjd: float = math.inf,
     ) -> None:
-        self._curves, self._facts, self._range = curves, facts, (first_mjd, last_mjd)
+        self._facts, self._range = facts, (first_mjd, last_mjd)
         self.total = 0
-
-    def __enter__(self) -> "Replay":
         self._scratch = tempfile.TemporaryDirectory(prefix="fluxbroker-")
         self._records = Path(self._scratch.name) / "records"
         self._nights = Path(self._scratch.name) / "nights"
@@ -86,13 +99,15 @@ class Replay:
         pending: list[np.ndarray] = []
         spilled = 0
         with self._records.open("wb") as file:
-            for object_id, curve in self._curves:
+            for object_id, curve in curves:
                 pending.append(self._write(object_id, curve, file))
                 self.total += len(pending[-1])
                 if self.total + len(pending) > spilled + _SPILL_EVERY:
                     self._spill(pending)
                     spilled = self.total
         self._spill(pending)
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -114,7 +129,7 @@ class Replay:
             return np.empty(0, _ALERT)
         curve = curve.until(times[wanted][-1])
         number = int(object_id)
-        redshift, ra, dec = self._facts.get(object_id, (math.nan,) * 3)
+        redshift, ra, dec = self._facts(object_id)
         ids, owner, place = _source_ids(number, curve), _long(number), _optional(ra) + _optional(dec)
         records: tuple[list[bytes], list[bytes]] = [], []
         points = zip(ids, *(column.tolist() for column in curve.columns), strict=True)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
@@ -61,3 +62,13 @@ def _address(folder: Path, name: str, stack: ExitStack, afresh: bool) -> str:
             address = stack.enter_context(Kafka(folder / name)).address
         note.write_text(address)
     return address
+
+
+def demo_folder() -> Path:
+    return home() / "demo"
+
+
+def isolated(addresses: dict[str, str]) -> dict[str, Any]:
+    """Settings under which nothing goes to a real broker, whatever the environment says."""
+    local = {"bootstrap.servers": addresses.get("kafka", ""), "security.protocol": "plaintext"}
+    return {"kafka": "", "output_kafka": "", "kafka_options": local, **addresses}

@@ -45,12 +45,22 @@ def resolve(connection: Connection, name: str) -> tuple[int, str, str] | None:
     return (rows[0].id, rows[0].survey, rows[0].object_id) if rows else None
 
 
+def key_of(connection: Connection, name: str) -> tuple[str, str]:
+    if (found := resolve(connection, name)) is None:
+        raise _not_found(name)
+    return found[1:]
+
+
+def _not_found(name: str) -> NotFound:
+    return NotFound(f"no object {name[:100]!r} is stored")
+
+
 def look_up(connection: Connection, name: str) -> StoredObject:
     found = resolve(connection, name)
     query = sa.select(*COLUMNS).select_from(CURRENT).where(o.id == (found[0] if found else None))
     facts = connection.execute(query).mappings().first()
     if found is None or facts is None:
-        raise NotFound(f"no object {name[:100]!r} is stored")
+        raise _not_found(name)
     c = classifications.c
     answers = sa.select(*list(c)[1:]).where(c.object == found[0]).order_by(c.revision.desc())
     history = [

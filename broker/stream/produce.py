@@ -1,5 +1,6 @@
 """Write a replay to the input topic."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -20,7 +21,8 @@ def produce(
     topic: str,
     packets: Iterable[Packet],
     speed: float | None = None,
-    on_sent: Callable[[], None] = lambda: None,
+    on_sent: Callable[[int], None] = lambda _: None,
+    stop: threading.Event | None = None,
 ) -> int:
     """`speed` is survey seconds per second; without it, the packets go as fast as Kafka takes them."""
     cluster.create_topics([topic], PARTITIONS)
@@ -32,7 +34,7 @@ def produce(
     }
     producer = cluster.client(Producer, PRODUCER | own)
     errors: list[str] = []
-    sent = 0
+    sent, stop = 0, stop or threading.Event()
 
     def report(error: KafkaError | None, _: Any) -> None:
         nonlocal sent
@@ -40,14 +42,14 @@ def produce(
             errors.append(error.str())
         else:
             sent += 1
-            on_sent()
+            on_sent(sent)
 
     origin: tuple[float, float] | None = None
     try:
         for packet in packets:
             origin = origin or (time.monotonic(), packet.mjd)
             due = origin[0] + (packet.mjd - origin[1]) * 86_400 / speed if speed else 0.0
-            while (early := due - time.monotonic()) > 0:
+            while (early := due - time.monotonic()) > 0 and not stop.is_set():
                 producer.poll(min(max(early, 0.001), 0.5))
             while not errors:
                 try:
@@ -56,7 +58,7 @@ def produce(
                     break
                 except BufferError:
                     producer.poll(0.1)
-            if errors:
+            if errors or stop.is_set():
                 break
         while not errors and producer.flush(0.5):
             pass

@@ -73,6 +73,13 @@ def cut(curve: LightCurve, rng: Generator) -> LightCurve:
     return curve.until(seen[0] + 150 ** rng.random())
 
 
+def as_streamed(curve: LightCurve, rng: Generator) -> LightCurve:
+    """What a broker might hold of the curve, at some moment."""
+    if rng.random() < 0.04:
+        curve = with_stray(curve, rng)
+    return cut(with_less_history(curve, rng), rng)
+
+
 def flattened(curve: LightCurve, rng: Generator) -> LightCurve:
     """A source that stays at one level, at the times of the given curve."""
     if rng.random() < 0.7:

@@ -50,9 +50,7 @@ class Plan:
                 continue
             curve = example.curve
             if isinstance(self.recipe, LiveRecipe):
-                if rng.random() < 0.04:
-                    curve = degrade.with_stray(curve, rng)
-                curve = degrade.cut(degrade.with_less_history(curve, rng), rng)
+                curve = degrade.as_streamed(curve, rng)
             inputs = self.recipe.prepare(curve, example.redshift, CompiledFit)
             if not isinstance(inputs, Status):
                 return inputs

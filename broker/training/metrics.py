@@ -1,4 +1,4 @@
-"""Scores, as docs/models.md defines them."""
+"""Scores, as docs/training.md defines them."""
 
 from collections.abc import Sequence
 from itertools import permutations
@@ -58,3 +58,20 @@ def summarise(labels: Ints, probabilities: Floats, classes: Sequence[str]) -> di
         name: " ".join(map(str, row)) for name, row in zip(classes, counts, strict=True)
     }
     return summary
+
+
+def weights_for_prior(labels: Ints, prior: Sequence[float]) -> Floats:
+    """Weights under which each class that is present makes up its share of the prior."""
+    return np.asarray(np.array(prior)[labels] / np.bincount(labels)[labels])
+
+
+def reliability(labels: Ints, probabilities: Floats, weights: Floats) -> Floats:
+    """For each of 10 equal bins of the top probability: its mean, the share right, the weight."""
+    top, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    bins = np.minimum((10 * top).astype(int), 9)
+    stated, hits, mass = (np.bincount(bins, weights * x, 10) for x in (top, right, 1.0))
+    return np.column_stack([stated / (mass + 1e-30), hits / (mass + 1e-30), mass / mass.sum()])
+
+
+def calibration_error(bins: Floats) -> float:
+    return float(np.abs(bins[:, 0] - bins[:, 1]) @ bins[:, 2])

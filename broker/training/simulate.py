@@ -16,6 +16,7 @@ from broker.training.relocate import Source, at_other_times, at_own_times, draw_
 from broker.training.samples import Labelled
 
 ERRATIC = {"16", "65", "92"}  # PLAsTiCC's eclipsing binaries, M-dwarf flares and RR Lyrae
+LOOKALIKES = {"6", "15"}  # microlensing and tidal disruptions, which pass for supernovae
 
 
 class Example(NamedTuple):
@@ -64,7 +65,8 @@ class PlasticcSimulator:
                 if _detectable(item.curve):
                     self._sources[item.label].append(Source.of(item))
                     # Rare kinds of `other`, such as kilonovae, would hardly be seen otherwise.
-                    weights[item.label].append(weight / size_of.get(item.kind, 1) ** 0.5)
+                    share = weight / size_of.get(item.kind, 1) ** 0.5
+                    weights[item.label].append(2 * share if item.kind in LOOKALIKES else share)
         self._odds = {label: np.cumsum(w) / np.sum(w) for label, w in weights.items()}
         everyone = [source for own in self._sources.values() for source in own]
         self._donors = [source for source in everyone if source.peak_snr < 40] or everyone
@@ -130,6 +132,7 @@ class ZtfSimulator(PlasticcSimulator):
         super().__init__(objects)
         self._cadences = [item.curve for item in real if len(item.curve) >= 10]
         self._redshifts = [item.redshift for item in real if item.redshift]
+        self._share_with_redshift = len(self._redshifts) / len(real)
 
     def _place(self, source: Source, rng: Generator) -> Example:
         cadence = self._cadences[rng.integers(len(self._cadences))]
@@ -152,7 +155,8 @@ class ZtfSimulator(PlasticcSimulator):
         curve = degrade.as_limits(example.curve)
         if rng.random() < 0.6:  # tables of magnitudes lose the sign of the subtraction
             curve = replace(curve, flux_njy=np.abs(curve.flux_njy))
-        return Example(curve, example.redshift)
+        # As often missing as among the real objects, or else having one would mark a simulation.
+        return Example(curve, example.redshift if rng.random() < self._share_with_redshift else None)
 
     def _invent(self, curve: LightCurve, rng: Generator) -> LightCurve:
         return degrade.flattened(curve, rng)

@@ -1,0 +1,40 @@
+"""Commands that run their own Postgres and Kafka."""
+
+import json
+import threading
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from broker.cli.options import check_output
+
+
+def demo(
+    objects: Annotated[int, Option(min=1, help="How many of PLAsTiCC's test objects.")] = 400,
+    output: Annotated[Path, Option("--output", "-o", help="The plot.")] = Path("fluxbroker-demo.png"),
+    model: Annotated[str | None, Option(help="Default: lsst.")] = None,
+    serve: Annotated[
+        bool, Option("--serve", help="Replay slowly, with the web page up until Ctrl-C.")
+    ] = False,
+) -> None:
+    """Run the whole broker on PLAsTiCC, with its own Postgres and Kafka."""
+    from broker.local.demo import run_demo
+
+    check_output(output)
+    run_demo(objects, output, model, serve=serve)
+
+
+def local(
+    folder: Annotated[Path | None, Argument(help="Where the data stays between runs.")] = None,
+) -> None:
+    """Run a private Postgres and Kafka on this machine, until Ctrl-C."""
+    from broker.local import services
+    from broker.stream.consume import stopping_on_signals
+
+    folder, stop = (folder or services.home() / "local").resolve(), threading.Event()
+    with stopping_on_signals(stop.set), services.running(folder) as addresses:
+        file = folder / "services.toml"
+        file.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in addresses.items()))
+        print(f"Postgres and Kafka are running. In another terminal:\n  export FLUXBROKER_CONFIG={file}", flush=True)
+        stop.wait()

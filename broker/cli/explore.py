@@ -1,0 +1,154 @@
+"""Commands that read what is stored."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from broker.cli.options import DATABASE, check_output, print_table, with_settings
+from broker.errors import FluxbrokerError
+
+if TYPE_CHECKING:
+    from broker.settings import Settings
+
+Name = Annotated[str, Argument(metavar="OBJECT", help="Its id, or survey:id.")]
+TABLE_ROWS = 50
+
+
+@with_settings(*DATABASE)
+def query(
+    settings: "Settings",
+    classes: Annotated[list[str] | None, Option("--class", help="The top class; may be repeated.")] = None,
+    min_probability: Annotated[float | None, Option(help="Of the top class, 0 to 1.")] = None,
+    max_age: Annotated[float | None, Option(help="Days from first detection to the newest alert.")] = None,
+    max_magnitude: Annotated[float | None, Option(help="Of the latest detection, AB.")] = None,
+    trend: Annotated[str | None, Option(help="rising or fading.")] = None,
+    since: Annotated[str | None, Option(help="Detected since this date or MJD.")] = None,
+    until: Annotated[str | None, Option(help="First detected by this date or MJD.")] = None,
+    cone: Annotated[
+        tuple[float, float, float] | None, Option(metavar="RA DEC ARCSEC", help="Degrees, and a radius.")
+    ] = None,
+    survey: Annotated[str | None, Option(help="rubin, ztf, elasticc or plasticc.")] = None,
+    rule: Annotated[str | None, Option("--filter", help="Try this filter from the settings.")] = None,
+    sort: Literal["newest", "youngest", "brightest", "probability"] = "newest",
+    limit: Annotated[int | None, Option(min=1, help=f"Default: {TABLE_ROWS} for a table, else all.")] = None,
+    form: Annotated[
+        Literal["table", "csv", "json", "parquet", "votable"] | None, Option("--format", case_sensitive=False)
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write this file.")] = None,
+) -> None:
+    """List objects by class, probability, age, brightness, time and place."""
+    from broker import tabular
+    from broker.client import Client
+    from broker.selection import Selection
+
+    ra, dec, radius = cone or (None, None, None)
+    selection = Selection.of(
+        classes=classes, min_probability=min_probability, max_age_days=max_age,
+        max_magnitude=max_magnitude, trend=trend, since=since, until=until, survey=survey,
+        ra=ra, dec=dec, radius_arcsec=radius,
+    )  # fmt: skip
+    if rule is not None:
+        if rule not in settings.filters:
+            known = ", ".join(settings.filters) or "none"
+            raise FluxbrokerError(f"the settings have no filter {rule!r}; they have {known}")
+        if selection.model_fields_set:
+            raise FluxbrokerError("--filter takes the place of the other conditions: drop them")
+        selection = settings.filters[rule]
+    kind = None if form == "table" else form
+    with Client(settings) as client:
+        listing = client.all_of(selection, sort, limit or (None if kind or output else TABLE_ROWS))
+    frame = listing.frame()
+    if output:
+        tabular.write(frame, output, kind)
+    elif kind:
+        sys.stdout.buffer.write(tabular.to_bytes(frame, kind))
+    else:
+        frame["class"] = frame["top_class"].fillna(frame["status"])
+        shown = ["object_id", "class", "top_probability", "magnitude", "trend", "age_days", "last_mjd", "ra", "dec"]
+        print_table(frame[shown], "No object matches.", ra=5, dec=5, age_days=1)
+    if listing.next and not limit:
+        print(f"These are the first {len(frame)}; --limit shows more.", file=sys.stderr)
+
+
+@with_settings(*DATABASE)
+def show(
+    settings: "Settings",
+    name: Name,
+    output: Annotated[Path | None, Option("--output", "-o", help="The plot. Default: OBJECT.png.")] = None,
+    magnitudes: Annotated[bool, Option("--magnitudes", help="Plot magnitudes, not flux.")] = False,
+    whole: Annotated[bool, Option("--all", help="Plot all points, not only the main event.")] = False,
+) -> None:
+    """Print an object's history, and plot its light curve, heatmap and probabilities."""
+    import re
+
+    from broker.client import Client, history_frame
+    from broker.plots import objects, style
+
+    with Client(settings) as client:
+        stored = client.look_up(name)
+    facts, history = stored.facts, history_frame(stored)
+    title = f"{facts['survey']}:{facts['object_id']}"
+    known = ", ".join(f"{key} {facts[key]:.7g}" for key in ("ra", "dec", "redshift") if facts[key] is not None)
+    print(f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} of them detections\n")
+    history["class"] = history["top_class"].fillna(history["status"])
+    odds = [column for column in history if column.startswith("p_")]
+    print_table(history[["revision", "trigger", "mjd", "model", "class", *odds]], mjd=3)
+    figure = objects.object_figure(stored.curve, stored.history, magnitudes=magnitudes, whole=whole)
+    figure.suptitle(title)
+    output = output or Path(re.sub(r"[^\w-]", "_", facts["object_id"]) + ".png")
+    style.save(figure, output)
+    print(f"\nPlot: {output}")
+
+
+@with_settings(*DATABASE)
+def spectrum(
+    settings: "Settings",
+    name: Name,
+    day: Annotated[float, Option(help="Days since the first detection.")],
+    lightcurves: Annotated[Path | None, Option(help="Read this table, not the database.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write CSV here, not to the screen.")] = None,
+    plot: Annotated[Path | None, Option(help="Also draw it to this file.")] = None,
+) -> None:
+    """Read a coarse spectrum off an object's heatmap."""
+    from broker import tabular
+    from broker.client import Client
+    from broker.gp import spectrum as reading
+    from broker.photometry.tables import read_curve
+
+    if lightcurves:
+        frame = reading.spectrum(read_curve(lightcurves, name)[0], day)
+    else:
+        with Client(settings) as client:
+            frame = client.spectrum(name, day)
+    if output:
+        check_output(output, lightcurves)
+        tabular.write(frame, output)
+    else:
+        sys.stdout.buffer.write(tabular.to_bytes(frame, "csv"))
+    if plot:
+        from broker.plots import objects, style
+
+        style.save(objects.spectrum_figure(frame, day), plot)
+
+
+@with_settings(*DATABASE, "log_json")
+def serve(
+    settings: "Settings",
+    host: Annotated[str, Option(help="There is no login: others who can reach it can read all.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")] = 8000,
+) -> None:
+    """Serve the web page and the read-only API."""
+    from broker import logs
+    from broker.client import Client
+    from broker.stream.consume import stopping_on_signals
+    from broker.web.app import listen, server_for
+
+    logs.configure(as_json=settings.log_json)
+    with Client(settings) as client, listen(host, port) as listener:
+        server = server_for(client, host)
+        shown = f"[{host}]" if ":" in host else host
+        print(f"Serving http://{shown}:{listener.getsockname()[1]}", flush=True)
+        with stopping_on_signals(lambda: setattr(server, "should_exit", True)):
+            server.run([listener])

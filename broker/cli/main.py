@@ -1,0 +1,53 @@
+"""The `fluxbroker` command. Commands import what they need when they run, so help is instant."""
+
+import os
+import sys
+import traceback
+import warnings
+
+import typer
+
+from broker.cli import bench, demo, explore, manage, offline, stream, training
+from broker.errors import FluxbrokerError
+from broker.logs import configure, mask
+
+app = typer.Typer(
+    help="Real-time supernova classification for survey alert streams.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_PANELS = {
+    "Try it": (demo.demo, demo.local),
+    "Files": (offline.classify, offline.inspect),
+    "The stream": (stream.consume, stream.replay, stream.tail, stream.status),
+    "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve, manage.add),
+    "Upkeep": (manage.reclassify, manage.prune),
+    "Models": (training.transfer, training.evaluate, training.train, training.reproduce),
+}
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+for _name, _group in (("db", manage.db), ("dead-letters", manage.dead_letters), ("bench", bench.app)):
+    app.add_typer(_group, name=_name, rich_help_panel="Upkeep")
+
+
+def _fail(text: str) -> None:
+    print(mask(text), file=sys.stderr)
+    sys.exit(1)
+
+
+def main() -> None:
+    # The matrices are tiny: more threads would only spin, and slow the other workers.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    configure()
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    try:
+        app(prog_name="fluxbroker")
+    except FluxbrokerError as error:
+        _fail(f"error: {error}")
+    except OSError as error:
+        _fail(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+    except Exception:  # noqa: BLE001  # a fault of ours: show it whole, but without secrets
+        _fail(traceback.format_exc())

@@ -1,0 +1,176 @@
+"""Commands that change what is stored."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from broker.cli.explore import Name
+from broker.cli.options import DATABASE, KAFKA, MODEL, SCHEMAS, print_table, with_settings
+from broker.errors import FluxbrokerError
+
+if TYPE_CHECKING:
+    from broker.pipeline import Pipeline
+    from broker.settings import Settings
+    from broker.tracking import Tracked
+
+db = Typer(help="The database's tables.", no_args_is_help=True)
+dead_letters = Typer(help="Messages that could not be read.", no_args_is_help=True)
+
+
+@contextmanager
+def _publishing(settings: "Settings") -> Iterator["Pipeline"]:
+    """New answers go out at the end, or else with any worker's next batch."""
+    from broker.pipeline import Pipeline
+    from broker.store import outbox
+    from broker.stream.consume import sender_if_any
+
+    pipeline = Pipeline(settings)
+    with closing(pipeline.database):
+        send = sender_if_any(settings)
+        pipeline.prepare()
+        yield pipeline
+        if send:
+            outbox.publish(pipeline.database, send)
+
+
+@with_settings(*DATABASE, *KAFKA, *MODEL)
+def add(
+    settings: "Settings",
+    name: Name,
+    photometry: Annotated[Path | None, Option(help="A plain table; object_id may be left out.")] = None,
+    redshift: Annotated[float | None, Option(help="It outranks any from the alerts.")] = None,
+) -> None:
+    """Attach your own photometry or redshift to an object, and classify it again."""
+    from broker.photometry.tables import read_curve
+    from broker.photometry.units import MAX_REDSHIFT, usable_redshift
+    from broker.store import lookup, revise
+
+    if photometry is None and redshift is None:
+        raise FluxbrokerError("give --photometry, --redshift or both")
+    if redshift is not None and usable_redshift(redshift) is None:
+        raise FluxbrokerError(f"--redshift must be above 0 and at most {MAX_REDSHIFT:g}")
+    with _publishing(settings) as p:
+        with p.database.reading() as connection:
+            key = lookup.key_of(connection, name)
+        curve, n_dropped = read_curve(photometry, key[1]) if photometry else (None, 0)
+
+        def change(tracked: "Tracked") -> None:
+            if curve is not None:
+                tracked.add_own_photometry(curve)
+            if redshift is not None:
+                tracked.set_redshift(redshift)
+
+        changed = revise.revise(p.database, [key], p.classifier, p.router, "user", change)
+    if n_dropped:
+        print(f"warning: left out {n_dropped} points with a missing or impossible value", file=sys.stderr)
+    for tracked in changed:
+        answer = tracked.answers[-1][0].answer
+        verdict = f"{answer.top_class} {answer.top_probability:.2f}" if answer.top_class else answer.status
+        print(f"{tracked.object_id} is now {verdict}, from {len(tracked.curve)} points.")
+
+
+@with_settings(*DATABASE, *KAFKA, *MODEL)
+def reclassify(
+    settings: "Settings",
+    names: Annotated[
+        list[str] | None, Argument(metavar="[OBJECT]...", help="Default: all, or those in --redshifts.")
+    ] = None,
+    redshifts: Annotated[Path | None, Option(help="A table of object_id and redshift.")] = None,
+) -> None:
+    """Classify stored objects again, with another model or your redshifts. Earlier answers stay."""
+    from broker.photometry.metadata import read_metadata
+    from broker.store import lookup, revise
+
+    with _publishing(settings) as p:
+        given = read_metadata(redshifts)["redshift"].dropna().to_dict() if redshifts else {}
+        with p.database.reading() as connection:
+            found = {name: lookup.resolve(connection, name) for name in given}
+            by_key = {row[1:]: given[name] for name, row in found.items() if row}
+            keys = [lookup.key_of(connection, name) for name in names or []] or list(by_key)
+        if redshifts and not by_key:
+            raise FluxbrokerError(f"{redshifts} has no redshift for any stored object")
+        if len(by_key) < len(given):
+            print(f"warning: {len(given) - len(by_key)} objects in {redshifts} are not stored", file=sys.stderr)
+
+        def change(tracked: "Tracked") -> None:
+            if redshift := by_key.get((tracked.survey, tracked.object_id)):
+                tracked.set_redshift(redshift)
+
+        size, done, moved = revise.CHUNK_OBJECTS, 0, 0
+        chunks = (keys[start : start + size] for start in range(0, len(keys), size))
+        for chunk in chunks if keys else revise.all_keys(p.database):
+            for tracked in revise.revise(p.database, chunk, p.classifier, p.router, "reclassify", change):
+                done += 1
+                moved += tracked.top_class != tracked.answers[-1][0].answer.top_class
+    print(f"Reclassified {done:,} objects; the top class changed for {moved:,}.")
+
+
+@with_settings(*DATABASE)
+def prune(
+    settings: "Settings",
+    older_than: Annotated[float, Option(min=0, max=36_500, metavar="DAYS", help="Since it was last written.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
+) -> None:
+    """Delete quiet objects, superseded answers and dead letters, by age."""
+    from broker.pipeline import Pipeline
+    from broker.store import prune as pruning
+
+    if not older_than >= 0:
+        raise FluxbrokerError("--older-than takes a number of days")
+    with closing(Pipeline(settings).database) as database:
+        removed = pruning.prune(database, older_than, dry_run=dry_run)
+    counted = ", ".join(f"{n:,} {name}" for name, n in removed.items())
+    print(f"{'Would delete' if dry_run else 'Deleted'} {counted}.")
+
+
+@db.command()
+@with_settings(*DATABASE)
+def upgrade(settings: "Settings") -> None:
+    """Create the tables, or bring them up to this release's version."""
+    from broker.store import migrate
+    from broker.store.database import open_database
+
+    with closing(open_database(settings)) as database:
+        before = migrate.upgrade(database)
+    change = "was already at" if before == migrate.HEAD else "is now at"
+    print(f"The database {change} version {migrate.HEAD}.")
+
+
+@dead_letters.command("list")
+@with_settings(*DATABASE)
+def list_letters(settings: "Settings", limit: Annotated[int, Option(min=1, max=10**6)] = 50) -> None:
+    """List the newest, each with its cause."""
+    import pandas as pd
+
+    from broker.pipeline import Pipeline
+    from broker.store import dead_letters as letters
+
+    with closing(Pipeline(settings).database) as database, database.reading() as connection:
+        rows = letters.newest(connection, limit)
+    rows = [row | {"received_at": row["received_at"].isoformat(timespec="seconds")} for row in rows]
+    print_table(pd.DataFrame(rows), "There are no dead letters.")
+
+
+@dead_letters.command()
+@with_settings(*DATABASE, *KAFKA, *SCHEMAS, *MODEL)
+def retry(
+    settings: "Settings", ids: Annotated[list[str] | None, Argument(help="Default: all.")] = None
+) -> None:
+    """Put them through the pipeline again, as after adding a schema."""
+    from collections import Counter
+
+    from broker.store import dead_letters as letters
+    from broker.store import revise
+
+    with _publishing(settings) as p:
+        with p.database.reading() as connection:
+            ids = ids or letters.ids(connection)
+        causes = Counter(revise.retry(p.database, i, p.decoder, p.classifier, p.router) for i in ids)
+    print(f"Recovered {causes.pop(None, 0):,} of {len(ids):,}.")
+    for cause, count in causes.most_common(10):
+        print(f"{count:,} remain: {cause}")
+    raise Exit(int(bool(causes)))

@@ -1,0 +1,100 @@
+"""Commands that need neither Kafka nor Postgres."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from broker.cli.options import MODEL, SCHEMAS, check_output, cores, progress_bar, with_settings
+
+if TYPE_CHECKING:
+    from broker.alerts.alert import Alert
+    from broker.settings import Settings
+
+
+@with_settings(*MODEL)
+def classify(
+    settings: "Settings",
+    lightcurves: Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")],
+    output: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
+    metadata: Annotated[Path | None, Option(help="A table with redshifts.")] = None,
+    workers: Annotated[int | None, Option(min=1, help="Default: one for each core.")] = None,
+) -> None:
+    """Classify a table of light curves."""
+    from broker import tabular
+    from broker.classifier import offline
+
+    check_output(output, lightcurves, metadata)
+    with progress_bar("Classifying") as update:
+        result = offline.classify(
+            lightcurves,
+            metadata,
+            model=settings.model,
+            engine=settings.engine,
+            prior=settings.prior,
+            workers=workers or cores(),
+            on_progress=update,
+        )
+    tabular.write(result, output)
+    n_classified = (result["status"] == "classified").sum()
+    print(f"Classified {n_classified:,} of {len(result):,} objects: {output}", file=sys.stderr)
+
+
+@with_settings(*SCHEMAS)
+def inspect(
+    settings: "Settings",
+    files: Annotated[list[Path], Argument(help="Packets, or folders or tarballs of them.")],
+    as_json: Annotated[bool, Option("--json", help="One JSON line for each alert.")] = False,
+) -> None:
+    """Show what the broker reads from alert packets."""
+    from broker.alerts.decode import open_decoder
+    from broker.alerts.files import read_packets
+    from broker.alerts.received import receive
+
+    decoder, failed = open_decoder(settings), False
+    for name, data in read_packets(files):
+        message = receive(decoder, data, name)
+        if letter := message.dead_letter:
+            print(f"error: {letter.source}: {letter.cause}", file=sys.stderr)
+            failed = True
+        for alert in message.alerts:
+            print(json.dumps(_record(alert)) if as_json else _line(alert))
+    raise Exit(int(failed))
+
+
+def _record(alert: "Alert") -> dict[str, Any]:
+    from broker.photometry.bands import band_name
+
+    def finite(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    points = zip(*(column.tolist() for column in alert.curve.without(alert.withdrawn).columns), strict=True)
+    return {
+        "survey": alert.survey,
+        "object_id": alert.object_id or None,
+        "alert_id": str(alert.alert_id),
+        "ra": alert.ra,
+        "dec": alert.dec,
+        "mjd": finite(alert.mjd),
+        "band": band_name(alert.wavelength_aa) if alert.wavelength_aa > 0 else None,
+        "flux": finite(alert.flux_njy),
+        "flux_err": finite(alert.flux_err_njy),
+        "redshift": alert.redshift,
+        "photometry": [
+            {"mjd": mjd, "band": band_name(aa), "flux": flux, "flux_err": err, "detected": detected}
+            for mjd, aa, flux, err, detected in points
+        ],
+        "dropped_points": alert.n_dropped,
+    } | ({"skipped": alert.skipped} if alert.skipped else {})
+
+
+def _line(alert: "Alert") -> str:
+    record = _record(alert)
+    ending = f"skipped: {alert.skipped}" if alert.skipped else f"{len(record['photometry'])} points"
+    return (
+        f"{alert.survey} object {alert.object_id or '-'} alert {alert.alert_id} MJD {alert.mjd:.5f} "
+        f"{record['band']} {alert.flux_njy:.1f} ± {alert.flux_err_njy:.1f} nJy, {ending}"
+    )

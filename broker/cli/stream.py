@@ -1,0 +1,166 @@
+"""Commands that talk to Kafka."""
+
+import json
+import logging
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from broker.cli.options import (
+    DATABASE, KAFKA, MODEL, SCHEMAS, print_table, progress_bar, with_settings,
+)
+from broker.errors import FluxbrokerError
+
+if TYPE_CHECKING:
+    from broker.settings import Settings
+    from broker.stream.tail import Seen
+
+log = logging.getLogger(__name__)
+
+AsJson = Annotated[bool, Option("--json", help="As JSON.")]
+
+
+@with_settings(
+    *DATABASE, *KAFKA, "topics", "group", "start", "output_kafka", "output_topic",
+    "dead_letter_topic", "output_format", *SCHEMAS, *MODEL, "batch_size", "metrics_port", "log_json",
+    demo_needs_kafka=True,
+)  # fmt: skip
+def consume(
+    settings: "Settings",
+    files: Annotated[
+        list[Path] | None, Argument(help="Read these packets, folders or tarballs, and not Kafka.")
+    ] = None,
+    workers: Annotated[int, Option(min=1, max=256, help="Processes in the consumer group.")] = 1,
+    until_idle: Annotated[bool, Option("--until-idle", help="Stop once there is no lag.")] = False,
+) -> None:
+    """Read alerts, classify their objects, and store and publish the answers."""
+    from broker import logs
+    from broker.stream.consume import consume_files, consume_stream
+    from broker.stream.supervisor import supervise
+
+    logs.configure(as_json=settings.log_json)
+    if workers > 1 and not files:
+        supervise(settings, workers, until_idle=until_idle)
+        return
+    tally = consume_files(settings, files) if files else consume_stream(settings, until_idle=until_idle)
+    outcomes = "".join(f", {n:,} {name.replace('_', ' ')}" for name, n in tally.alerts.items() if n)
+    log.info("Stopped after %s messages%s", f"{tally.messages:,}", outcomes)
+
+
+@with_settings(*KAFKA, "topics", demo_needs_kafka=True)
+def replay(
+    settings: "Settings",
+    lightcurves: Annotated[
+        list[Path] | None, Argument(help="PLAsTiCC's tables. Default: fetch its training set.")
+    ] = None,
+    metadata: Annotated[Path | None, Option(help="Positions and photo-z.")] = None,
+    speed: Annotated[
+        float | None, Option(help="Times real time: 86400 is a night a second. Default: flat out.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, help="Stop after this many alerts.")] = None,
+    since: Annotated[str | None, Option(help="The first date or MJD.")] = None,
+    until: Annotated[str | None, Option(help="The last date or MJD.")] = None,
+) -> None:
+    """Send PLAsTiCC to the input topic, as time-ordered alerts."""
+    import itertools
+
+    from broker.alerts.replay import Replay, facts_from
+    from broker.local.sample import plasticc_sample
+    from broker.photometry.grouping import CurveReader
+    from broker.photometry.units import parse_time
+    from broker.stream.cluster import Cluster
+    from broker.stream.produce import produce
+
+    topic, *others = settings.topics
+    if others or topic.startswith("^"):
+        raise FluxbrokerError("a replay needs one topic, by name: give --topic")
+    if speed is not None and not speed > 0:
+        raise FluxbrokerError("--speed must be above 0")
+    first = parse_time(since) if since else -math.inf
+    last = parse_time(until, end_of_day=True) if until else math.inf
+    cluster = Cluster.of(settings)
+    cluster.partitions()  # fail now, and not after the sorting
+    if not lightcurves:
+        sample, sample_metadata = plasticc_sample()
+        lightcurves, metadata = [sample], metadata or sample_metadata
+    with progress_bar("Sorting") as update:
+        reader = CurveReader(lightcurves, lambda fraction: update(fraction, 1))
+        alerts = Replay(reader, facts_from(metadata), first, last)
+    with alerts, progress_bar("Replaying") as update:
+        total = min(alerts.total, limit or alerts.total)
+        if not total:
+            raise FluxbrokerError("there is no detection to replay in those files and dates")
+        sent = produce(cluster, topic, itertools.islice(alerts, total), speed, lambda n: update(n, total))
+    print(f"Sent {sent:,} alerts to {topic}.")
+
+
+@with_settings(*KAFKA, "output_kafka", demo_needs_kafka=True)
+def tail(
+    settings: "Settings",
+    topic: Annotated[str | None, Argument(help="Default: the output topic.")] = None,
+    last: Annotated[int, Option("--last", "-n", min=0, help="How many of the latest to show.")] = 10,
+    everything: Annotated[bool, Option("--all", help="From the beginning.")] = False,
+    follow: Annotated[bool, Option("--follow", "-f", help="Keep waiting for more.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the classifications on the output topic, or on a filter's."""
+    from broker.stream import tail as reading
+    from broker.stream.cluster import Cluster
+
+    cluster, topic = Cluster.of(settings, output=True), topic or settings.output_topic
+    for seen in reading.tail(cluster, topic, last=None if everything else last, follow=follow):
+        record = _record(seen)
+        print(json.dumps(record, default=str) if as_json else _line(record), flush=True)
+
+
+def _record(seen: "Seen") -> dict[str, Any]:
+    from broker.alerts import classification
+
+    schema = seen.headers.get("schema", "")
+    try:
+        record = classification.decode(seen.value, schema)
+    except (KeyError, EOFError, ValueError, IndexError, OverflowError):
+        return seen.headers | {"bytes": len(seen.value)}  # a dead letter, or somebody else's
+    return record | {name: str(record[name]) for name in ("alertId", "diaSourceId") if name in record}
+
+
+def _line(record: dict[str, Any]) -> str:
+    if "topClass" not in record:
+        return json.dumps(record, default=str)
+    verdict = f"{record['topClass']} {record['topProbability']:.2f}" if record["topClass"] else record["status"]
+    return (
+        f"{record['survey']}:{record['objectId']}  MJD {record['mjdTai']:.3f}  {verdict}  "
+        f"({record['model']}, revision {record['revision']})"
+    )
+
+
+@with_settings(*DATABASE, *KAFKA, "topics", "group")
+def status(settings: "Settings", as_json: AsJson = False) -> None:
+    """Show the lag, and counts of alerts and objects."""
+    import pandas as pd
+
+    from broker.client import Client
+    from broker.stream.source import progress
+
+    with Client(settings) as client:
+        state = client.overview()
+    partitions = progress(settings) if settings.kafka else None
+    lag = state.lag if partitions is None else sum(p.end_offset - p.next_offset for p in partitions)
+    summary = {
+        "lag": lag,
+        "unsent": state.unsent,
+        "dropped_points": state.dropped_points,
+        "last_batch_at": state.last_batch_at and state.last_batch_at.isoformat(timespec="seconds"),
+    }
+    if as_json:
+        places = [p._asdict() for p in partitions or []]
+        print(json.dumps(summary | {"alerts": state.alerts, "objects": state.objects, "partitions": places}))
+        return
+    for name, value in summary.items():
+        note = " (as of the last batch)" if name == "lag" and partitions is None else ""
+        print(f"{name.replace('_', ' ').capitalize()}: {'never' if value is None else value}{note}")
+    for title, counted in (("alerts", state.alerts), ("objects", state.objects)):
+        print()
+        print_table(pd.DataFrame(counted.items(), columns=[title, "count"]), f"No {title} yet.")

@@ -1,0 +1,107 @@
+"""Commands that make and judge models."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from broker.cli.options import check_output, cores
+from broker.errors import FluxbrokerError
+
+Curves = Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")]
+Labels = Annotated[Path, Argument(help="A table of object_id, label and, if known, redshift.")]
+Data = Annotated[Path, Option(help="The folder of real supernovae; see docs/training.md.")]
+Runs = Annotated[Path, Option(help="Finished steps are kept here, and a rerun resumes from them.")]
+Seed = Annotated[int, Option(min=0, max=10**6)]
+Scale = Annotated[float, Option(min=0.0001, max=100, help="Multiplies the examples and steps.")]
+Workers = Annotated[int | None, Option(min=1, help="For drawing examples. Default: all cores.")]
+
+SHIPPED = ("catalog", "paper", "lsst", "ztf")
+
+
+def train(
+    data: Data,
+    names: Annotated[list[str] | None, Argument(help="catalog, paper, lsst or ztf. Default: all.")] = None,
+    output: Annotated[Path, Option(help="Each model gets a folder in this one.")] = Path("runs/models"),
+    pages: Annotated[Path | None, Option(help="Also refresh the models' docs pages here.")] = None,
+    plasticc: Annotated[
+        tuple[Path, Path] | None, Option(metavar="LIGHTCURVES METADATA", help="Default: fetch them.")
+    ] = None,
+    runs: Runs = Path("runs"),
+    seed: Seed = 0,
+    scale: Scale = 1.0,
+    workers: Workers = None,
+) -> None:
+    """Rebuild the shipped models from public data, and score them."""
+    wanted = [name.lower() for name in names or SHIPPED]
+    if unknown := set(wanted) - set(SHIPPED):
+        raise FluxbrokerError(f"no shipped model {unknown.pop()!r}: there are {', '.join(SHIPPED)}")
+    from broker.training.build import build
+    from broker.training.datasets import Datasets
+    from broker.training.run import Run
+
+    sets, run = Datasets(data, plasticc), Run(runs, seed, workers or cores(), scale)
+    for name in sorted(set(wanted), key=SHIPPED.index):
+        print(build(name, sets, run, output, pages))
+
+
+def reproduce(
+    data: Data,
+    output: Annotated[Path, Option(help="The folder for the page and its figures.")] = Path("docs"),
+    runs: Runs = Path("runs"),
+    scale: Scale = 1.0,
+) -> None:
+    """Rerun the paper's experiments, and write their tables and figures."""
+    from broker.training.datasets import Datasets
+    from broker.training.reproduction import write_page
+    from broker.training.run import Run
+
+    print(f"Wrote {write_page(Datasets(data), Run(runs, scale=scale), output)}")
+
+
+def transfer(
+    lightcurves: Curves,
+    labels: Labels,
+    output: Annotated[Path, Option(help="The folder for the new model.")],
+    seed: Seed = 0,
+    scale: Scale = 1.0,
+    workers: Workers = None,
+) -> None:
+    """Transfer the lsst model to your own labelled light curves."""
+    from broker.classifier.model import Model
+    from broker.training import evaluation, report
+    from broker.training import transfer as transferring
+    from broker.training.labelled import read_labelled
+
+    parts = transferring.split(read_labelled(lightcurves, labels), seed)
+    transferring.transfer(parts, output, seed, workers or cores(), scale)
+    model = Model(output)
+    scores = evaluation.evaluate(model, parts.test)
+    model.card.model_copy(update={"scores": scores}).write(output)
+    report.plot(scores, output / "scores.png")
+    print(f"On {len(parts.test):,} objects that were held out:\n\n{report.table(scores)}")
+    print(f"\nPlot: {output / 'scores.png'}\nUse it with --model {output}")
+
+
+def evaluate(
+    lightcurves: Curves,
+    labels: Labels,
+    model: Annotated[str | None, Option(help="A name or a folder. Default: by the bands.")] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The plot.")] = Path("scores.png"),
+    as_json: Annotated[bool, Option("--json", help="Print all scores as JSON.")] = False,
+) -> None:
+    """Print and plot a model's scores on labelled light curves, which it should not have seen."""
+    from collections import Counter
+
+    from broker.classifier.model import Classifier
+    from broker.training import evaluation, report
+    from broker.training.labelled import read_labelled
+
+    check_output(output, lightcurves, labels)
+    classifier, objects = Classifier(model), read_labelled(lightcurves, labels)
+    chosen = Counter(classifier.model_for(item.curve) for item in objects).most_common(1)[0][0]
+    scores = evaluation.evaluate(chosen, objects)
+    report.plot(scores, output)
+    text = f"Model {chosen.card.name}\n\n{report.table(scores)}\n\nPlot: {output}"
+    print(json.dumps(scores) if as_json else text)

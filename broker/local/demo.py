@@ -1,0 +1,151 @@
+"""The demo: PLAsTiCC objects that no model has seen, through real Kafka and Postgres."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from broker.alerts.replay import Packet, Replay, facts_from
+from broker.classifier.model import Model
+from broker.client import Client
+from broker.errors import FluxbrokerError
+from broker.local import services
+from broker.local.sample import plasticc_sample
+from broker.photometry.classes import CLASSES, OTHER
+from broker.photometry.grouping import CurveReader
+from broker.photometry.plasticc import in_test_split, read_truth
+from broker.plots import style
+from broker.plots.objects import draw_object
+from broker.plots.scores import draw_confusion
+from broker.settings import Settings
+from broker.stream.cluster import Cluster
+from broker.stream.consume import stream_worker
+from broker.stream.produce import PARTITIONS, produce
+from broker.stream.tail import tail
+
+SERVED_SPEED = 4 * 86_400.0  # PLAsTiCC's three years in under five minutes
+PATIENCE_SECONDS = 120.0
+
+
+def run_demo(n_objects: int, plot: Path, model: str | None, *, serve: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops the services
+    lightcurves, metadata = plasticc_sample()
+    labels = read_truth(metadata)["label"]
+    chosen = set(labels[list(map(in_test_split, labels.index))].sample(frac=1, random_state=0).index[:n_objects])
+    print("Loading the model; the first run also compiles the Gaussian process.", flush=True)
+    Model(model or "lsst")
+    curves = ((name, curve) for name, curve in CurveReader([lightcurves]) if name in chosen)
+    with Replay(curves, facts_from(metadata)) as replay:
+        packets = list(replay)
+
+    print("Starting Postgres and Kafka on loopback.", flush=True)
+    with ExitStack() as stack:
+        addresses = stack.enter_context(services.running(services.demo_folder(), afresh=True))
+        settings = Settings(**addresses, model=model)  # type: ignore[arg-type]
+        _stream(settings, packets, stack if serve else None)
+        with Client(settings) as client:
+            _check_nothing_is_missing(client, settings, len(packets))
+            example = _report(client, labels, plot)
+        on_path = shutil.which("fluxbroker") or sys.argv[0].endswith(".py")
+        command = "fluxbroker" if on_path else os.path.relpath(sys.argv[0])
+        print(
+            f"\nThe results stay until the next demo. Try:\n"
+            f"  {command} query --demo --class Ia --min-probability 0.9\n"
+            f"  {command} show --demo {example}\n"
+            f"  {command} tail --demo\n"
+            f"  {command} serve --demo",
+            flush=True,
+        )
+        if serve:
+            print("\nThe replay is over. The page stays up until Ctrl-C.", flush=True)
+            try:
+                threading.Event().wait()
+            except KeyboardInterrupt:
+                print()
+    print("\nStopped Postgres and Kafka.")
+
+
+@contextmanager
+def _web_page(settings: Settings) -> Iterator[None]:
+    from broker.web.app import listen, server_for
+
+    with Client(settings) as client, listen("127.0.0.1", 0) as listener:
+        print(f"Watch it fill at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+        server = server_for(client, "127.0.0.1")
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _stream(settings: Settings, packets: list[Packet], page_stack: ExitStack | None) -> None:
+    cluster, topic, stop = Cluster.of(settings), settings.topics[0], threading.Event()
+    cluster.create_topics([topic], PARTITIONS)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with stream_worker(settings) as (worker, _), ThreadPoolExecutor(1) as pool:
+        if page_stack is not None:
+            page_stack.enter_context(_web_page(settings))
+        speed = None if page_stack is None else SERVED_SPEED
+        sending = pool.submit(produce, cluster, topic, packets, speed, stop=stop)
+        try:
+            with Progress(*columns, console=Console(stderr=True)) as progress:
+                task, heard = progress.add_task("Classifying alerts", total=len(packets)), time.monotonic()
+                while worker.tally.messages < len(packets):
+                    if worker.step():
+                        heard = time.monotonic()
+                    elif sending.done() and sending.result() and time.monotonic() > heard + PATIENCE_SECONDS:
+                        break
+                    progress.update(task, completed=worker.tally.messages)
+        finally:
+            stop.set()
+
+
+def _check_nothing_is_missing(client: Client, settings: Settings, n_alerts: int) -> None:
+    stored = client.overview().alerts.get("answered", 0)
+    published = len({seen.value for seen in tail(Cluster.of(settings), settings.output_topic)})
+    print(f"{n_alerts:,} alerts sent, {stored:,} answers in Postgres, {published:,} on the output topic.")
+    if stored != n_alerts or published < stored:
+        raise FluxbrokerError("some alerts are missing")
+
+
+def _report(client: Client, labels: pd.Series, plot: Path) -> str:
+    """Print the accuracy, save the plot, and return the id of the object in it."""
+    stored = client.objects().join(labels, on="object_id")
+    judged = stored[stored["top_class"].notna()].assign(right=lambda f: f["top_class"] == f["label"])
+    print(f"\nEach object's last answer against the truth ({len(judged)} classified of {len(stored)}):")
+    for name in CLASSES:
+        if len(own := judged["right"][judged["label"] == name]):
+            print(f"  {name:8} {own.sum():4} of {len(own):4} right  {own.mean():4.0%}")
+    if len(judged):
+        print(f"  Accuracy {judged['right'].mean():.1%}")
+
+    supernovae = stored[stored["label"] != OTHER]
+    pool = supernovae if len(supernovae) else stored
+    pool = pool.sort_values("object_id")
+    example = str(pool["object_id"].iloc[(pool["n_detections"] - 45).abs().argmin()])
+    figure = style.new_figure(13, 6.6)
+    left, right = figure.subfigures(1, 2, width_ratios=[1.45, 1])
+    shown = client.look_up(example)
+    draw_object(left, shown.curve, shown.history)
+    left.suptitle(f"PLAsTiCC object {example}, truly {labels[example]}, as its alerts arrived")
+    counts = pd.crosstab(judged["label"], judged["top_class"]).reindex(index=CLASSES, columns=CLASSES)
+    if len(judged):
+        draw_confusion(right.subplots(), np.nan_to_num(counts.to_numpy(dtype=float)).astype(int), CLASSES)
+    right.suptitle(f"Last answers for {len(judged)} unseen objects")
+    style.save(figure, plot)
+    print(f"Plot: {plot}")
+    return example

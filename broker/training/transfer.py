@@ -1,0 +1,86 @@
+"""Transfer the `lsst` model to a user's own labelled light curves."""
+
+import re
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from broker.classifier.card import CARD_FILE
+from broker.classifier.live import LiveRecipe
+from broker.classifier.model import model_folder
+from broker.errors import FluxbrokerError
+from broker.photometry.bands import LSST_AA
+from broker.photometry.classes import in_usual_order
+from broker.training import live
+from broker.training.examples import Plan, at_alerts, draw
+from broker.training.run import Run
+from broker.training.samples import Labelled, Split, take_fraction
+from broker.training.simulate import RealSimulator
+
+MIN_PER_CLASS = 8
+MAX_CLASSES = 50
+MIN_WITH_REDSHIFT = 30  # with fewer, the model ignores redshifts
+HELD_FRACTION = 0.15  # for validation, and as much again for the test
+
+
+def split(objects: list[Labelled], seed: int) -> Split:
+    usable = [item for item in objects if np.count_nonzero(item.curve.detected) >= 2]
+    counts = Counter({item.label: 0 for item in objects})
+    counts.update(item.label for item in usable)
+    if not 2 <= len(counts) <= MAX_CLASSES:
+        raise FluxbrokerError(f"the labels must name 2 to {MAX_CLASSES} classes, not {len(counts)}")
+    for label, count in counts.items():
+        if not re.fullmatch(r"\w[\w.+/ -]{0,59}", label):
+            raise FluxbrokerError(f"the label {label[:70]!r} may hold only letters, digits and . + / -")
+        if count < MIN_PER_CLASS:
+            raise FluxbrokerError(
+                f"class {label} has {count} objects with two detections, and needs {MIN_PER_CLASS}: "
+                "merge it into another, or blank its labels"
+            )
+    test, rest = take_fraction(usable, HELD_FRACTION, seed)
+    validation, train = take_fraction(rest, HELD_FRACTION / (1 - HELD_FRACTION), seed)
+    return Split(train, validation, test)
+
+
+def _recipe_for(objects: list[Labelled]) -> LiveRecipe:
+    """LSST's grid, which the weights know, widened if much of the data lies outside it."""
+    wavelengths = np.concatenate([item.curve.wavelength_aa for item in objects])
+    low, high = np.percentile(wavelengths, [2, 98])
+    if low > 0.9 * LSST_AA[0] and high < 1.1 * LSST_AA[-1]:
+        return LiveRecipe()
+    grid = np.geomspace(min(low, LSST_AA[0]), max(high, LSST_AA[-1]), len(LSST_AA))
+    return LiveRecipe(tuple(grid.round().tolist()))
+
+
+def transfer(parts: Split, folder: Path, seed: int = 0, workers: int = 1, scale: float = 1.0) -> None:
+    """The model's prior is the mix of classes among the training objects."""
+    if (folder / CARD_FILE).exists():
+        raise FluxbrokerError(f"{folder} already holds a model: remove it, or choose another --output")
+    folder.mkdir(parents=True, exist_ok=True)
+    train = parts.train
+    has_redshifts = sum(item.redshift is not None for item in train) >= MIN_WITH_REDSHIFT
+    counts = Counter(item.label for item in train)
+    prior = {name: counts[name] / len(train) for name in in_usual_order(counts)}
+    recipe, classes = _recipe_for(train), list(prior)
+    name = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip(".-")[:50] or "transferred"
+    held = parts.validation
+    if not has_redshifts:
+        train, held = ([replace(item, redshift=None) for item in part] for part in (train, held))
+    with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
+        run = Run(Path(scratch), seed, workers, scale)
+        count = run.scaled(min(max(30 * len(train), 6_000), 100_000))
+        run.say(f"drawing {count:,} examples from {len(train):,} objects")
+        mix = {label: share**0.5 for label, share in prior.items()}
+        examples = draw(Plan(recipe, classes, [(RealSimulator(train), mix)]), count, seed, workers)
+        schedule = live.schedule(max(count // 50, 2), 7e-4)
+        validation = at_alerts(held, recipe, classes)
+        live.LiveTraining(f"user-{name}", run, recipe, prior, examples, validation, schedule).write(
+            folder,
+            live.starts_from(model_folder("lsst")),
+            redshift=has_redshifts,
+            description="The lsst model, transferred to a user's labelled light curves.",
+            data={"labelled objects": {"train": len(train), "validation": len(held)}},
+        )
