@@ -38,7 +38,9 @@ class Client:
         self, database_url: str | Settings | None = None, *, config: str | Path | None = None
     ) -> None:
         if not isinstance(database_url, Settings):
-            database_url = Settings.load(Path(config) if config else None, database_url=database_url)
+            database_url = Settings.load(
+                Path(config) if config else None, database_url=database_url
+            )
         self._database = open_database(database_url)
         migrate.check(self._database)
 
@@ -83,11 +85,17 @@ class Client:
         """The GP's flux by wavelength, `day` days after the first detection."""
         return spectrum(self.look_up(name).curve, day)
 
-    def page(self, selection: Selection, sort: Sort, limit: int, after: str | None = None) -> Listing:
+    def page(
+        self, selection: Selection, sort: Sort, limit: int, after: str | None = None
+    ) -> Listing:
         with self._database.reading() as connection:
             for name in selection.classes:
-                if name.lower() not in map(str.lower, CLASSES) and not search.has_class(connection, name):
-                    raise FluxbrokerError(f"classes: there is no {name!r}; try {', '.join(CLASSES)}")
+                if name.lower() not in map(str.lower, CLASSES) and not search.has_class(
+                    connection, name
+                ):
+                    raise FluxbrokerError(
+                        f"classes: there is no {name!r}; try {', '.join(CLASSES)}"
+                    )
             rows, following, now = search.search(connection, selection, sort, limit, after)
         for row in rows:
             row["age_days"] = row["first_mjd"] and now - row["first_mjd"]

@@ -33,7 +33,9 @@ class Filter(Selection):
 
             places += read_positions(self.watchlist)
         if len(places) > MAX_POSITIONS:
-            raise FluxbrokerError(f"a filter has more than the limit of {MAX_POSITIONS:,} positions")
+            raise FluxbrokerError(
+                f"a filter has more than the limit of {MAX_POSITIONS:,} positions"
+            )
         return np.array(sorted(places, key=lambda place: place[1] or 0)) if places else None
 
     def passes(
@@ -54,7 +56,10 @@ class Filter(Selection):
             (not self.classes or top in [name.lower() for name in self.classes])
             and self.survey in (None, survey)
             and self.trend in (None, summary.trend)
-            and (self.min_probability is None or ordered(self.min_probability, answer.top_probability))
+            and (
+                self.min_probability is None
+                or ordered(self.min_probability, answer.top_probability)
+            )
             and (self.max_age_days is None or ordered(now_mjd - self.max_age_days, first))
             and (self.max_magnitude is None or ordered(summary.magnitude, self.max_magnitude))
             and (self.since is None or ordered(self.since, summary.last_mjd))

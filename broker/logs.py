@@ -28,7 +28,12 @@ class _Formatter(logging.Formatter):
         message = mask(super().format(record))
         if not self._as_json:
             return f"{time} {record.levelname} {message}"
-        fields = {"time": time, "level": record.levelname, "pid": record.process, "message": message}
+        fields = {
+            "time": time,
+            "level": record.levelname,
+            "pid": record.process,
+            "message": message,
+        }
         return json.dumps(fields)
 
 

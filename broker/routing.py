@@ -35,7 +35,8 @@ class Router:
             topics = {
                 rule.topic
                 for rule in self.filters
-                if summary and rule.passes(item.survey, (item.ra, item.dec), summary, item.answer, now)
+                if summary
+                and rule.passes(item.survey, (item.ra, item.dec), summary, item.answer, now)
             }
             for topic in (OUTPUT, *sorted(topics)):
                 yield Outgoing(topic, item.key, headers, value)

@@ -108,9 +108,10 @@ class Selection(BaseModel):
 class Page(Selection):
     sort: Annotated[Sort, BeforeValidator(_lower)] = "newest"
     limit: int = Field(50, ge=1, le=MAX_PAGE_SIZE)
-    after: Annotated[str, StringConstraints(pattern=r"^-?\d{1,30}(\.\d{1,30})?(e-?\d\d?)?_\d{1,18}$")] | None = Field(
-        None, description="The `next` of the page before."
-    )
+    after: (
+        Annotated[str, StringConstraints(pattern=r"^-?\d{1,30}(\.\d{1,30})?(e-?\d\d?)?_\d{1,18}$")]
+        | None
+    ) = Field(None, description="The `next` of the page before.")
 
 
 def explain(error: ValidationError) -> str:

@@ -8,7 +8,13 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from broker.errors import FluxbrokerError
 from broker.filters import Filter, Topic
@@ -29,7 +35,9 @@ def _flattened(options: Any, prefix: str = "") -> Any:
             flat |= _flattened(value, f"{prefix}{name}.")
         else:
             text = value.get_secret_value() if isinstance(value, SecretStr) else value
-            flat[f"{prefix}{name}".lower()] = str(text).lower() if isinstance(text, bool) else str(text)
+            flat[f"{prefix}{name}".lower()] = (
+                str(text).lower() if isinstance(text, bool) else str(text)
+            )
     return flat
 
 
@@ -61,7 +69,9 @@ class Settings(BaseSettings):
     kafka_options: KafkaOptions = {}
     output_kafka: str | None = None
     output_kafka_options: KafkaOptions = {}
-    topics: Annotated[list[str], NoDecode, BeforeValidator(_listed), Field(min_length=1)] = ["alerts"]
+    topics: Annotated[list[str], NoDecode, BeforeValidator(_listed), Field(min_length=1)] = [
+        "alerts"
+    ]
     output_topic: Topic = "classifications"
     dead_letter_topic: Topic = "dead-letters"
     output_format: Literal["fluxbroker", "elasticc"] = "fluxbroker"

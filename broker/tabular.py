@@ -12,9 +12,18 @@ from broker.errors import FluxbrokerError
 
 Format = Literal["csv", "json", "parquet", "votable"]
 
-_BY_SUFFIX: dict[str, Format] = {".json": "json", ".parquet": "parquet", ".vot": "votable", ".xml": "votable"}
+_BY_SUFFIX: dict[str, Format] = {
+    ".json": "json",
+    ".parquet": "parquet",
+    ".vot": "votable",
+    ".xml": "votable",
+}
 _FORMULA = re.compile(r"^(?=\s*[=+@-]|[\t\r])(?!-\d+$)")
-_UCDS = {"object_id": "meta.id;meta.main", "ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
+_UCDS = {
+    "object_id": "meta.id;meta.main",
+    "ra": "pos.eq.ra;meta.main",
+    "dec": "pos.eq.dec;meta.main",
+}
 # Simple Cone Search 1.03 asks for these older words.
 _CONE_SEARCH_UCDS = {"object_id": "ID_MAIN", "ra": "POS_EQ_RA_MAIN", "dec": "POS_EQ_DEC_MAIN"}
 

@@ -46,7 +46,11 @@ class Tracked:
         self.add_photometry(alert.curve, alert.withdrawn)
         is_newest = (alert.mjd, alert.alert_id) >= (self.alert_mjd, self.alert_id)
         if is_newest:
-            self.alert_mjd, self.alert_id, self.packet_id = alert.mjd, alert.alert_id, alert.packet_id
+            self.alert_mjd, self.alert_id, self.packet_id = (
+                alert.mjd,
+                alert.alert_id,
+                alert.packet_id,
+            )
         if alert.ra is not None and (is_newest or self.ra is None):
             self.ra, self.dec = alert.ra, alert.dec
         if alert.redshift and not self.has_user_redshift and (is_newest or not self.redshift):
@@ -71,7 +75,9 @@ class Tracked:
     def add_own_photometry(self, curve: LightCurve) -> None:
         for mjd in (curve.mjd[0], curve.mjd[-1]):
             if not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
-                raise FluxbrokerError(f"mjd {mjd} is no MJD; from a Julian date, subtract 2400000.5")
+                raise FluxbrokerError(
+                    f"mjd {mjd} is no MJD; from a Julian date, subtract 2400000.5"
+                )
         self.add_photometry(curve)
         self.has_user_data = True
 

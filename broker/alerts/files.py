@@ -55,7 +55,9 @@ def _under(folder: Path) -> list[Path]:
 
 
 def _read(path: Path) -> Iterator[tuple[str, bytes]]:
-    opener = next((o for suffix, o in _ARCHIVES.items() if path.name.lower().endswith(suffix)), None)
+    opener = next(
+        (o for suffix, o in _ARCHIVES.items() if path.name.lower().endswith(suffix)), None
+    )
     if opener is None:
         with path.open("rb") as file:
             yield str(path), file.read(MAX_MESSAGE_BYTES + 1)  # the decoder refuses the excess
@@ -68,7 +70,9 @@ def _read(path: Path) -> Iterator[tuple[str, bytes]]:
                 raise tarfile.TarError(f"more than the limit of {MAX_ARCHIVE_MEMBERS:,} members")
             if member.size > MAX_MESSAGE_BYTES:
                 raise tarfile.TarError(f"its member {member.name[:100]!r} {_SIZE_LIMIT}")
-            is_packet = member.isfile() and _wanted(PurePosixPath(member.name).name, PACKET_SUFFIXES)
+            is_packet = member.isfile() and _wanted(
+                PurePosixPath(member.name).name, PACKET_SUFFIXES
+            )
             if is_packet and (content := archive.extractfile(member)):
                 yield f"{path}:{member.name[:200]}", content.read()
 

@@ -49,5 +49,7 @@ class PacketReader:
     def read_whole(self, data: bytes, start: int = 0) -> Alert:
         alert, end = self.read(data, start)
         if end != len(data):
-            raise Unreadable(f"the body does not follow its schema: {len(data) - end:,} bytes remain")
+            raise Unreadable(
+                f"the body does not follow its schema: {len(data) - end:,} bytes remain"
+            )
         return alert

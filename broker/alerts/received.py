@@ -53,7 +53,9 @@ def receive(
         alerts = decoder.decode(data, topic)
     except Unreadable as error:
         source = "{}[{}]@{}".format(*position) if position else str(origin)
-        return Received([], DeadLetter(printable(source), topic, printable(str(error)), data), position)
+        return Received(
+            [], DeadLetter(printable(source), topic, printable(str(error)), data), position
+        )
     if sent_ms is not None and 0 < sent_ms < _LATEST_MS:
         alerts = [replace(alert, sent_ms=sent_ms) for alert in alerts]
     return Received(alerts, None, position)

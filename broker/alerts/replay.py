@@ -30,7 +30,10 @@ _MEASUREMENT = struct.Struct("<dBcdd")  # time, a band of one letter, flux and e
 _ALERT = np.dtype(
     [
         ("mjd", "f8"),
-        *((name, "i8") for name in ("object", "id", "sources", "own", "end", "forced", "forced_end")),
+        *(
+            (name, "i8")
+            for name in ("object", "id", "sources", "own", "end", "forced", "forced_end")
+        ),
         ("n_sources", "i4"),
         ("n_forced", "i4"),
         ("redshift", "f8"),
@@ -120,7 +123,9 @@ class Replay:
 
     def _write(self, object_id: str, curve: LightCurve, file: IO[bytes]) -> np.ndarray:
         if not (object_id.isascii() and object_id.isdigit() and int(object_id) < 2**63):
-            raise FluxbrokerError(f"object {object_id!r}: Rubin-shaped alerts need whole-number ids")
+            raise FluxbrokerError(
+                f"object {object_id!r}: Rubin-shaped alerts need whole-number ids"
+            )
         if foreign := set(curve.wavelength_aa.tolist()) - _LETTERS.keys():
             raise FluxbrokerError(f"object {object_id}: {band_name(foreign.pop())} is no LSST band")
         times = curve.mjd[curve.detected]
@@ -130,7 +135,11 @@ class Replay:
         curve = curve.until(times[wanted][-1])
         number = int(object_id)
         redshift, ra, dec = self._facts(object_id)
-        ids, owner, place = _source_ids(number, curve), _long(number), _optional(ra) + _optional(dec)
+        ids, owner, place = (
+            _source_ids(number, curve),
+            _long(number),
+            _optional(ra) + _optional(dec),
+        )
         records: tuple[list[bytes], list[bytes]] = [], []
         points = zip(ids, *(column.tolist() for column in curve.columns), strict=True)
         for source_id, mjd, wavelength, flux, err, detected in points:
@@ -147,7 +156,11 @@ class Replay:
         alerts["id"], alerts["n_sources"] = np.array(ids)[curve.detected][rank], rank
         alerts["n_forced"] = curve.mjd[~curve.detected].searchsorted(times[rank], side="right")
         forced, sources = starts
-        alerts["sources"], alerts["own"], alerts["end"] = sources[0], sources[rank], sources[rank + 1]
+        alerts["sources"], alerts["own"], alerts["end"] = (
+            sources[0],
+            sources[rank],
+            sources[rank + 1],
+        )
         alerts["forced"], alerts["forced_end"] = forced[0], forced[alerts["n_forced"]]
         return alerts
 

@@ -82,7 +82,9 @@ class Registry:
             raise FluxbrokerError("schema_registry must start with http:// or https://")
         host = parts.netloc.rpartition("@")[2]
         self._url = f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else ""
+        login = (
+            f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else ""
+        )
         self._login = base64.b64encode(login.encode()).decode()
 
     def _get(self, path: str) -> Any:
@@ -106,7 +108,10 @@ class Registry:
             wanted = list(entry.get("references", []))
             for reference in wanted:
                 if reference["name"] not in named and len(named) < 100:
-                    subject, version = quote(reference["subject"], safe=""), int(reference["version"])
+                    subject, version = (
+                        quote(reference["subject"], safe=""),
+                        int(reference["version"]),
+                    )
                     part = self._get(f"subjects/{subject}/versions/{version}")
                     named[reference["name"]] = json.loads(part["schema"])
                     wanted += part.get("references", [])

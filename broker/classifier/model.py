@@ -2,12 +2,13 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from broker import resources
+from broker.arrays import Floats
 from broker.classifier.answer import Answer, Status
 from broker.classifier.card import CARD_FILE, Card
 from broker.classifier.inputs import Inputs
@@ -15,8 +16,8 @@ from broker.classifier.network import Network
 from broker.errors import FluxbrokerError
 from broker.gp.engines import load_engine
 from broker.photometry.bands import ZTF_AA
-from broker.photometry.curve import LightCurve
 from broker.photometry.classes import OTHER
+from broker.photometry.curve import LightCurve
 from broker.photometry.units import usable_redshift
 
 Prior = Mapping[str, float]
@@ -48,7 +49,8 @@ class Model:
         self.card = card = Card.read(folder)
         self._engine = load_engine(engine)
         self._reweight = np.array([_weight(card, label, prior) for label in card.classes])
-        self._networks: dict[bool, Network] = {}  # by whether there is a redshift
+        # By whether there is a redshift.
+        self.networks: dict[bool, Callable[[Floats, Floats], Floats]] = {}
         digest = hashlib.sha256(card.model_dump_json(include={"classes", "recipe"}).encode())
         digest.update(self._reweight.tobytes())
         for has_redshift, file in ((False, card.network), (True, card.redshift_network)):
@@ -59,7 +61,9 @@ class Model:
                 network = Network(flatbuffer)
             except (OSError, ValueError, RuntimeError, KeyError) as error:
                 raise FluxbrokerError(f"cannot load the network {folder / file}: {error}") from None
-            probe = card.recipe.prepare(_PROBE, 0.1 if has_redshift else None, load_engine("compiled"))
+            probe = card.recipe.prepare(
+                _PROBE, 0.1 if has_redshift else None, load_engine("compiled")
+            )
             shapes = network.image_shape, network.n_scalars, network.n_classes
             if isinstance(probe, Inputs) and shapes != (
                 probe.image.shape,
@@ -68,7 +72,7 @@ class Model:
             ):
                 raise FluxbrokerError(f"{folder / file} does not match {CARD_FILE}")
             digest.update(flatbuffer)
-            self._networks[has_redshift] = network
+            self.networks[has_redshift] = network
         self.version = digest.hexdigest()[:12]
 
     @property
@@ -84,7 +88,7 @@ class Model:
         inputs = self.prepare(curve, redshift)
         if isinstance(inputs, Status):
             return Answer(card.name, self.version, inputs, None, 0, None)
-        values = self._networks[redshift is not None](inputs.image, inputs.scalars) * self._reweight
+        values = self.networks[redshift is not None](inputs.image, inputs.scalars) * self._reweight
         # A source that has only ever dimmed is no supernova, whatever a network makes of it.
         if card.classes[values.argmax()] != OTHER and curve.flux_njy[curve.detected].max() <= 0:
             return Answer(card.name, self.version, Status.NO_POSITIVE_FLUX, None, 0, None)

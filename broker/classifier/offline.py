@@ -69,7 +69,9 @@ def classify(
         warnings.warn(
             f"left out {reader.n_dropped:,} points with a missing or impossible value", stacklevel=2
         )
-    classes = in_usual_order(name.removeprefix("p_") for name in result.columns[len(_FIRST_COLUMNS) :])
+    classes = in_usual_order(
+        name.removeprefix("p_") for name in result.columns[len(_FIRST_COLUMNS) :]
+    )
     return result[_FIRST_COLUMNS + [f"p_{name}" for name in classes]]
 
 

@@ -1,2 +1,130 @@
-from typer import Typer
+"""Benchmarks, and the fault harness. Each starts the services that it needs."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Context, Option, Typer
+
+from broker.errors import FluxbrokerError
+
+if TYPE_CHECKING:
+    from broker.bench.measure import Measure
+
 app = Typer()
+
+Repeats = Annotated[int, Option(min=1)]
+AsJson = Annotated[bool, Option("--json", help="One JSON line for each measure.")]
+Page = Annotated[Path | None, Option(help="Also refresh the table in this docs page.")]
+Alerts = Annotated[int, Option(min=2_000)]
+
+
+def _report(
+    name: str, run: Callable[[], Iterable["Measure"]], as_json: bool, page: Path | None
+) -> None:
+    from broker import markdown
+    from broker.bench import measure
+
+    measures = list(run())
+    text = f"{measure.table(measures)}\n\nMeasured on {measure.machine()}."
+    if page:
+        markdown.fill(page, name, text)
+    lines = (
+        json.dumps({"bench": name, **vars(m), "median": m.median, "met": m.met}) for m in measures
+    )
+    print("\n".join(lines) if as_json else f"{text}\n", flush=True)
+
+
+@app.callback(invoke_without_command=True)
+def everything(
+    context: Context, repeats: Repeats = 3, as_json: AsJson = False, page: Page = None
+) -> None:
+    """Measure speed beside the peers. With no command, all benchmarks run: about 20 minutes."""
+    if context.invoked_subcommand is None:
+        gp(repeats, as_json, page)
+        decode(None, repeats, as_json, page)
+        stream(20_000, True, repeats, as_json, page)
+        commands(repeats, as_json, page)
+        lists(repeats, as_json, page)
+
+
+@app.command()
+def gp(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> None:
+    """A fit and its heatmap, beside GPflow and george."""
+    from broker.bench import gp as bench
+
+    for peer, extra in (("gpflow", "train"), ("george", "peers")):
+        if not find_spec(peer):
+            print(f"No comparison with {peer}: it comes with the `{extra}` extra.", file=sys.stderr)
+    _report("gp", lambda: bench.run(repeats), as_json, page)
+
+
+@app.command()
+def decode(
+    schemas: Annotated[Path | None, Option(help="Rubin's schemas. Default: a stand-in.")] = None,
+    repeats: Repeats = 3,
+    as_json: AsJson = False,
+    page: Page = None,
+) -> None:
+    """A long Rubin packet, beside fastavro."""
+    from broker.bench import decoding
+
+    _report("decode", lambda: decoding.run(repeats, schemas), as_json, page)
+
+
+@app.command()
+def stream(
+    alerts: Alerts = 20_000,
+    full: Annotated[
+        bool, Option("--full", help="Add latency, a full database and the plain design.")
+    ] = False,
+    repeats: Repeats = 3,
+    as_json: AsJson = False,
+    page: Page = None,
+) -> None:
+    """Alerts a second, time by stage and peak memory, from Kafka to Kafka."""
+    from broker.bench import stream as bench
+
+    _report("stream", lambda: bench.run(repeats, alerts, full=full), as_json, page)
+
+
+@app.command()
+def commands(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> None:
+    """Start-up time, two cores against one, and ten times the input."""
+    from broker.bench import commands as bench
+
+    _report("commands", lambda: bench.run(repeats), as_json, page)
+
+
+@app.command()
+def lists(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> None:
+    """A page of objects out of a million, beside one out of ten thousand."""
+    from broker.bench import lists as bench
+
+    _report("lists", lambda: bench.run(repeats), as_json, page)
+
+
+@app.command()
+def faults(
+    alerts: Alerts = 10_000,
+    count: Annotated[int, Option("--faults", min=1)] = 7,
+    seed: int = 0,
+    page: Page = None,
+) -> None:
+    """Break workers, Kafka and Postgres in mid-stream, and check that nothing is lost."""
+    from broker import markdown
+    from broker.bench import faults as harness
+
+    report = harness.run(alerts, count, seed)
+    text = markdown.table(
+        ["", f"Seed {seed}"], ((name, f"{n:,}") for name, n in report.figures.items())
+    )
+    print(text)
+    if report.broken:
+        raise FluxbrokerError("broken promises:\n  " + "\n  ".join(report.broken))
+    print("\nEvery promise was kept.")
+    if page:
+        markdown.fill(page, "faults", text)

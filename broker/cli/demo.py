@@ -12,7 +12,9 @@ from broker.cli.options import check_output
 
 def demo(
     objects: Annotated[int, Option(min=1, help="How many of PLAsTiCC's test objects.")] = 400,
-    output: Annotated[Path, Option("--output", "-o", help="The plot.")] = Path("fluxbroker-demo.png"),
+    output: Annotated[Path, Option("--output", "-o", help="The plot.")] = Path(
+        "fluxbroker-demo.png"
+    ),
     model: Annotated[str | None, Option(help="Default: lsst.")] = None,
     serve: Annotated[
         bool, Option("--serve", help="Replay slowly, with the web page up until Ctrl-C.")
@@ -35,6 +37,11 @@ def local(
     folder, stop = (folder or services.home() / "local").resolve(), threading.Event()
     with stopping_on_signals(stop.set), services.running(folder) as addresses:
         file = folder / "services.toml"
-        file.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in addresses.items()))
-        print(f"Postgres and Kafka are running. In another terminal:\n  export FLUXBROKER_CONFIG={file}", flush=True)
+        file.write_text(
+            "".join(f"{name} = {json.dumps(value)}\n" for name, value in addresses.items())
+        )
+        print(
+            f"Postgres and Kafka are running. In another terminal:\n  export FLUXBROKER_CONFIG={file}",
+            flush=True,
+        )
         stop.wait()

@@ -19,22 +19,32 @@ TABLE_ROWS = 50
 @with_settings(*DATABASE)
 def query(
     settings: "Settings",
-    classes: Annotated[list[str] | None, Option("--class", help="The top class; may be repeated.")] = None,
+    classes: Annotated[
+        list[str] | None, Option("--class", help="The top class; may be repeated.")
+    ] = None,
     min_probability: Annotated[float | None, Option(help="Of the top class, 0 to 1.")] = None,
-    max_age: Annotated[float | None, Option(help="Days from first detection to the newest alert.")] = None,
+    max_age: Annotated[
+        float | None, Option(help="Days from first detection to the newest alert.")
+    ] = None,
     max_magnitude: Annotated[float | None, Option(help="Of the latest detection, AB.")] = None,
     trend: Annotated[str | None, Option(help="rising or fading.")] = None,
     since: Annotated[str | None, Option(help="Detected since this date or MJD.")] = None,
     until: Annotated[str | None, Option(help="First detected by this date or MJD.")] = None,
     cone: Annotated[
-        tuple[float, float, float] | None, Option(metavar="RA DEC ARCSEC", help="Degrees, and a radius.")
+        tuple[float, float, float] | None,
+        Option(metavar="RA DEC ARCSEC", help="Degrees, and a radius."),
     ] = None,
     survey: Annotated[str | None, Option(help="rubin, ztf, elasticc or plasticc.")] = None,
-    rule: Annotated[str | None, Option("--filter", help="Try this filter from the settings.")] = None,
+    rule: Annotated[
+        str | None, Option("--filter", help="Try this filter from the settings.")
+    ] = None,
     sort: Literal["newest", "youngest", "brightest", "probability"] = "newest",
-    limit: Annotated[int | None, Option(min=1, help=f"Default: {TABLE_ROWS} for a table, else all.")] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help=f"Default: {TABLE_ROWS} for a table, else all.")
+    ] = None,
     form: Annotated[
-        Literal["table", "csv", "json", "parquet", "votable"] | None, Option("--format", case_sensitive=False)
+        Literal["table", "csv", "json", "parquet", "votable"] | None,
+        Option("--format", case_sensitive=False),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write this file.")] = None,
 ) -> None:
@@ -66,7 +76,17 @@ def query(
         sys.stdout.buffer.write(tabular.to_bytes(frame, kind))
     else:
         frame["class"] = frame["top_class"].fillna(frame["status"])
-        shown = ["object_id", "class", "top_probability", "magnitude", "trend", "age_days", "last_mjd", "ra", "dec"]
+        shown = [
+            "object_id",
+            "class",
+            "top_probability",
+            "magnitude",
+            "trend",
+            "age_days",
+            "last_mjd",
+            "ra",
+            "dec",
+        ]
         print_table(frame[shown], "No object matches.", ra=5, dec=5, age_days=1)
     if listing.next and not limit:
         print(f"These are the first {len(frame)}; --limit shows more.", file=sys.stderr)
@@ -76,9 +96,13 @@ def query(
 def show(
     settings: "Settings",
     name: Name,
-    output: Annotated[Path | None, Option("--output", "-o", help="The plot. Default: OBJECT.png.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The plot. Default: OBJECT.png.")
+    ] = None,
     magnitudes: Annotated[bool, Option("--magnitudes", help="Plot magnitudes, not flux.")] = False,
-    whole: Annotated[bool, Option("--all", help="Plot all points, not only the main event.")] = False,
+    whole: Annotated[
+        bool, Option("--all", help="Plot all points, not only the main event.")
+    ] = False,
 ) -> None:
     """Print an object's history, and plot its light curve, heatmap and probabilities."""
     import re
@@ -90,8 +114,12 @@ def show(
         stored = client.look_up(name)
     facts, history = stored.facts, history_frame(stored)
     title = f"{facts['survey']}:{facts['object_id']}"
-    known = ", ".join(f"{key} {facts[key]:.7g}" for key in ("ra", "dec", "redshift") if facts[key] is not None)
-    print(f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} of them detections\n")
+    known = ", ".join(
+        f"{key} {facts[key]:.7g}" for key in ("ra", "dec", "redshift") if facts[key] is not None
+    )
+    print(
+        f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} of them detections\n"
+    )
     history["class"] = history["top_class"].fillna(history["status"])
     odds = [column for column in history if column.startswith("p_")]
     print_table(history[["revision", "trigger", "mjd", "model", "class", *odds]], mjd=3)
@@ -108,7 +136,9 @@ def spectrum(
     name: Name,
     day: Annotated[float, Option(help="Days since the first detection.")],
     lightcurves: Annotated[Path | None, Option(help="Read this table, not the database.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write CSV here, not to the screen.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write CSV here, not to the screen.")
+    ] = None,
     plot: Annotated[Path | None, Option(help="Also draw it to this file.")] = None,
 ) -> None:
     """Read a coarse spectrum off an object's heatmap."""
@@ -136,7 +166,9 @@ def spectrum(
 @with_settings(*DATABASE, "log_json")
 def serve(
     settings: "Settings",
-    host: Annotated[str, Option(help="There is no login: others who can reach it can read all.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="There is no login: others who can reach it can read all.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")] = 8000,
 ) -> None:
     """Serve the web page and the read-only API."""

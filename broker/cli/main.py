@@ -29,7 +29,11 @@ _PANELS = {
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
-for _name, _group in (("db", manage.db), ("dead-letters", manage.dead_letters), ("bench", bench.app)):
+for _name, _group in (
+    ("db", manage.db),
+    ("dead-letters", manage.dead_letters),
+    ("bench", bench.app),
+):
     app.add_typer(_group, name=_name, rich_help_panel="Upkeep")
 
 

@@ -41,7 +41,9 @@ def _publishing(settings: "Settings") -> Iterator["Pipeline"]:
 def add(
     settings: "Settings",
     name: Name,
-    photometry: Annotated[Path | None, Option(help="A plain table; object_id may be left out.")] = None,
+    photometry: Annotated[
+        Path | None, Option(help="A plain table; object_id may be left out.")
+    ] = None,
     redshift: Annotated[float | None, Option(help="It outranks any from the alerts.")] = None,
 ) -> None:
     """Attach your own photometry or redshift to an object, and classify it again."""
@@ -66,10 +68,17 @@ def add(
 
         changed = revise.revise(p.database, [key], p.classifier, p.router, "user", change)
     if n_dropped:
-        print(f"warning: left out {n_dropped} points with a missing or impossible value", file=sys.stderr)
+        print(
+            f"warning: left out {n_dropped} points with a missing or impossible value",
+            file=sys.stderr,
+        )
     for tracked in changed:
         answer = tracked.answers[-1][0].answer
-        verdict = f"{answer.top_class} {answer.top_probability:.2f}" if answer.top_class else answer.status
+        verdict = (
+            f"{answer.top_class} {answer.top_probability:.2f}"
+            if answer.top_class
+            else answer.status
+        )
         print(f"{tracked.object_id} is now {verdict}, from {len(tracked.curve)} points.")
 
 
@@ -77,7 +86,8 @@ def add(
 def reclassify(
     settings: "Settings",
     names: Annotated[
-        list[str] | None, Argument(metavar="[OBJECT]...", help="Default: all, or those in --redshifts.")
+        list[str] | None,
+        Argument(metavar="[OBJECT]...", help="Default: all, or those in --redshifts."),
     ] = None,
     redshifts: Annotated[Path | None, Option(help="A table of object_id and redshift.")] = None,
 ) -> None:
@@ -94,7 +104,10 @@ def reclassify(
         if redshifts and not by_key:
             raise FluxbrokerError(f"{redshifts} has no redshift for any stored object")
         if len(by_key) < len(given):
-            print(f"warning: {len(given) - len(by_key)} objects in {redshifts} are not stored", file=sys.stderr)
+            print(
+                f"warning: {len(given) - len(by_key)} objects in {redshifts} are not stored",
+                file=sys.stderr,
+            )
 
         def change(tracked: "Tracked") -> None:
             if redshift := by_key.get((tracked.survey, tracked.object_id)):
@@ -103,7 +116,9 @@ def reclassify(
         size, done, moved = revise.CHUNK_OBJECTS, 0, 0
         chunks = (keys[start : start + size] for start in range(0, len(keys), size))
         for chunk in chunks if keys else revise.all_keys(p.database):
-            for tracked in revise.revise(p.database, chunk, p.classifier, p.router, "reclassify", change):
+            for tracked in revise.revise(
+                p.database, chunk, p.classifier, p.router, "reclassify", change
+            ):
                 done += 1
                 moved += tracked.top_class != tracked.answers[-1][0].answer.top_class
     print(f"Reclassified {done:,} objects; the top class changed for {moved:,}.")
@@ -112,7 +127,9 @@ def reclassify(
 @with_settings(*DATABASE)
 def prune(
     settings: "Settings",
-    older_than: Annotated[float, Option(min=0, max=36_500, metavar="DAYS", help="Since it was last written.")],
+    older_than: Annotated[
+        float, Option(min=0, max=36_500, metavar="DAYS", help="Since it was last written.")
+    ],
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Delete quiet objects, superseded answers and dead letters, by age."""
@@ -142,7 +159,9 @@ def upgrade(settings: "Settings") -> None:
 
 @dead_letters.command("list")
 @with_settings(*DATABASE)
-def list_letters(settings: "Settings", limit: Annotated[int, Option(min=1, max=10**6)] = 50) -> None:
+def list_letters(
+    settings: "Settings", limit: Annotated[int, Option(min=1, max=10**6)] = 50
+) -> None:
     """List the newest, each with its cause."""
     import pandas as pd
 
@@ -169,7 +188,9 @@ def retry(
     with _publishing(settings) as p:
         with p.database.reading() as connection:
             ids = ids or letters.ids(connection)
-        causes = Counter(revise.retry(p.database, i, p.decoder, p.classifier, p.router) for i in ids)
+        causes = Counter(
+            revise.retry(p.database, i, p.decoder, p.classifier, p.router) for i in ids
+        )
     print(f"Recovered {causes.pop(None, 0):,} of {len(ids):,}.")
     for cause, count in causes.most_common(10):
         print(f"{count:,} remain: {cause}")

@@ -71,7 +71,9 @@ def _record(alert: "Alert") -> dict[str, Any]:
     def finite(value: float) -> float | None:
         return value if math.isfinite(value) else None
 
-    points = zip(*(column.tolist() for column in alert.curve.without(alert.withdrawn).columns), strict=True)
+    points = zip(
+        *(column.tolist() for column in alert.curve.without(alert.withdrawn).columns), strict=True
+    )
     return {
         "survey": alert.survey,
         "object_id": alert.object_id or None,

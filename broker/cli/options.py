@@ -20,15 +20,21 @@ Command = Callable[..., None]
 
 
 def _setting(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
-    return Annotated[kind | None, Option(*names, help=text, metavar=metavar, rich_help_panel="Settings")]
+    return Annotated[
+        kind | None, Option(*names, help=text, metavar=metavar, rich_help_panel="Settings")
+    ]
 
 
 _FLAGS = {
     "config": _setting(Path, "A TOML file of settings.", "--config", "-c", metavar="FILE"),
     "demo": _setting(bool, "Use what the demo stored.", "--demo"),
-    "database_url": _setting(str, "Postgres; FLUXBROKER_DATABASE_URL keeps it out of `ps`.", metavar="URL"),
+    "database_url": _setting(
+        str, "Postgres; FLUXBROKER_DATABASE_URL keeps it out of `ps`.", metavar="URL"
+    ),
     "kafka": _setting(str, "Kafka's bootstrap servers.", metavar="HOST:PORT"),
-    "kafka_options": _setting(list[str], "A librdkafka option.", "--kafka-option", "-X", metavar="NAME=VALUE"),
+    "kafka_options": _setting(
+        list[str], "A librdkafka option.", "--kafka-option", "-X", metavar="NAME=VALUE"
+    ),
     "output_kafka": _setting(str, "Another cluster, for the output.", metavar="HOST:PORT"),
     "topics": _setting(list[str], "An input topic, or a ^pattern. Default: alerts.", "--topic"),
     "output_topic": _setting(str, "Default: classifications."),

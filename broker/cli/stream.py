@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from broker.cli.options import (
-    DATABASE, KAFKA, MODEL, SCHEMAS, print_table, progress_bar, with_settings,
+    DATABASE,
+    KAFKA,
+    MODEL,
+    SCHEMAS,
+    print_table,
+    progress_bar,
+    with_settings,
 )
 from broker.errors import FluxbrokerError
 
@@ -44,7 +50,9 @@ def consume(
     if workers > 1 and not files:
         supervise(settings, workers, until_idle=until_idle)
         return
-    tally = consume_files(settings, files) if files else consume_stream(settings, until_idle=until_idle)
+    tally = (
+        consume_files(settings, files) if files else consume_stream(settings, until_idle=until_idle)
+    )
     outcomes = "".join(f", {n:,} {name.replace('_', ' ')}" for name, n in tally.alerts.items() if n)
     log.info("Stopped after %s messages%s", f"{tally.messages:,}", outcomes)
 
@@ -92,7 +100,9 @@ def replay(
         total = min(alerts.total, limit or alerts.total)
         if not total:
             raise FluxbrokerError("there is no detection to replay in those files and dates")
-        sent = produce(cluster, topic, itertools.islice(alerts, total), speed, lambda n: update(n, total))
+        sent = produce(
+            cluster, topic, itertools.islice(alerts, total), speed, lambda n: update(n, total)
+        )
     print(f"Sent {sent:,} alerts to {topic}.")
 
 
@@ -100,7 +110,9 @@ def replay(
 def tail(
     settings: "Settings",
     topic: Annotated[str | None, Argument(help="Default: the output topic.")] = None,
-    last: Annotated[int, Option("--last", "-n", min=0, help="How many of the latest to show.")] = 10,
+    last: Annotated[
+        int, Option("--last", "-n", min=0, help="How many of the latest to show.")
+    ] = 10,
     everything: Annotated[bool, Option("--all", help="From the beginning.")] = False,
     follow: Annotated[bool, Option("--follow", "-f", help="Keep waiting for more.")] = False,
     as_json: AsJson = False,
@@ -123,13 +135,19 @@ def _record(seen: "Seen") -> dict[str, Any]:
         record = classification.decode(seen.value, schema)
     except (KeyError, EOFError, ValueError, IndexError, OverflowError):
         return seen.headers | {"bytes": len(seen.value)}  # a dead letter, or somebody else's
-    return record | {name: str(record[name]) for name in ("alertId", "diaSourceId") if name in record}
+    return record | {
+        name: str(record[name]) for name in ("alertId", "diaSourceId") if name in record
+    }
 
 
 def _line(record: dict[str, Any]) -> str:
     if "topClass" not in record:
         return json.dumps(record, default=str)
-    verdict = f"{record['topClass']} {record['topProbability']:.2f}" if record["topClass"] else record["status"]
+    verdict = (
+        f"{record['topClass']} {record['topProbability']:.2f}"
+        if record["topClass"]
+        else record["status"]
+    )
     return (
         f"{record['survey']}:{record['objectId']}  MJD {record['mjdTai']:.3f}  {verdict}  "
         f"({record['model']}, revision {record['revision']})"
@@ -156,7 +174,11 @@ def status(settings: "Settings", as_json: AsJson = False) -> None:
     }
     if as_json:
         places = [p._asdict() for p in partitions or []]
-        print(json.dumps(summary | {"alerts": state.alerts, "objects": state.objects, "partitions": places}))
+        print(
+            json.dumps(
+                summary | {"alerts": state.alerts, "objects": state.objects, "partitions": places}
+            )
+        )
         return
     for name, value in summary.items():
         note = " (as of the last batch)" if name == "lag" and partitions is None else ""

@@ -22,11 +22,16 @@ SHIPPED = ("catalog", "paper", "lsst", "ztf")
 
 def train(
     data: Data,
-    names: Annotated[list[str] | None, Argument(help="catalog, paper, lsst or ztf. Default: all.")] = None,
-    output: Annotated[Path, Option(help="Each model gets a folder in this one.")] = Path("runs/models"),
+    names: Annotated[
+        list[str] | None, Argument(help="catalog, paper, lsst or ztf. Default: all.")
+    ] = None,
+    output: Annotated[Path, Option(help="Each model gets a folder in this one.")] = Path(
+        "runs/models"
+    ),
     pages: Annotated[Path | None, Option(help="Also refresh the models' docs pages here.")] = None,
     plasticc: Annotated[
-        tuple[Path, Path] | None, Option(metavar="LIGHTCURVES METADATA", help="Default: fetch them.")
+        tuple[Path, Path] | None,
+        Option(metavar="LIGHTCURVES METADATA", help="Default: fetch them."),
     ] = None,
     runs: Runs = Path("runs"),
     seed: Seed = 0,

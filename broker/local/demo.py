@@ -42,7 +42,11 @@ def run_demo(n_objects: int, plot: Path, model: str | None, *, serve: bool) -> N
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops the services
     lightcurves, metadata = plasticc_sample()
     labels = read_truth(metadata)["label"]
-    chosen = set(labels[list(map(in_test_split, labels.index))].sample(frac=1, random_state=0).index[:n_objects])
+    chosen = set(
+        labels[list(map(in_test_split, labels.index))]
+        .sample(frac=1, random_state=0)
+        .index[:n_objects]
+    )
     print("Loading the model; the first run also compiles the Gaussian process.", flush=True)
     Model(model or "lsst")
     curves = ((name, curve) for name, curve in CurveReader([lightcurves]) if name in chosen)
@@ -103,11 +107,18 @@ def _stream(settings: Settings, packets: list[Packet], page_stack: ExitStack | N
         sending = pool.submit(produce, cluster, topic, packets, speed, stop=stop)
         try:
             with Progress(*columns, console=Console(stderr=True)) as progress:
-                task, heard = progress.add_task("Classifying alerts", total=len(packets)), time.monotonic()
+                task, heard = (
+                    progress.add_task("Classifying alerts", total=len(packets)),
+                    time.monotonic(),
+                )
                 while worker.tally.messages < len(packets):
                     if worker.step():
                         heard = time.monotonic()
-                    elif sending.done() and sending.result() and time.monotonic() > heard + PATIENCE_SECONDS:
+                    elif (
+                        sending.done()
+                        and sending.result()
+                        and time.monotonic() > heard + PATIENCE_SECONDS
+                    ):
                         break
                     progress.update(task, completed=worker.tally.messages)
         finally:
@@ -117,7 +128,9 @@ def _stream(settings: Settings, packets: list[Packet], page_stack: ExitStack | N
 def _check_nothing_is_missing(client: Client, settings: Settings, n_alerts: int) -> None:
     stored = client.overview().alerts.get("answered", 0)
     published = len({seen.value for seen in tail(Cluster.of(settings), settings.output_topic)})
-    print(f"{n_alerts:,} alerts sent, {stored:,} answers in Postgres, {published:,} on the output topic.")
+    print(
+        f"{n_alerts:,} alerts sent, {stored:,} answers in Postgres, {published:,} on the output topic."
+    )
     if stored != n_alerts or published < stored:
         raise FluxbrokerError("some alerts are missing")
 
@@ -125,8 +138,12 @@ def _check_nothing_is_missing(client: Client, settings: Settings, n_alerts: int)
 def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     """Print the accuracy, save the plot, and return the id of the object in it."""
     stored = client.objects().join(labels, on="object_id")
-    judged = stored[stored["top_class"].notna()].assign(right=lambda f: f["top_class"] == f["label"])
-    print(f"\nEach object's last answer against the truth ({len(judged)} classified of {len(stored)}):")
+    judged = stored[stored["top_class"].notna()].assign(
+        right=lambda f: f["top_class"] == f["label"]
+    )
+    print(
+        f"\nEach object's last answer against the truth ({len(judged)} classified of {len(stored)}):"
+    )
     for name in CLASSES:
         if len(own := judged["right"][judged["label"] == name]):
             print(f"  {name:8} {own.sum():4} of {len(own):4} right  {own.mean():4.0%}")
@@ -142,9 +159,13 @@ def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     shown = client.look_up(example)
     draw_object(left, shown.curve, shown.history)
     left.suptitle(f"PLAsTiCC object {example}, truly {labels[example]}, as its alerts arrived")
-    counts = pd.crosstab(judged["label"], judged["top_class"]).reindex(index=CLASSES, columns=CLASSES)
+    counts = pd.crosstab(judged["label"], judged["top_class"]).reindex(
+        index=CLASSES, columns=CLASSES
+    )
     if len(judged):
-        draw_confusion(right.subplots(), np.nan_to_num(counts.to_numpy(dtype=float)).astype(int), CLASSES)
+        draw_confusion(
+            right.subplots(), np.nan_to_num(counts.to_numpy(dtype=float)).astype(int), CLASSES
+        )
     right.suptitle(f"Last answers for {len(judged)} unseen objects")
     style.save(figure, plot)
     print(f"Plot: {plot}")

@@ -57,7 +57,11 @@ def _fetch_jars(java: Path) -> Path:
 
     def fill(folder: Path) -> None:
         (pom := folder / "pom.xml").write_text(_POM)
-        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
+        goal = [
+            "dependency:copy-dependencies",
+            "-DincludeScope=runtime",
+            f"-DoutputDirectory={folder}",
+        ]
         run([maven, "-B", "-q", "-f", pom, *goal], "download Kafka", env=env)
 
     return once(folder, f"Apache Kafka {VERSION}", fill)
@@ -112,15 +116,29 @@ class Kafka:
         config.write_text("".join(f"{key}={value}\n" for key, value in self._properties().items()))
         jvm: list[str | Path] = [
             java,
-            *("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),  # small, and quick to start
+            *(
+                "-Xmx512m",
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+            ),  # small, and quick to start
             "-Djava.net.preferIPv4Stack=true",
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             *("-cp", _fetch_jars(java) / "*"),
         ]
         if not (self._folder / "data" / "meta.properties").exists():
             cluster_id = base64.urlsafe_b64encode(b"\0" + os.urandom(15)).decode().rstrip("=")
-            users = [f"--add-scram=SCRAM-SHA-512=[name={n},password={p}]" for n, p in self._users.items()]
-            tool = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", str(config), *users]
+            users = [
+                f"--add-scram=SCRAM-SHA-512=[name={n},password={p}]" for n, p in self._users.items()
+            ]
+            tool = [
+                "kafka.tools.StorageTool",
+                "format",
+                "-t",
+                cluster_id,
+                "-c",
+                str(config),
+                *users,
+            ]
             run([*jvm, *tool], "set up Kafka", cwd=self._folder)
         command, log = [*jvm, "kafka.Kafka", config], self._folder / "log.txt"
         self.server = Server("Kafka", command, log, self._answers, signal.SIGTERM, cwd=self._folder)

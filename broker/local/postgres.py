@@ -60,7 +60,9 @@ class Postgres:
             tuning = ["-c", "shared_buffers=256MB", "-c", "max_wal_size=2GB"]
             command = [programs / "postgres", "-D", data, *options, *tuning]
             log = self._folder / "log.txt"
-            self.server = Server("Postgres", command, log, self._answers, signal.SIGINT, cwd="/", **account)
+            self.server = Server(
+                "Postgres", command, log, self._answers, signal.SIGINT, cwd="/", **account
+            )
             self.server.start()
         except BaseException:
             shutil.rmtree(self._sockets)

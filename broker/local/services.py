@@ -35,7 +35,10 @@ def running(
     """The settings that reach the services. One that another command runs is shared, not started."""
     with ExitStack() as stack:
         settings = {}
-        for name, setting, wanted in (("postgres", "database_url", postgres), ("kafka", "kafka", kafka)):
+        for name, setting, wanted in (
+            ("postgres", "database_url", postgres),
+            ("kafka", "kafka", kafka),
+        ):
             if wanted:
                 settings[setting] = _address(folder, name, stack, afresh)
         yield settings
@@ -52,7 +55,9 @@ def _address(folder: Path, name: str, stack: ExitStack, afresh: bool) -> str:
             stack.enter_context(FileLock(folder / f"{name}.lock", timeout=0))
         except Timeout:
             if afresh:
-                raise FluxbrokerError(f"another fluxbroker is using {folder}: stop it first") from None
+                raise FluxbrokerError(
+                    f"another fluxbroker is using {folder}: stop it first"
+                ) from None
             return note.read_text()
         if afresh:
             shutil.rmtree(folder / name, ignore_errors=True)

@@ -109,7 +109,9 @@ class Rows:
         commas = text.str.contains(",")
         if commas.any():
             point_is_decimal = text.str.contains(r"^[^,]*\.(?!\d{3}$)[^,]*$|,.*\.").any()
-            comma_is_decimal = text.str.contains(r"^[^.]*,(?!\d{3}$)[^.,]*$|\..*,|^-?0,|\d{4},").any()
+            comma_is_decimal = text.str.contains(
+                r"^[^.]*,(?!\d{3}$)[^.,]*$|\..*,|^-?0,|\d{4},"
+            ).any()
             self.refuse(
                 commas & (point_is_decimal == comma_is_decimal),
                 column,
@@ -200,7 +202,9 @@ def _find_header(text: io.TextIOWrapper, path: Path, key: str) -> tuple[int, str
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = list(map(_column_name, cells))
             # A title may mention the key, but only a header starts with it or names a coordinate.
-            spaced_prose = separator == _SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
+            spaced_prose = (
+                separator == _SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
+            )
             if key in names and not spaced_prose and (len(cells) > 1 or separator == _SPACES):
                 return number, separator, _header(cells, str(path))
     raise FluxbrokerError(

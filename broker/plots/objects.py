@@ -25,7 +25,12 @@ MAX_BANDS_DRAWN = 12
 
 
 def object_figure(
-    curve: LightCurve, history: History, *, magnitudes: bool = False, whole: bool = False, narrow: bool = False
+    curve: LightCurve,
+    history: History,
+    *,
+    magnitudes: bool = False,
+    whole: bool = False,
+    narrow: bool = False,
 ) -> Figure:
     figure = new_figure(*((4.6, 8.2) if narrow else (9.0, 8.0)))
     draw_object(figure, curve, history, magnitudes=magnitudes, whole=whole, narrow=narrow)
@@ -85,7 +90,12 @@ def _magnitude(flux_njy: Floats) -> Floats:
 
 
 def _light_curve(
-    axes: Axes, curve: LightCurve, zero: float, inputs: Inputs | None, times: Floats, magnitudes: bool
+    axes: Axes,
+    curve: LightCurve,
+    zero: float,
+    inputs: Inputs | None,
+    times: Floats,
+    magnitudes: bool,
 ) -> None:
     scale = _magnitude if magnitudes else np.asarray
     bands, sizes = np.unique(curve.wavelength_aa, return_counts=True)
@@ -101,7 +111,16 @@ def _light_curve(
             (usable & detected, {"label": band_name(band)}),
             (usable & ~detected, {"mfc": "white", "alpha": 0.55}),
         ):
-            axes.errorbar(mjd[keep] - zero, scale(flux[keep]), bars[keep], ls="", ms=4.5, lw=0.8, **style, **look)
+            axes.errorbar(
+                mjd[keep] - zero,
+                scale(flux[keep]),
+                bars[keep],
+                ls="",
+                ms=4.5,
+                lw=0.8,
+                **style,
+                **look,
+            )
         limits = scale(DETECTION_SNR * err[is_limit])
         axes.plot(mjd[is_limit] - zero, limits, ls="", marker=11, alpha=0.5, color=style["color"])
         drawn += [*scale(flux[usable]), *limits]
@@ -116,7 +135,9 @@ def _light_curve(
             if magnitudes:  # a magnitude means nothing where the flux could be zero
                 m = np.where(m > 1.5 * s, m, np.nan)
             axes.plot(times - zero, scale(m), color=colour, lw=1.2)
-            axes.fill_between(times - zero, scale(m - s), scale(m + s), color=colour, alpha=0.12, lw=0)
+            axes.fill_between(
+                times - zero, scale(m - s), scale(m + s), color=colour, alpha=0.12, lw=0
+            )
     if magnitudes:
         axes.set(ylim=(max(drawn) + 0.4, min(drawn) - 0.4), ylabel="AB magnitude")
     else:
@@ -131,9 +152,13 @@ def _heatmap(axes: Axes, inputs: Inputs, times: Floats, zero: float, grid_aa: Fl
     flux = flux / max(np.abs(flux).max(), 1e-30)
     extent = times[0] - zero - 0.01, times[-1] - zero + 0.01, wavelengths[0], wavelengths[-1]
     lowest = -1 if flux.min() < -0.3 else 0
-    image = axes.imshow(flux.T, "cividis", aspect="auto", origin="lower", extent=extent, vmin=lowest, vmax=1)
+    image = axes.imshow(
+        flux.T, "cividis", aspect="auto", origin="lower", extent=extent, vmin=lowest, vmax=1
+    )
     scale = axes.inset_axes((1.01, 0, 0.02, 1))
-    axes.figure.colorbar(image, cax=scale, ticks=[lowest, 1]).set_label("Relative flux", labelpad=-6)
+    axes.figure.colorbar(image, cax=scale, ticks=[lowest, 1]).set_label(
+        "Relative flux", labelpad=-6
+    )
     axes.set_ylabel("Wavelength (Å)")
 
 

@@ -27,7 +27,9 @@ def draw_confusion(axes: Axes, counts: Ints, classes: Sequence[str], title: str 
 def draw_by_day(axes: Axes, series: Mapping[str, Mapping[str, float]]) -> None:
     for i, (name, scores) in enumerate(series.items()):
         days = list(map(float, scores))
-        axes.plot(days, list(scores.values()), label=name, color=COLOURS[4 * i % 7], marker=MARKERS[i])
+        axes.plot(
+            days, list(scores.values()), label=name, color=COLOURS[4 * i % 7], marker=MARKERS[i]
+        )
     axes.set(xlabel="Days after the second detection", ylabel="Balanced accuracy", ylim=(0, 1))
     axes.grid(alpha=0.25)
     axes.legend(loc="lower right")

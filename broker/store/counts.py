@@ -45,7 +45,10 @@ def advance(
         index_elements=key, set_={"updated_at": sa.func.now()}
     )
     before = connection.execute(lock.returning(c.topic, c.partition, c.next_offset)).all()
-    further = {name: sa.func.greatest(c[name], new.excluded[name]) for name in ("next_offset", "end_offset")}
+    further = {
+        name: sa.func.greatest(c[name], new.excluded[name])
+        for name in ("next_offset", "end_offset")
+    }
     connection.execute(new.values(rows).on_conflict_do_update(index_elements=key, set_=further))
     return {(topic, partition): offset for topic, partition, offset in before}
 
@@ -79,7 +82,9 @@ def overview(connection: Connection) -> Overview:
     counted = connection.execute(sa.select(totals).order_by(totals.c.n.desc())).all()
 
     def kind(prefix: str) -> dict[str, int]:
-        return {name.removeprefix(prefix): n for name, n in counted if name.startswith(prefix) and n}
+        return {
+            name.removeprefix(prefix): n for name, n in counted if name.startswith(prefix) and n
+        }
 
     now = connection.execute(sa.select(sa.func.date_trunc("minute", sa.func.now()))).scalar_one()
     recent = connection.execute(sa.select(rates).where(rates.c.minute > now - timedelta(hours=1)))
@@ -87,7 +92,9 @@ def overview(connection: Connection) -> Overview:
     last = connection.scalar(sa.select(sa.func.max(positions.c.updated_at)))
     behind = sa.select(sa.func.sum(positions.c.end_offset - positions.c.next_offset))
     # A partition that nobody has read for an hour belongs to a topic or group that has gone.
-    lag = last and connection.scalar(behind.where(positions.c.updated_at > last - timedelta(hours=1)))
+    lag = last and connection.scalar(
+        behind.where(positions.c.updated_at > last - timedelta(hours=1))
+    )
     return Overview(
         kind("alerts:"),
         kind("objects:"),

@@ -39,7 +39,9 @@ def ingest(
     counted_to = counts.advance(connection, group, read, end_offsets)
     alerts = [alert for message in batch for alert in message.alerts if not alert.skipped]
     locked = objects.lock(connection, {alert.key for alert in alerts}, create=True)
-    answered = objects.already_answered(connection, [(locked[a.key].id, a.alert_id) for a in alerts])
+    answered = objects.already_answered(
+        connection, [(locked[a.key].id, a.alert_id) for a in alerts]
+    )
 
     outcome, beat, started = Outcome(), heartbeat(connection), time.perf_counter()
     for message in batch:
@@ -70,7 +72,9 @@ def ingest(
     outbox.add(connection, map(router.dead_letter, letters))
     outcome.totals[counts.DEAD_LETTERS] += len(letters) - revived
     if letters:
-        log.warning("%d dead letters, such as %s: %s", len(letters), letters[0].source, letters[0].cause)
+        log.warning(
+            "%d dead letters, such as %s: %s", len(letters), letters[0].source, letters[0].cause
+        )
     outcome.totals.update(objects.save(connection, locked.values(), router))
     counts.add(connection, outcome.totals)
     return outcome

@@ -64,7 +64,11 @@ def look_up(connection: Connection, name: str) -> StoredObject:
     c = classifications.c
     answers = sa.select(*list(c)[1:]).where(c.object == found[0]).order_by(c.revision.desc())
     history = [
-        {**row, "alert_id": str(row["alert_id"]), "classification_id": str(row["classification_id"])}
+        {
+            **row,
+            "alert_id": str(row["alert_id"]),
+            "classification_id": str(row["classification_id"]),
+        }
         for row in connection.execute(answers.limit(MAX_HISTORY)).mappings()
     ]
     curve, _ = read_curves(connection, [found[0]]).get(found[0], (LightCurve.of(), None))

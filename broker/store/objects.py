@@ -54,13 +54,17 @@ _CHANGES = (
 _UPDATE = (
     objects.update()
     .where(objects.c.id == _CHANGES.c.id)
-    .values({name: _CHANGES.c[name] for name in (*_STATE, *_SUMMARY)} | {"updated_at": sa.func.now()})
+    .values(
+        {name: _CHANGES.c[name] for name in (*_STATE, *_SUMMARY)} | {"updated_at": sa.func.now()}
+    )
 )
 
 
 def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict[Key, Tracked]:
     """The objects with their light curves, held until the transaction ends."""
-    given = {"keys": json.dumps([{"survey": s, "object_id": o} for s, o in keys], ensure_ascii=False)}
+    given = {
+        "keys": json.dumps([{"survey": s, "object_id": o} for s, o in keys], ensure_ascii=False)
+    }
     while True:
         if create:
             connection.execute(_CREATE, given)
@@ -74,7 +78,9 @@ def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict
     return {(tracked.survey, tracked.object_id): tracked for tracked in found}
 
 
-def already_answered(connection: Connection, pairs: Sequence[tuple[int, int]]) -> set[tuple[int, int]]:
+def already_answered(
+    connection: Connection, pairs: Sequence[tuple[int, int]]
+) -> set[tuple[int, int]]:
     """Those of these pairs of an object's row id and an alert id that have been stored."""
     arrays = id_array(owner for owner, _ in pairs), id_array(alert for _, alert in pairs)
     asked = sa.func.unnest(*arrays).table_valued("object", "alert_id").render_derived()
@@ -99,7 +105,10 @@ def save(
     changes = []
     for tracked in changed:
         latest, summary = tracked.answers[-1]
-        top = {"top_class": latest.answer.top_class, "top_probability": latest.answer.top_probability}
+        top = {
+            "top_class": latest.answer.top_class,
+            "top_probability": latest.answer.top_probability,
+        }
         changes.append({n: getattr(tracked, n) for n in ("id", *_STATE)} | top | vars(summary))
         if tracked.revision > len(tracked.answers):
             totals[class_total(tracked.top_class)] -= 1

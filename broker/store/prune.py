@@ -26,14 +26,20 @@ def prune(database: Database, days: float, *, dry_run: bool = False) -> Counter[
     last = 0
     while True:
         with database.writing() as connection:
-            ids = connection.scalars(sa.select(o.id).where(o.id > last).order_by(o.id).limit(CHUNK_IDS))
+            ids = connection.scalars(
+                sa.select(o.id).where(o.id > last).order_by(o.id).limit(CHUNK_IDS)
+            )
             if not (chunk := list(ids)):
                 break
             within, last = o.id.between(chunk[0], chunk[-1]), chunk[-1]
-            quiet = sa.select(o.id, o.top_class).where(within, o.updated_at < cutoff, ~o.has_user_data)
+            quiet = sa.select(o.id, o.top_class).where(
+                within, o.updated_at < cutoff, ~o.has_user_data
+            )
             # A locked object is being updated, so it is not quiet after all.
             rows = connection.execute(quiet.with_for_update(skip_locked=True)).all()
-            connection.execute(objects.delete().where(o.id == sa.any_(id_array(r.id for r in rows))))
+            connection.execute(
+                objects.delete().where(o.id == sa.any_(id_array(r.id for r in rows)))
+            )
             superseded = classifications.delete().where(
                 c.object.between(chunk[0], chunk[-1]),
                 c.object == o.id,

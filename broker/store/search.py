@@ -75,7 +75,13 @@ def _near(selection: Selection, centres: np.ndarray) -> sa.Select[Any]:
             reach = np.degrees(np.arcsin(np.sin(np.radians(radius)) / np.cos(np.radians(dec))))
         low, high = np.floor(np.array([dec - radius, dec + radius]) * ZONES_PER_DEGREE).astype(int)
         boxes += [
-            {"zone": zone, "low": ra - reach + turn, "high": ra + reach + turn, "ra": ra, "dec": dec}
+            {
+                "zone": zone,
+                "low": ra - reach + turn,
+                "high": ra + reach + turn,
+                "ra": ra,
+                "dec": dec,
+            }
             for zone in range(low, high + 1)
             for turn in (-360, 0, 360)
             if ra - reach + turn <= 360 and ra + reach + turn >= 0

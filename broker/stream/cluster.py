@@ -47,7 +47,9 @@ class Cluster:
             raise FluxbrokerError("kafka takes only HOST:PORT; a login goes in kafka_options")
         for name, allowed in _FIXED.items():
             if plain.get(name, allowed[0]).lower() not in allowed:
-                raise FluxbrokerError(f"the Kafka option {name} must be {allowed[0]}, or alerts could be lost")
+                raise FluxbrokerError(
+                    f"the Kafka option {name} must be {allowed[0]}, or alerts could be lost"
+                )
         return cls(servers, plain)
 
     def client(self, kind: Callable[[Any], Client], defaults: Mapping[str, Any] = {}) -> Client:
@@ -72,13 +74,17 @@ class Cluster:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         for patience in (1.0, 2.0, 3.0, TIMEOUT_SECONDS):
             try:
-                topics = admin.list_topics(timeout=min(patience, deadline - time.monotonic())).topics
+                topics = admin.list_topics(
+                    timeout=min(patience, deadline - time.monotonic())
+                ).topics
                 return {n: [TopicPartition(n, p) for p in t.partitions] for n, t in topics.items()}
             except KafkaException:
                 admin.poll(0)
                 if {e.code() for e in errors} & {KafkaError._AUTHENTICATION, KafkaError._SSL}:
                     break
-        causes = [e.str() for e in errors if e.code() != KafkaError._ALL_BROKERS_DOWN] or ["no answer"]
+        causes = [e.str() for e in errors if e.code() != KafkaError._ALL_BROKERS_DOWN] or [
+            "no answer"
+        ]
         raise Outage(mask(f"cannot reach Kafka at {self.servers}: {causes[-1]}"))
 
     def create_topics(self, names: Iterable[str], partitions: int = -1) -> None:
@@ -91,7 +97,9 @@ class Cluster:
                 future.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise FluxbrokerError(f"cannot create the topic {name}: {cause_of(error)}") from None
+                    raise FluxbrokerError(
+                        f"cannot create the topic {name}: {cause_of(error)}"
+                    ) from None
 
 
 def cause_of(error: KafkaException) -> str:
@@ -100,7 +108,7 @@ def cause_of(error: KafkaException) -> str:
 
 
 class _Seldom(logging.Filter):
-    """librdkafka repeats itself during an outage, and remarks on each option meant for another client."""
+    """librdkafka repeats itself in an outage, and warns of routine: unused options, a slow start."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -108,7 +116,7 @@ class _Seldom(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         kind = record.args[0] if isinstance(record.args, tuple) and record.args else None
-        if kind == "CONFWARN" or record.created < self._last.get(kind, 0.0) + 30:
+        if kind in ("CONFWARN", "GETPID") or record.created < self._last.get(kind, 0.0) + 30:
             return False
         self._last[kind] = record.created
         return True

@@ -23,7 +23,12 @@ class _Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         tally = self._tally
         labelled = (
-            ("alerts", "Alerts, by outcome.", "outcome", {"answered": 0, "dead_letter": 0} | tally.alerts),
+            (
+                "alerts",
+                "Alerts, by outcome.",
+                "outcome",
+                {"answered": 0, "dead_letter": 0} | tally.alerts,
+            ),
             ("stage_seconds", "Time spent in each stage.", "stage", dict(tally.seconds)),
         )
         for name, text, label, values in labelled:

@@ -26,18 +26,26 @@ class Publisher:
 
     def send(self, messages: Sequence[Outgoing], waiting: Callable[[], None]) -> list[str | None]:
         """Each message's error, or None once Kafka has confirmed it."""
-        producer = self._cluster.client(Producer, PRODUCER) if self._producer is None else self._producer
+        producer = (
+            self._cluster.client(Producer, PRODUCER) if self._producer is None else self._producer
+        )
         self._producer = None  # after any failure, start afresh: nothing stale can then go out late
         errors: list[str | None] = ["Kafka did not confirm a message"] * len(messages)
 
         def report(index: int, topic: str, error: KafkaError | None, _: Any) -> None:
-            errors[index] = f"Kafka did not take a message for {topic}: {error.str()}" if error else None
+            errors[index] = (
+                f"Kafka did not take a message for {topic}: {error.str()}" if error else None
+            )
 
         for index, (alias, key, headers, value) in enumerate(messages):
             topic = self._aliases.get(alias, alias)
             try:
                 producer.produce(
-                    topic, value, key, headers=_headers(headers), on_delivery=partial(report, index, topic)
+                    topic,
+                    value,
+                    key,
+                    headers=_headers(headers),
+                    on_delivery=partial(report, index, topic),
                 )
             except KafkaException as error:
                 errors[index] = f"Kafka did not take a message for {topic}: {cause_of(error)}"

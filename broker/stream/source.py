@@ -47,14 +47,18 @@ def poll_limit_seconds(cluster: Cluster) -> float:
 
 
 @contextmanager
-def _bystander(cluster: Cluster, settings: Settings) -> Iterator[tuple[Consumer, list[TopicPartition]]]:
+def _bystander(
+    cluster: Cluster, settings: Settings
+) -> Iterator[tuple[Consumer, list[TopicPartition]]]:
     """A client that doesn't join the group, with the group's offset in each input partition."""
     found = [p for name, own in cluster.partitions().items() if settings.reads(name) for p in own]
     with closing(cluster.client(Consumer, {**_DEFAULTS, "group.id": settings.group})) as consumer:
         try:
             yield consumer, consumer.committed(found, TIMEOUT_SECONDS * 3) if found else []
         except KafkaException as error:
-            raise Outage(f"cannot read the offsets of group {settings.group}: {cause_of(error)}") from None
+            raise Outage(
+                f"cannot read the offsets of group {settings.group}: {cause_of(error)}"
+            ) from None
 
 
 def progress(settings: Settings) -> list[Progress]:
@@ -74,7 +78,9 @@ def _place_group(cluster: Cluster, settings: Settings) -> None:
         if settings.start.lower() == "beginning" or not committed:
             return
         if any(p.offset >= 0 for p in committed):
-            log.info("Group %s goes on where it stopped; `start` is for a new group", settings.group)
+            log.info(
+                "Group %s goes on where it stopped; `start` is for a new group", settings.group
+            )
             return
         for p in committed:
             p.offset = consumer.get_watermark_offsets(p, TIMEOUT_SECONDS)[1]
@@ -82,7 +88,10 @@ def _place_group(cluster: Cluster, settings: Settings) -> None:
             seconds = datetime_from_mjd(parse_time(settings.start)).timestamp()
             ms = max(math.ceil(round(seconds * 1000, 1)), 0)
             asked = [TopicPartition(p.topic, p.partition, ms) for p in committed]
-            found = {(p.topic, p.partition): p.offset for p in consumer.offsets_for_times(asked, TIMEOUT_SECONDS)}
+            found = {
+                (p.topic, p.partition): p.offset
+                for p in consumer.offsets_for_times(asked, TIMEOUT_SECONDS)
+            }
             for p in committed:
                 if found[p.topic, p.partition] >= 0:
                     p.offset = found[p.topic, p.partition]
@@ -110,9 +119,13 @@ class KafkaSource:
         }
         self._consumer = cluster.client(Consumer, _DEFAULTS | own)
         try:
-            self._consumer.subscribe(settings.topics, on_revoke=lambda *_: self._uncommitted.clear())
+            self._consumer.subscribe(
+                settings.topics, on_revoke=lambda *_: self._uncommitted.clear()
+            )
         except KafkaException as error:
-            raise FluxbrokerError(f"cannot subscribe to {settings.topics}: {cause_of(error)}") from None
+            raise FluxbrokerError(
+                f"cannot subscribe to {settings.topics}: {cause_of(error)}"
+            ) from None
 
     def _note_statistics(self, text: str) -> None:
         statistics: dict[str, Any] = json.loads(text)
@@ -155,7 +168,9 @@ class KafkaSource:
             try:
                 results = self._consumer.commit(offsets=offsets, asynchronous=False)
             except KafkaException as error:
-                log.warning("Offsets not committed, so some alerts may be read again: %s", cause_of(error))
+                log.warning(
+                    "Offsets not committed, so some alerts may be read again: %s", cause_of(error)
+                )
                 return
             if not any(result.error for result in results):
                 self._uncommitted.clear()

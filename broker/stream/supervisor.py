@@ -60,7 +60,9 @@ def supervise(settings: Settings, count: int, *, until_idle: bool = False) -> No
                     elif process.exitcode and process.exitcode > 0:
                         raise FluxbrokerError(f"worker {index} failed, for the reason logged above")
                     elif process.exitcode and not stop.is_set():
-                        log.warning("Worker %d died of signal %d: restarting", index, -process.exitcode)
+                        log.warning(
+                            "Worker %d died of signal %d: restarting", index, -process.exitcode
+                        )
                         time.sleep(RESTART_SECONDS)
                         running[index] = start(index)
         finally:

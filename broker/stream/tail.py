@@ -48,7 +48,9 @@ def tail(
             yield from _until_ends(consumer, {-1}, patient=True)
 
 
-def _until_ends(consumer: Consumer, open_ends: set[int], *, patient: bool = False) -> Iterator[Seen]:
+def _until_ends(
+    consumer: Consumer, open_ends: set[int], *, patient: bool = False
+) -> Iterator[Seen]:
     silent = 0.0
     while open_ends:
         message = consumer.poll(0.5)

@@ -41,7 +41,7 @@ class Worker:
         self, pipeline: Pipeline, source: Source, send: outbox.Send | None, *, patient: bool = True
     ) -> None:
         """Without `send`, answers wait in the database. A patient worker waits out any outage."""
-        self._pipeline, self._source, self._send, self._patient = pipeline, source, send, patient
+        self.pipeline, self._source, self._send, self._patient = pipeline, source, send, patient
         self.stop = threading.Event()
         self.tally = Tally()
 
@@ -67,8 +67,8 @@ class Worker:
     def _read(self) -> list[Received]:
         """Wait for one message, then take only what has already arrived."""
         batch: list[Received] = []
-        size, decoder = 0, self._pipeline.decoder
-        while len(batch) < self._pipeline.settings.batch_size and size < MAX_BATCH_BYTES:
+        size, decoder = 0, self.pipeline.decoder
+        while len(batch) < self.pipeline.settings.batch_size and size < MAX_BATCH_BYTES:
             with self.tally.timing("poll" if batch else "idle"):
                 raw = self._source.poll(0 if batch else IDLE_SECONDS)
             if raw is None:
@@ -78,7 +78,7 @@ class Worker:
         return batch
 
     def _store(self, batch: list[Received], read: list[Position]) -> None:
-        p, ends = self._pipeline, self._source.end_offsets(read)
+        p, ends = self.pipeline, self._source.end_offsets(read)
         with p.database.writing() as connection:
             outcome = ingest(connection, batch, p.classifier, p.router, p.settings.group, ends)
         self.tally.note_stored(outcome)
@@ -87,10 +87,10 @@ class Worker:
         if self._send is None:
             return
         try:
-            self.tally.published += outbox.publish(self._pipeline.database, self._send)
+            self.tally.published += outbox.publish(self.pipeline.database, self._send)
             self.tally.unsent = 0
         except Outage:
-            with self._pipeline.database.reading() as connection:
+            with self.pipeline.database.reading() as connection:
                 self.tally.unsent = outbox.count(connection)
             raise
 

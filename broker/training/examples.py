@@ -107,7 +107,9 @@ def at_alerts(
             alerts = item.curve.mjd[item.curve.detected][1:]
             if item.label not in classes or not len(alerts):
                 continue
-            spread = ((np.arange(per_object - 1) + 0.5) / (per_object - 1) * len(alerts)).astype(int)
+            spread = ((np.arange(per_object - 1) + 0.5) / (per_object - 1) * len(alerts)).astype(
+                int
+            )
             for mjd in (*alerts[spread], np.inf):
                 inputs = recipe.prepare(item.curve.until(mjd), item.redshift, CompiledFit)
                 if not isinstance(inputs, Status):

@@ -75,7 +75,9 @@ def fit(
     checkpoint: Path | None = None,
 ) -> Arrays:
     """Leave the network with the weights that `judge` scores lowest, or else with the last."""
-    optimiser = keras.optimizers.AdamW(schedule.rate, weight_decay=schedule.weight_decay, clipnorm=1)
+    optimiser = keras.optimizers.AdamW(
+        schedule.rate, weight_decay=schedule.weight_decay, clipnorm=1
+    )
     optimiser.build(network.trainable_variables)
     weights = balancing_weights(train.labels) if schedule.class_weights else np.ones(len(train))
 

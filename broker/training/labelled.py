@@ -5,17 +5,19 @@ from pathlib import Path
 import pandas as pd
 
 from broker.errors import FluxbrokerError
+from broker.photometry.classes import CLASSES, OTHER
 from broker.photometry.delimited import Rows, read_rows
 from broker.photometry.grouping import CurveReader
 from broker.photometry.metadata import one_row_per_object, read_metadata
-from broker.photometry.classes import CLASSES, OTHER
 from broker.photometry.plasticc import SUPERNOVAE
 from broker.photometry.units import usable_redshift
 from broker.training.samples import Labelled
 
 
 def _labels(rows: Rows) -> pd.DataFrame:
-    column = next((c for c in ("label", "class", "type", "true_target", "target") if c in rows), None)
+    column = next(
+        (c for c in ("label", "class", "type", "true_target", "target") if c in rows), None
+    )
     if column is None:
         raise FluxbrokerError(f"{rows.source} needs a label column (or PLAsTiCC's target)")
     if column.endswith("target"):

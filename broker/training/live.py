@@ -85,7 +85,9 @@ class LiveTraining:
         def judge(candidate: KerasModel) -> float:
             losses = self._losses([candidate])
             loss = min(map(losses, (1.0, 1.15, 1.3, 1.6, 2.0)))
-            self.run.say(f"{self.name}, network {index + 1} of {MEMBERS}: validation loss {loss:.4f}")
+            self.run.say(
+                f"{self.name}, network {index + 1} of {MEMBERS}: validation loss {loss:.4f}"
+            )
             return loss
 
         def train() -> Arrays:
@@ -104,7 +106,9 @@ class LiveTraining:
         network.set_weights(self.run.arrays(f"{self.name}-weights-{index}", train))
         return network
 
-    def write(self, folder: Path, starts: Sequence[Start], *, redshift: bool = True, **fields: Any) -> None:
+    def write(
+        self, folder: Path, starts: Sequence[Start], *, redshift: bool = True, **fields: Any
+    ) -> None:
         """Train, calibrate on the validation objects, and write the model."""
         members = [self.member(index, start) for index, start in enumerate(starts)]
         temperature = float(min(np.geomspace(0.7, 4.0, 60), key=self._losses(members)))

@@ -133,5 +133,9 @@ class PaperTraining:
     def _card(self, classes: Sequence[str], **fields: Any) -> Card:
         prior = dict.fromkeys(classes, 1 / len(classes))  # which the class weights impose
         return Card(
-            classes=list(classes), prior=prior, network="network.tflite", seed=self.run.seed, **fields
+            classes=list(classes),
+            prior=prior,
+            network="network.tflite",
+            seed=self.run.seed,
+            **fields,
         )

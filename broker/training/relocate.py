@@ -155,4 +155,6 @@ def at_other_times(
 
 def _with_source_noise(sky_njy: Floats, flux_njy: Floats) -> Floats:
     """Photon noise at about LSST's gain, and half a per cent for the calibration."""
-    return np.asarray(np.sqrt(sky_njy**2 + 0.005 * abs(flux_njy) * (sky_njy + 0.005 * abs(flux_njy))))
+    return np.asarray(
+        np.sqrt(sky_njy**2 + 0.005 * abs(flux_njy) * (sky_njy + 0.005 * abs(flux_njy)))
+    )

@@ -50,7 +50,9 @@ def write_lsst_model(data: Datasets, run: Run, folder: Path) -> None:
     real = run.batch("lsst-real", real_examples)
     # Real supernovae stay among the examples, so that the simulation does not overwrite them.
     examples = Batch.joined([run.batch("lsst-simulated", simulated_examples), real])
-    validation = run.batch("lsst-validation", lambda: at_alerts(data.plasticc.validation, RECIPE, CLASSES))
+    validation = run.batch(
+        "lsst-validation", lambda: at_alerts(data.plasticc.validation, RECIPE, CLASSES)
+    )
     schedule = live.schedule(run.scaled(24_000), 2e-3)
     catalog, ztf = data.real_for_training
     live.LiveTraining("lsst", run, RECIPE, LSST_PRIOR, examples, validation, schedule).write(

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.photometry.bands import LSST_AA
-from broker.photometry.curve import LightCurve
 from broker.photometry.classes import OTHER
+from broker.photometry.curve import LightCurve
 from broker.training import degrade
 from broker.training.relocate import Source, at_other_times, at_own_times, draw_move
 from broker.training.samples import Labelled
@@ -141,7 +141,9 @@ class ZtfSimulator(PlasticcSimulator):
         ratio = float(np.median(sky) / source.depth_njy[LSST_AA.index(6173.23)])
         move = draw_move(source, rng, ratio)
         erratic = source.item.kind in ERRATIC
-        curve = at_other_times(source, move, replace(cadence, flux_err_njy=sky), rng, erratic=erratic)
+        curve = at_other_times(
+            source, move, replace(cadence, flux_err_njy=sky), rng, erratic=erratic
+        )
         # Match the real errors, whose floor is a few per cent.
         extra = curve.flux_njy * rng.uniform(0.02, 0.07)
         flux = curve.flux_njy + 0.7 * extra * rng.normal(size=len(curve))
@@ -156,7 +158,9 @@ class ZtfSimulator(PlasticcSimulator):
         if rng.random() < 0.6:  # tables of magnitudes lose the sign of the subtraction
             curve = replace(curve, flux_njy=np.abs(curve.flux_njy))
         # As often missing as among the real objects, or else having one would mark a simulation.
-        return Example(curve, example.redshift if rng.random() < self._share_with_redshift else None)
+        return Example(
+            curve, example.redshift if rng.random() < self._share_with_redshift else None
+        )
 
     def _invent(self, curve: LightCurve, rng: Generator) -> LightCurve:
         return degrade.flattened(curve, rng)

@@ -34,7 +34,9 @@ def split(objects: list[Labelled], seed: int) -> Split:
         raise FluxbrokerError(f"the labels must name 2 to {MAX_CLASSES} classes, not {len(counts)}")
     for label, count in counts.items():
         if not re.fullmatch(r"\w[\w.+/ -]{0,59}", label):
-            raise FluxbrokerError(f"the label {label[:70]!r} may hold only letters, digits and . + / -")
+            raise FluxbrokerError(
+                f"the label {label[:70]!r} may hold only letters, digits and . + / -"
+            )
         if count < MIN_PER_CLASS:
             raise FluxbrokerError(
                 f"class {label} has {count} objects with two detections, and needs {MIN_PER_CLASS}: "
@@ -55,10 +57,14 @@ def _recipe_for(objects: list[Labelled]) -> LiveRecipe:
     return LiveRecipe(tuple(grid.round().tolist()))
 
 
-def transfer(parts: Split, folder: Path, seed: int = 0, workers: int = 1, scale: float = 1.0) -> None:
+def transfer(
+    parts: Split, folder: Path, seed: int = 0, workers: int = 1, scale: float = 1.0
+) -> None:
     """The model's prior is the mix of classes among the training objects."""
     if (folder / CARD_FILE).exists():
-        raise FluxbrokerError(f"{folder} already holds a model: remove it, or choose another --output")
+        raise FluxbrokerError(
+            f"{folder} already holds a model: remove it, or choose another --output"
+        )
     folder.mkdir(parents=True, exist_ok=True)
     train = parts.train
     has_redshifts = sum(item.redshift is not None for item in train) >= MIN_WITH_REDSHIFT

@@ -122,7 +122,10 @@ def cone_search(broker: Broker, request: Request) -> Response:
     given = {name.upper(): value for name, value in request.query_params.items()}
     try:
         ra = _angle(given, "RA", 0, 360)
-        dec, radius = _angle(given, "DEC", -90, 90), _angle(given, "SR", 0, MAX_RADIUS_ARCSEC / 3600)
+        dec, radius = (
+            _angle(given, "DEC", -90, 90),
+            _angle(given, "SR", 0, MAX_RADIUS_ARCSEC / 3600),
+        )
         cone = Selection(ra=ra, dec=dec, radius_arcsec=3600 * radius)
         listing = broker.page(cone, "newest", MAX_PAGE_SIZE)
         if listing.next:

@@ -59,7 +59,9 @@ def create_app(client: Client, *, local_only: bool = True) -> FastAPI:
         app.add_exception_handler(kind, _on_error)
 
     @app.middleware("http")
-    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+    async def guard(
+        request: Request, proceed: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
         if local_only and request.url.hostname not in LOOPBACK:
             # Another site's page could otherwise read this one, by pointing its own name here.
             response = _refusal(request, 400, "the Host header must be localhost; see serve --host")
@@ -77,7 +79,9 @@ def create_app(client: Client, *, local_only: bool = True) -> FastAPI:
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise FluxbrokerError(f"cannot listen on {host}:{port}: {error.strerror}") from None
 

@@ -67,7 +67,9 @@ def overview(request: Request, broker: Broker) -> Response:
         "overview.html",
         state=state,
         listing=broker.page(confident, "youngest", 10),
-        link=urlencode({"classes": SUPERNOVA_CLASSES, "min_probability": CONFIDENT, "sort": "youngest"}, True),
+        link=urlencode(
+            {"classes": SUPERNOVA_CLASSES, "min_probability": CONFIDENT, "sort": "youngest"}, True
+        ),
         quiet_minutes=last and (datetime.now(UTC) - last).total_seconds() // 60,
     )
 
@@ -119,7 +121,11 @@ def object_plot(
     stored = broker.look_up(name)
     with _drawing:
         figure = object_figure(
-            stored.curve, stored.history, magnitudes=units == "mag", whole=span == "all", narrow=narrow
+            stored.curve,
+            stored.history,
+            magnitudes=units == "mag",
+            whole=span == "all",
+            narrow=narrow,
         )
         return Response(png(figure), media_type="image/png")
 

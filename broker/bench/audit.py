@@ -1,0 +1,96 @@
+"""After a run with faults: was every promise kept?"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from broker.alerts import classification
+from broker.classifier.offline import classify
+from broker.client import Client, photometry_frame
+from broker.photometry.curve import LightCurve
+from broker.settings import Settings
+from broker.store.database import open_database
+from broker.stream.cluster import Cluster
+from broker.stream.tail import tail
+
+_ANSWERS = sa.text("""
+    SELECT object_id, c.alert_id, trigger, classification_id::text, c.revision = o.revision AS current
+    FROM classifications c JOIN objects o ON o.id = c.object
+""")
+_POINTS = sa.text(
+    "SELECT object_id, mjd, wavelength_aa, flux_njy, flux_err_njy, detected FROM photometry"
+)
+
+
+def audit(
+    settings: Settings,
+    sent: Mapping[tuple[str, int], float],
+    curves: Mapping[str, LightCurve],
+    n_duplicates: int,
+    n_garbage: int,
+) -> tuple[dict[str, int], list[str]]:
+    """Figures, and the broken promises. `sent` has the MJD of each object's and alert's id."""
+    with closing(open_database(settings)) as database, database.reading(600) as connection:
+        answers, points = (
+            pd.DataFrame(connection.execute(query).all()) for query in (_ANSWERS, _POINTS)
+        )
+    with Client(settings) as client:
+        state, current = client.overview(), client.objects().set_index("object_id").sort_index()
+
+    newest: dict[str, float] = defaultdict(float)
+    for (name, _), mjd in sent.items():
+        newest[name] = max(newest[name], mjd)
+    expected = {name: curves[name].until(mjd) for name, mjd in newest.items()}
+    stored = {
+        name: LightCurve.of(*own.to_numpy()[:, 1:].T) for name, own in points.groupby("object_id")
+    }
+    table = pd.concat([photometry_frame(name, curve) for name, curve in stored.items()])
+    offline = (
+        classify(table, current[["redshift"]], model=settings.model)
+        .set_index("object_id")
+        .sort_index()
+    )
+    odds = [name for name in offline if name.startswith("p_")]
+
+    versions: dict[str, set[bytes]] = defaultdict(set)
+    n_messages = 0
+    cluster = Cluster.of(settings, output=True)
+    for seen in tail(cluster, settings.output_topic):
+        name = classification.decode(seen.value)["classificationId"]
+        versions[name].add(seen.value)
+        n_messages += 1
+    letters = {seen.key for seen in tail(cluster, settings.dead_letter_topic)}
+
+    answered = answers[answers["trigger"] == "alert"]
+    counts = {"answered": len(sent), "skipped_duplicate": n_duplicates, "dead_letter": n_garbage}
+    promises = {
+        "every alert is answered once": sorted(
+            zip(answered["object_id"], answered["alert_id"], strict=True)
+        )
+        == sorted(sent),
+        f"the counts are {counts}, and not {state.alerts}": state.alerts
+        == {k: n for k, n in counts.items() if n},
+        "all garbage is on the dead-letter topic": len(letters) == n_garbage,
+        "no epoch is stored twice": not points.duplicated(
+            ["object_id", "mjd", "wavelength_aa"]
+        ).any(),
+        "the stored photometry is what was sent": stored == expected,
+        "each current answer equals `classify`": offline["status"].tolist()
+        == current["status"].tolist()
+        and np.allclose(offline[odds], current[odds], rtol=0, atol=1e-9, equal_nan=True),
+        "the output topic has the stored answers": set(versions)
+        == set(answers["classification_id"]),
+        "repeats are byte-identical": all(len(own) == 1 for own in versions.values()),
+        "objects are counted once": sum(state.objects.values()) == len(current),
+    }
+    figures = {
+        **{f"alerts {name.replace('_', ' ')}": n for name, n in state.alerts.items()},
+        "objects": len(current),
+        "answers stored, refreshes included": len(answers),
+        "repeats on the output topic": n_messages - len(versions),
+    }
+    return figures, [promise for promise, kept in promises.items() if not kept]

@@ -1,0 +1,54 @@
+"""A page of a list with a million objects stored, beside the same with ten thousand."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from broker.bench.measure import Measure, ratios, seconds_per_call
+from broker.bench.workload import filled_database
+from broker.client import Client
+from broker.local.postgres import Postgres
+from broker.local.services import scratch_folder
+from broker.selection import Page
+
+LISTS: dict[str, dict[str, Any]] = {
+    "newest": {},
+    "newest, half a year back": {"after": "60180.0_1"},
+    "a rare class, by probability": {"classes": "SLSN-I", "sort": "probability"},
+    "two classes, brightest": {"classes": "SLSN-I,II", "sort": "brightest"},
+    "Ia above 0.9, rising": {"classes": "Ia", "min_probability": 0.9, "trend": "rising"},
+    "SLSN-I above 0.7, under 10 days old": {
+        "classes": "SLSN-I",
+        "min_probability": 0.7,
+        "max_age_days": 10,
+    },
+    "under 30 days old, brightest": {"max_age_days": 30, "sort": "brightest"},
+    "brighter than 20, youngest": {"max_magnitude": 20, "sort": "youngest"},
+    "a time window": {"since": 60_100, "until": 60_110},
+    "a cone of 1°": {"ra": 10, "dec": -30, "radius_arcsec": 3600},
+}
+
+
+def run(repeats: int) -> Iterator[Measure]:
+    with (
+        scratch_folder() as folder,
+        Postgres(folder) as postgres,
+        Client(filled_database(postgres, 10_000)) as small,
+        Client(filled_database(postgres, 1_000_000)) as large,
+    ):
+        slowest = [0.0] * repeats
+        for name, given in LISTS.items():
+            page = Page.of(**given)
+            calls = [
+                partial(c.page, page, page.sort, page.limit, page.after) for c in (large, small)
+            ]
+            for call in calls:
+                call()  # warm
+            many, few = zip(
+                *(list(map(seconds_per_call, calls)) for _ in range(repeats)), strict=True
+            )
+            slowest = list(map(max, slowest, many))
+            yield Measure(
+                f"a million objects against ten thousand: {name}", ratios(many, few), "×", at_most=3
+            )
+        yield Measure("the slowest of those pages", [1e3 * seconds for seconds in slowest], "ms")

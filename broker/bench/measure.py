@@ -1,0 +1,75 @@
+"""Timings, their spread, and their table."""
+
+import os
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from broker import markdown
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    values: Sequence[float]  # one for each repeat
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.values)
+
+    @property
+    def met(self) -> bool | None:
+        if self.at_least is not None:
+            return self.median >= self.at_least
+        return None if self.at_most is None else self.median <= self.at_most
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def table(measures: Sequence[Measure]) -> str:
+    rows = []
+    for m in measures:
+        unit = m.unit if m.unit in "×%" else f" {m.unit}"
+        spread = f"{_figure(min(m.values))}–{_figure(max(m.values))}" if len(m.values) > 1 else ""
+        limits = (("≥", m.at_least), ("≤", m.at_most))
+        target = "".join(f"{sign} {_figure(x)}{unit}" for sign, x in limits if x is not None)
+        verdict = {True: "met", False: "missed", None: ""}[m.met]
+        rows.append([m.name, _figure(m.median) + unit, spread, target, verdict])
+    return markdown.table(["Measure", "Median", "Range", "Target", ""], rows)
+
+
+def ratios(top: Sequence[float], bottom: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(top, bottom, strict=True)]
+
+
+def seconds_per_call(work: Callable[[], object], at_least: float = 0.2) -> float:
+    calls, started = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < at_least:
+        work()
+        calls += 1
+    return elapsed / calls
+
+
+def memory_mb(field: str, pid: int | str = "self") -> float:
+    """VmRSS for now, or VmHWM for the peak. NaN where there is no /proc."""
+    status = Path(f"/proc/{pid}/status")
+    found = re.search(rf"{field}:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 / 1e6 if found else float("nan")
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    cpu = found[1] if found else platform.machine()
+    return (
+        f"{os.cpu_count()} cores of {cpu}, {platform.system()}, Python {platform.python_version()}"
+    )

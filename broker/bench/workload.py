@@ -1,0 +1,87 @@
+"""What the benchmarks of the whole system share: services, alerts, and a filled database."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+import sqlalchemy as sa
+
+from broker.alerts.replay import Packet, Replay, facts_from
+from broker.local.kafka import Kafka
+from broker.local.postgres import Postgres
+from broker.local.sample import plasticc_sample
+from broker.local.services import scratch_folder
+from broker.photometry.curve import LightCurve
+from broker.photometry.grouping import CurveReader
+from broker.store import migrate
+from broker.store.database import Database
+
+
+@contextmanager
+def own_services() -> Iterator[tuple[Postgres, Kafka, Path]]:
+    with (
+        scratch_folder() as folder,
+        Postgres(folder / "postgres") as postgres,
+        Kafka(folder / "kafka") as kafka,
+    ):
+        yield postgres, kafka, folder
+
+
+def plasticc_alerts(count: int) -> tuple[list[Packet], dict[str, LightCurve]]:
+    """That many alerts, or all 236,880, from a random set of the training set's objects."""
+    lightcurves, metadata = plasticc_sample()
+    curves, chosen, total = list(CurveReader([lightcurves])), {}, 0
+    for index in np.random.default_rng(0).permutation(len(curves)):
+        name, chosen[name] = curves[index]
+        if (total := total + int(chosen[name].detected.sum())) >= count:
+            break
+    with Replay(chosen.items(), facts_from(metadata)) as replay:
+        return list(replay)[:count], chosen
+
+
+_OBJECTS = sa.text("""
+    INSERT INTO objects (survey, object_id, ra, dec, revision, top_class, top_probability,
+        n_detections, first_mjd, last_mjd, band, magnitude, trend)
+    SELECT 'rubin', (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
+        :answers, CASE WHEN u < 0.005 THEN 'SLSN-I' WHEN u < 0.1 THEN 'II' WHEN u < 0.3 THEN 'Ia'
+            ELSE 'other' END,
+        0.3 + 0.7 * random(), :answers, last - 100 * random(), last, 'lsstr', 24.5 + ln(1 - random()),
+        (ARRAY['rising', 'fading', NULL])[1 + i % 3]
+    FROM (
+        SELECT i, random() AS u, 60000 + 365 * random() AS last
+        FROM generate_series(1::bigint, :count) AS i
+    ) AS drawn
+""")
+_ANSWERS = sa.text("""
+    INSERT INTO classifications
+    SELECT id, r, gen_random_uuid(), 'alert', true, r, last_mjd, 'classified', top_class,
+        top_probability, jsonb_build_object(top_class, top_probability), 'lsst', 'filler', NULL,
+        r, now(), now()
+    FROM objects, generate_series(1, revision) AS r
+""")
+_CURVES = sa.text("""
+    INSERT INTO light_curves SELECT id, points FROM objects, (
+        SELECT array_agg(ARRAY[60000 + i, 6173.23, 1000 * random(), 100, 1]) AS points
+        FROM generate_series(1, :points) AS i
+    ) AS one
+""")
+
+
+def filled_database(postgres: Postgres, count: int, points: int = 0, answers: int = 1) -> str:
+    """The URL of a database of made-up objects, each with that many points and answers."""
+    url = postgres.new_database()
+    with closing(Database(url)) as database:
+        migrate.upgrade(database)
+        if count:
+            with database.writing() as connection:
+                connection.execute(sa.select(sa.func.setseed(0.5)))
+                connection.execute(_OBJECTS, {"count": count, "answers": answers})
+                connection.execute(_ANSWERS)
+                if points:
+                    connection.execute(_CURVES, {"points": points})
+            with database.writing() as connection:
+                connection.execute(sa.text("COMMIT"))  # VACUUM refuses to run in a transaction
+                connection.execute(sa.text("VACUUM ANALYZE"))
+                connection.execute(sa.text("CHECKPOINT"))
+    return url
