@@ -7,6 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
+from broker.arrays import Array
 from broker.classifier.answer import Answer
 from broker.errors import FluxbrokerError
 from broker.photometry.summary import Summary
@@ -26,7 +27,7 @@ class Filter(Selection):
         return self
 
     @cached_property
-    def centres(self) -> np.ndarray | None:
+    def centres(self) -> Array | None:
         places = [*self.positions, *([] if self.ra is None else [(self.ra, self.dec)])]
         if self.watchlist is not None:
             from broker.photometry.watchlist import read_positions

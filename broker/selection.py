@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from broker.arrays import Array
 from broker.errors import FluxbrokerError
 from broker.photometry.units import parse_time
 
@@ -86,7 +87,7 @@ class Selection(BaseModel):
             raise FluxbrokerError(explain(error)) from None
 
     @cached_property
-    def centres(self) -> np.ndarray | None:
+    def centres(self) -> Array | None:
         """Rows of ra and dec, by rising dec, if the object must be near one."""
         return None if self.ra is None else np.array([[self.ra, self.dec]])
 

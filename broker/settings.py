@@ -29,7 +29,7 @@ def _flattened(options: Any, prefix: str = "") -> Any:
     """TOML reads an unquoted `sasl.username` as a table within a table."""
     if not isinstance(options, dict):
         return options
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in options.items():
         if isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{name}.")

@@ -16,7 +16,7 @@ BARE_FILE_SCHEMA = "elasticc.v0_9_1.alert"
 
 class Decoder:
     def __init__(self, schemas: Schemas, bare_topics: Mapping[str, str] = {}) -> None:
-        """`bare_topics` names the schema of each topic, or ^pattern, whose bodies have no header."""
+        """`bare_topics` names the schema of each topic or ^pattern that sends bare bodies."""
         self._schemas, self._bare_topics = schemas, bare_topics
         for name in bare_topics.values():
             if schemas.by_name(name) is None:
@@ -49,5 +49,5 @@ def _names(key: str, topic: str | None) -> bool:
 
 
 def open_decoder(settings: Settings) -> Decoder:
-    registry = settings.schema_registry and settings.schema_registry.get_secret_value()
+    registry = settings.schema_registry.get_secret_value() if settings.schema_registry else None
     return Decoder(Schemas(settings.schemas, registry), settings.bare_topics)

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from broker.alerts.schemas import REPLAY_SCHEMA_ID
+from broker.arrays import Array
 from broker.errors import FluxbrokerError
 from broker.photometry.bands import LSST_AA, band_name
 from broker.photometry.curve import LightCurve
@@ -64,7 +65,7 @@ def _array(count: int, items: bytes) -> bytes:
 
 
 def _source_ids(number: int, curve: LightCurve) -> list[int]:
-    """The same for an object and epoch in any replay, so that replaying twice stores nothing new."""
+    """The same for an object and epoch in any replay, so that a second one stores nothing new."""
     epochs = zip(curve.mjd.tolist(), curve.wavelength_aa.tolist(), strict=True)
     digests = (hashlib.blake2b(struct.pack("<qdd", number, *e), digest_size=8) for e in epochs)
     return [int.from_bytes(digest.digest()) >> 2 | 1 << 62 for digest in digests]
@@ -99,7 +100,7 @@ class Replay:
         self._records = Path(self._scratch.name) / "records"
         self._nights = Path(self._scratch.name) / "nights"
         self._nights.mkdir()
-        pending: list[np.ndarray] = []
+        pending: list[Array] = []
         spilled = 0
         with self._records.open("wb") as file:
             for object_id, curve in curves:
@@ -116,12 +117,12 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()
 
-    def _spill(self, pending: list[np.ndarray]) -> None:
+    def _spill(self, pending: list[Array]) -> None:
         alerts = np.concatenate([np.empty(0, _ALERT), *pending])
         append_by_key(alerts, np.floor(alerts["mjd"]).astype(int), self._nights)
         pending.clear()
 
-    def _write(self, object_id: str, curve: LightCurve, file: IO[bytes]) -> np.ndarray:
+    def _write(self, object_id: str, curve: LightCurve, file: IO[bytes]) -> Array:
         if not (object_id.isascii() and object_id.isdigit() and int(object_id) < 2**63):
             raise FluxbrokerError(
                 f"object {object_id!r}: Rubin-shaped alerts need whole-number ids"

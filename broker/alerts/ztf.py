@@ -5,6 +5,7 @@ import numpy as np
 from broker.alerts import fields as f
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.plan import Wanted
+from broker.arrays import Array
 from broker.photometry import units
 from broker.photometry.bands import ZTF_AA
 
@@ -67,5 +68,5 @@ def read(fields: f.Fields) -> Alert:
     )
 
 
-def _magnitudes(values: np.ndarray) -> np.ndarray:
+def _magnitudes(values: Array) -> Array:
     return np.where((values > 0) & (values < 40), values, np.nan)

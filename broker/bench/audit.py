@@ -18,7 +18,7 @@ from broker.stream.cluster import Cluster
 from broker.stream.tail import tail
 
 _ANSWERS = sa.text("""
-    SELECT object_id, c.alert_id, trigger, classification_id::text, c.revision = o.revision AS current
+    SELECT object_id, c.alert_id, trigger, classification_id::text
     FROM classifications c JOIN objects o ON o.id = c.object
 """)
 _POINTS = sa.text(

@@ -17,7 +17,7 @@ PREVIOUS_SOURCES = 300
 
 
 def _stand_in() -> Any:
-    """Rubin's schemas are not ours to ship. This one has about the same number and mix of fields."""
+    """Rubin's schemas are not ours to ship. This has about their number and mix of fields."""
     kinds = {
         "diaSourceId": "long",
         "diaObjectId": "long",

@@ -50,7 +50,7 @@ class Report:
 
 
 def _disturbed(packets: Sequence[Packet], rng: random.Random) -> tuple[list[Packet], int, int]:
-    """Unkeyed, as Rubin's are, with late alerts, and the numbers of duplicates and garbage added."""
+    """Unkeyed, as Rubin's are, with late alerts, and the counts of added duplicates and garbage."""
     placed, n_duplicates, n_garbage = [], 0, 0
     for place, keyed in enumerate(packets):
         packet = replace(keyed, key="")
@@ -75,7 +75,7 @@ class _Harness:
 
     def __init__(self, postgres: Postgres, kafka: Kafka, folder: Path, rng: random.Random) -> None:
         self.postgres, self.kafka, self.rng = postgres, kafka, rng
-        self.settings = Settings(database_url=postgres.url, kafka=kafka.address)  # type: ignore[arg-type]
+        self.settings = Settings(database_url=postgres.url, kafka=kafka.address)
         self.log = folder / "workers.log"
         self.workers: list[Process] = []
         self.broken: list[str] = []

@@ -65,7 +65,7 @@ def _milliseconds(method: Method, curves: Sequence[LightCurve]) -> float:
 def run(repeats: int) -> Iterator[Measure]:
     rng = np.random.default_rng(0)
     curves = {n: [supernova(n, rng) for _ in range(CURVES)] for n in (*SIZES, 1000)}
-    ours = partial(_with, load_engine("compiled"))
+    ours: Method = partial(_with, load_engine("compiled"))
     peers: dict[str, Method] = {}
     if find_spec("gpflow"):
         peers["GPflow"] = partial(_with, load_engine("gpflow"))

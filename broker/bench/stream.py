@@ -19,6 +19,7 @@ from confluent_kafka import Consumer
 from broker.alerts import classification
 from broker.alerts.replay import Packet
 from broker.alerts.schemas import own_schema
+from broker.arrays import Array
 from broker.bench.measure import Measure, memory_mb, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
@@ -100,7 +101,7 @@ def _bare_reader_rate(cluster: Cluster, count: int) -> float:
         return (count - 1) / (time.perf_counter() - started)
 
 
-def _latencies(settings: Settings, packets: Sequence[Packet], rate: float) -> np.ndarray:
+def _latencies(settings: Settings, packets: Sequence[Packet], rate: float) -> Array:
     """From an alert's Kafka timestamp to its answer's arrival at a reader, at a steady rate."""
     cluster, (topic,) = Cluster.of(settings), settings.topics
     count = min(len(packets), round(rate * LATENCY_SECONDS))
@@ -121,7 +122,7 @@ def _latencies(settings: Settings, packets: Sequence[Packet], rate: float) -> np
     return np.array(delays)
 
 
-def _disk_and_log_bytes(settings: Settings) -> np.ndarray:
+def _disk_and_log_bytes(settings: Settings) -> Array:
     query = sa.text("SELECT pg_database_size(current_database()), pg_current_wal_lsn() - '0/0'")
     with closing(open_database(settings)) as database, database.reading() as connection:
         return np.array(connection.execute(query).one(), dtype=float)
@@ -139,7 +140,7 @@ def run(repeats: int, n_alerts: int, *, full: bool) -> Iterator[Measure]:
             name, url = os.urandom(6).hex(), url or filled_database(postgres, 0)
             return Settings(
                 database_url=url, kafka=kafka.address, group=name, output_topic=name, **more
-            )  # type: ignore[arg-type]
+            )
 
         passes, bare, growth, loaded = [], [], [], []
         for _ in range(repeats):
@@ -191,6 +192,8 @@ def run(repeats: int, n_alerts: int, *, full: bool) -> Iterator[Measure]:
                 _latencies(fresh(topics=[f"paced{i}"]), packets, half) for i in range(repeats)
             ]
             yield Measure(
-                "latency at half the top rate, p50", [np.percentile(d, 50) for d in delays], "s"
+                "latency at half the top rate, p50",
+                [float(np.percentile(d, 50)) for d in delays],
+                "s",
             )
-            yield Measure("… p99", [np.percentile(d, 99) for d in delays], "s", at_most=1)
+            yield Measure("… p99", [float(np.percentile(d, 99)) for d in delays], "s", at_most=1)

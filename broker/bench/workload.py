@@ -46,8 +46,8 @@ _OBJECTS = sa.text("""
     SELECT 'rubin', (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
         :answers, CASE WHEN u < 0.005 THEN 'SLSN-I' WHEN u < 0.1 THEN 'II' WHEN u < 0.3 THEN 'Ia'
             ELSE 'other' END,
-        0.3 + 0.7 * random(), :answers, last - 100 * random(), last, 'lsstr', 24.5 + ln(1 - random()),
-        (ARRAY['rising', 'fading', NULL])[1 + i % 3]
+        0.3 + 0.7 * random(), :answers, last - 100 * random(), last, 'lsstr',
+        24.5 + ln(1 - random()), (ARRAY['rising', 'fading', NULL])[1 + i % 3]
     FROM (
         SELECT i, random() AS u, 60000 + 365 * random() AS last
         FROM generate_series(1::bigint, :count) AS i

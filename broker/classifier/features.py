@@ -92,7 +92,7 @@ def history(
 
 @compiled
 def channels(mean: Floats, std: Floats, scale_njy: float, days_past_end: Floats) -> Floats:
-    """The image: flux, flux on a magnitude-like scale, its uncertainty, and a mask of the future."""
+    """Flux, flux on a magnitude-like scale, its uncertainty, and a mask of the future."""
     image = np.empty((*mean.shape, 4), dtype=np.float32)
     for t in range(mean.shape[0]):
         future = min(max(days_past_end[t] / 5.0, 0.0), 1.0)

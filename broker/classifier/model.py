@@ -20,8 +20,6 @@ from broker.photometry.classes import OTHER
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import usable_redshift
 
-Prior = Mapping[str, float]
-
 # A curve that passes any cuts, with which a network is checked against its card.
 _PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
 
@@ -36,7 +34,7 @@ def model_folder(name: str | Path) -> Path:
         return resources.MODELS / name.lower()
     if not Path(name).is_dir():
         raise FluxbrokerError(
-            f"no model {str(name)!r}: give a model's folder, or one of {', '.join(shipped_models())}"
+            f"no model {str(name)!r}: give a folder, or one of {', '.join(shipped_models())}"
         )
     return Path(name)
 
@@ -44,7 +42,9 @@ def model_folder(name: str | Path) -> Path:
 class Model:
     """Loads only JSON and LiteRT flatbuffers, so a model's files can run no code."""
 
-    def __init__(self, name: str | Path, engine: str = "compiled", prior: Prior = {}) -> None:
+    def __init__(
+        self, name: str | Path, engine: str = "compiled", prior: Mapping[str, float] = {}
+    ) -> None:
         folder = model_folder(name)
         self.card = card = Card.read(folder)
         self._engine = load_engine(engine)
@@ -98,7 +98,7 @@ class Model:
         )
 
 
-def _weight(card: Card, label: str, prior: Prior) -> float:
+def _weight(card: Card, label: str, prior: Mapping[str, float]) -> float:
     """Bayes's rule: the user's prior over the one that the model was calibrated under."""
     if not prior:
         return 1.0
@@ -115,7 +115,10 @@ class Classifier:
     """The model that was named, or else, for each light curve, the one for its survey."""
 
     def __init__(
-        self, name: str | Path | None = None, engine: str = "compiled", prior: Prior = {}
+        self,
+        name: str | Path | None = None,
+        engine: str = "compiled",
+        prior: Mapping[str, float] = {},
     ) -> None:
         self._arguments = engine, dict(prior)
         self._named = name is not None

@@ -6,14 +6,14 @@ import os
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from broker.classifier.model import Classifier, Prior
+from broker.classifier.model import Classifier
 from broker.errors import FluxbrokerError
 from broker.photometry.classes import in_usual_order
 from broker.photometry.curve import LightCurve
@@ -25,7 +25,7 @@ CHUNK_OBJECTS = 100
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]
 
 Chunk = tuple[tuple[str, LightCurve, float | None], ...]
-TableLike = pd.DataFrame | str | os.PathLike[str]
+TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def _table(value: TableLike) -> Table:
@@ -38,7 +38,7 @@ def classify(
     *,
     model: str | Path | None = None,
     engine: str = "compiled",
-    prior: Prior = {},
+    prior: Mapping[str, float] = {},
     workers: int = 1,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
@@ -49,7 +49,7 @@ def classify(
     """
     classifier = Classifier(model, engine, prior)
     facts = None if metadata is None else read_metadata(_table(metadata))
-    redshifts = {} if facts is None else facts["redshift"].to_dict()
+    redshifts: dict[str, float] = {} if facts is None else facts["redshift"].to_dict()
     reader = CurveReader([_table(lightcurves)])
     items = ((name, curve, redshifts.get(name)) for name, curve in reader)
     chunks = iter(lambda: tuple(itertools.islice(items, CHUNK_OBJECTS)), ())

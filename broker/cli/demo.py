@@ -41,7 +41,7 @@ def local(
             "".join(f"{name} = {json.dumps(value)}\n" for name, value in addresses.items())
         )
         print(
-            f"Postgres and Kafka are running. In another terminal:\n  export FLUXBROKER_CONFIG={file}",
+            f"Running. In another terminal:\n  export FLUXBROKER_CONFIG={file}",
             flush=True,
         )
         stop.wait()

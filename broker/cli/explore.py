@@ -117,9 +117,7 @@ def show(
     known = ", ".join(
         f"{key} {facts[key]:.7g}" for key in ("ra", "dec", "redshift") if facts[key] is not None
     )
-    print(
-        f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} of them detections\n"
-    )
+    print(f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} detections\n")
     history["class"] = history["top_class"].fillna(history["status"])
     odds = [column for column in history if column.startswith("p_")]
     print_table(history[["revision", "trigger", "mjd", "model", "class", *odds]], mjd=3)

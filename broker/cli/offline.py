@@ -97,6 +97,7 @@ def _line(alert: "Alert") -> str:
     record = _record(alert)
     ending = f"skipped: {alert.skipped}" if alert.skipped else f"{len(record['photometry'])} points"
     return (
-        f"{alert.survey} object {alert.object_id or '-'} alert {alert.alert_id} MJD {alert.mjd:.5f} "
-        f"{record['band']} {alert.flux_njy:.1f} ± {alert.flux_err_njy:.1f} nJy, {ending}"
+        f"{alert.survey} object {alert.object_id or '-'} alert {alert.alert_id} "
+        f"MJD {alert.mjd:.5f} {record['band']} "
+        f"{alert.flux_njy:.1f} ± {alert.flux_err_njy:.1f} nJy, {ending}"
     )

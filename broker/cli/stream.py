@@ -30,8 +30,8 @@ AsJson = Annotated[bool, Option("--json", help="As JSON.")]
 
 @with_settings(
     *DATABASE, *KAFKA, "topics", "group", "start", "output_kafka", "output_topic",
-    "dead_letter_topic", "output_format", *SCHEMAS, *MODEL, "batch_size", "metrics_port", "log_json",
-    demo_needs_kafka=True,
+    "dead_letter_topic", "output_format", *SCHEMAS, *MODEL, "batch_size", "metrics_port",
+    "log_json", demo_needs_kafka=True,
 )  # fmt: skip
 def consume(
     settings: "Settings",

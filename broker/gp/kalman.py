@@ -262,7 +262,7 @@ def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, f
         weight = 1.0 / math.sqrt(series.noise[t] + 0.01 * series.flux[t] ** 2)
         power += weight * series.flux[t] ** 2
         total += weight
-    power = max(power / total, np.mean(series.flux**2 - series.noise), VARIANCE_RANGE[0])
+    power = max(power / total, float(np.mean(series.flux**2 - series.noise)), VARIANCE_RANGE[0])
     u = math.log(power)
     scan = np.full(len(SCAN) + 2, -np.inf)
     for i, (days, lift) in enumerate(SCAN):

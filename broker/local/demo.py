@@ -129,7 +129,8 @@ def _check_nothing_is_missing(client: Client, settings: Settings, n_alerts: int)
     stored = client.overview().alerts.get("answered", 0)
     published = len({seen.value for seen in tail(Cluster.of(settings), settings.output_topic)})
     print(
-        f"{n_alerts:,} alerts sent, {stored:,} answers in Postgres, {published:,} on the output topic."
+        f"{n_alerts:,} alerts sent, {stored:,} answers in Postgres, "
+        f"{published:,} on the output topic."
     )
     if stored != n_alerts or published < stored:
         raise FluxbrokerError("some alerts are missing")
@@ -141,9 +142,7 @@ def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     judged = stored[stored["top_class"].notna()].assign(
         right=lambda f: f["top_class"] == f["label"]
     )
-    print(
-        f"\nEach object's last answer against the truth ({len(judged)} classified of {len(stored)}):"
-    )
+    print(f"\nLast answers against the truth ({len(judged)} classified of {len(stored)}):")
     for name in CLASSES:
         if len(own := judged["right"][judged["label"] == name]):
             print(f"  {name:8} {own.sum():4} of {len(own):4} right  {own.mean():4.0%}")
@@ -155,7 +154,8 @@ def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     pool = pool.sort_values("object_id")
     example = str(pool["object_id"].iloc[(pool["n_detections"] - 45).abs().argmin()])
     figure = style.new_figure(13, 6.6)
-    left, right = figure.subfigures(1, 2, width_ratios=[1.45, 1])
+    grid = figure.add_gridspec(1, 2, width_ratios=[1.45, 1])
+    left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     shown = client.look_up(example)
     draw_object(left, shown.curve, shown.history)
     left.suptitle(f"PLAsTiCC object {example}, truly {labels[example]}, as its alerts arrived")

@@ -58,7 +58,7 @@ class Postgres:
                 self._create(programs, data, account)
             options = ["-k", self._sockets, "-c", "listen_addresses=", "-c", "port=5432"]
             tuning = ["-c", "shared_buffers=256MB", "-c", "max_wal_size=2GB"]
-            command = [programs / "postgres", "-D", data, *options, *tuning]
+            command: list[Any] = [programs / "postgres", "-D", data, *options, *tuning]
             log = self._folder / "log.txt"
             self.server = Server(
                 "Postgres", command, log, self._answers, signal.SIGINT, cwd="/", **account
@@ -75,7 +75,7 @@ class Postgres:
 
     def _create(self, programs: Path, data: Path, account: dict[str, Any]) -> None:
         options = ["--username=fluxbroker", "--auth=trust", "--encoding=UTF8", "--locale=C"]
-        command = [programs / "initdb", "-D", data, *options]
+        command: list[str | Path] = [programs / "initdb", "-D", data, *options]
         result = subprocess.run(command, capture_output=True, text=True, cwd="/", **account)
         if result.returncode:
             hint = " As root, use a folder that other users can reach." if account else ""

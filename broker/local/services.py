@@ -32,7 +32,7 @@ def scratch_folder() -> Iterator[Path]:
 def running(
     folder: Path, *, postgres: bool = True, kafka: bool = True, afresh: bool = False
 ) -> Iterator[dict[str, str]]:
-    """The settings that reach the services. One that another command runs is shared, not started."""
+    """Settings that reach the services. One that another command already runs is shared."""
     with ExitStack() as stack:
         settings = {}
         for name, setting, wanted in (

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ MAX_LINES_ABOVE_HEADER = 100
 MAX_HEADER_CHARS = 100_000
 MAX_ID_CHARS = 100
 
-Table = Path | pd.DataFrame
+Table: TypeAlias = Path | pd.DataFrame
 OnProgress = Callable[[float], None]  # receives the fraction of a file that has been read
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from broker.arrays import Array
 from broker.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
 from broker.photometry.delimited import OnProgress, Table
@@ -16,7 +17,7 @@ OBJECTS_PER_FILE = 2_000
 _OWNED_POINT = np.dtype([("owner", "i8"), ("point", POINT)])
 
 
-def append_by_key(records: np.ndarray, keys: np.ndarray, folder: Path) -> None:
+def append_by_key(records: Array, keys: Array, folder: Path) -> None:
     """Append each record to the file named by its key: the first half of a sort on disk."""
     order = np.argsort(keys, kind="stable")
     values, starts = np.unique(keys[order], return_index=True)
@@ -62,7 +63,7 @@ class CurveReader:
                 owners = np.array([numbers.setdefault(name, len(numbers)) for name in names])
                 records = np.empty(len(points), dtype=_OWNED_POINT)
                 records["owner"], records["point"] = owners[codes], points
-                append_by_key(records, records["owner"] // OBJECTS_PER_FILE, folder)
+                append_by_key(records, owners[codes] // OBJECTS_PER_FILE, folder)
             if empty and isinstance(table, Path):
                 raise FluxbrokerError(f"{table} has a header but no rows")
         self.n_objects = len(numbers)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from broker.arrays import Floats
+from broker.arrays import Array, Floats
 from broker.errors import FluxbrokerError
 from broker.photometry import units
 from broker.photometry.bands import LSST_AA, wavelength_of
@@ -25,7 +25,7 @@ POINT = np.dtype(
 
 def read_points(
     table: Table, on_progress: OnProgress | None = None, default_id: str | None = None
-) -> Iterator[tuple[pd.Series, np.ndarray]]:
+) -> Iterator[tuple[pd.Series, Array]]:
     """Chunks of object ids and their `POINT`s. A blank cell comes through as NaN.
 
     With a `default_id`, the table may do without an `object_id` column.
@@ -93,7 +93,7 @@ def _passbands(rows: Rows) -> Floats:
     return np.asarray(wavelengths, dtype=np.float64)
 
 
-def _fluxes(rows: Rows) -> tuple[Floats, Floats, np.ndarray]:
+def _fluxes(rows: Rows) -> tuple[Floats, Floats, Array]:
     """Flux, error and detection, from the flux columns where a row has them, else magnitudes."""
     flux, err = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
     stated = rows.flags("detected") if "detected" in rows else np.full(len(rows), np.nan)

@@ -1,6 +1,8 @@
 """Conversions into the one unit system: flux in nJy, time in MJD (TAI)."""
 
 import math
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -19,7 +21,7 @@ _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
 
 def njy_per_count(zero_point: Floats | float) -> Floats:
     with np.errstate(over="ignore"):
-        return np.power(10.0, 0.4 * (NJY_ZERO_POINT - np.asarray(zero_point, dtype=float)))
+        return np.asarray(10.0 ** (0.4 * (NJY_ZERO_POINT - np.asarray(zero_point, dtype=float))))
 
 
 def flux_from_magnitudes(mag_ab: Floats, mag_err: Floats) -> tuple[Floats, Floats]:
@@ -59,11 +61,19 @@ def parse_time(text: str, *, end_of_day: bool = False) -> float:
     except ValueError:
         pass
     try:
-        moment = datetime.fromisoformat(text.replace("/", "-"))
+        moment = _date(text) or datetime.fromisoformat(text.replace("/", "-"))
     except ValueError:
         raise FluxbrokerError(
             f"cannot read the time {text!r}: give an MJD such as 60200.5, "
             "or a date with the year first, such as 2023-09-13 or 2023-09-13T12:00"
         ) from None
-    whole_day = end_of_day and len(text) <= len("2023-09-13")
-    return mjd_from_datetime(moment) + (1.0 if whole_day else 0.0)
+    return mjd_from_datetime(moment) + (1.0 if end_of_day and _date(text) else 0.0)
+
+
+def _date(text: str) -> datetime | None:
+    """A date without a time, in the spellings that can be read only one way."""
+    words = " ".join(re.split(r"[\s,./-]+", text))
+    for form in ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(words, form) if len(words) > 7 else None
+    return None

@@ -174,7 +174,10 @@ def _probabilities(axes: Axes, history: History, zero: float) -> None:
     for rank, name in enumerate(in_usual_order(answers[-1][1])):
         values = [odds.get(name, np.nan) for _, odds in answers]
         width = 2.2 if name == latest["top_class"] else 1.0
-        style = class_style(name, rank) | {"markevery": max(len(days) // 25, 1), "ms": 4}
+        style: dict[str, Any] = class_style(name, rank) | {
+            "markevery": max(len(days) // 25, 1),
+            "ms": 4,
+        }
         axes.plot(days, values, label=name, drawstyle="steps-post", lw=width, **style)
     axes.set(ylim=(-0.03, 1.03), ylabel="Probability")
 

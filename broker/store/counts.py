@@ -102,5 +102,5 @@ def overview(connection: Connection) -> Overview:
         outbox.count(connection),
         int(lag or 0),
         last,
-        hour | {minute: n for minute, n in recent},
+        hour | {row.minute: row.n for row in recent},
     )

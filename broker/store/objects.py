@@ -41,7 +41,7 @@ _CREATE = sa.text("""
     ORDER BY object_id, survey ON CONFLICT DO NOTHING
 """)
 _LOCK = (
-    sa.select(objects.c["id", "survey", "object_id", *_STATE, "top_class"])
+    sa.select(*objects.c["id", "survey", "object_id", *_STATE, "top_class"])
     .join(_KEYS, (objects.c.object_id == _KEYS.c.object_id) & (objects.c.survey == _KEYS.c.survey))
     .order_by(objects.c.id)
     .with_for_update(of=objects)

@@ -48,13 +48,13 @@ def publish(database: Database, send: Send) -> int:
             rows = connection.execute(_OLDEST, {"last": last}).all()
             if not rows:
                 return sent
-            messages = [Outgoing(*row[1:4], bytes(row[4])) for row in rows]
+            messages = [Outgoing(row.topic, row.key, row.headers, bytes(row.value)) for row in rows]
             failed: dict[str, str] = {}
             done = []
             for row, error in zip(rows, send(messages, heartbeat(connection)), strict=True):
                 if error:
                     failed.setdefault(row.topic, error)
-                # All that follows a failure on its topic goes again, so the newest still comes last.
+                # All after a failure on its topic goes again, so the newest still comes last.
                 if row.topic not in failed:
                     done.append(row.id)
             connection.execute(outbox.delete().where(outbox.c.id == sa.any_(id_array(done))))

@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from broker.arrays import Array
 from broker.photometry.units import mjd_from_datetime
 from broker.selection import Selection, Sort
 from broker.store.database import Connection
@@ -66,7 +67,7 @@ def _conditions(s: Selection, now_mjd: float) -> list[sa.ColumnElement[bool]]:
     return found
 
 
-def _near(selection: Selection, centres: np.ndarray) -> sa.Select[Any]:
+def _near(selection: Selection, centres: Array) -> sa.Select[Any]:
     """Ids within the radius of a centre: boxes that the sky index can find, then the exact test."""
     radius, boxes = selection.radius_arcsec / 3600 + 1e-9, []
     for ra, dec in centres.tolist():
@@ -92,11 +93,11 @@ def _near(selection: Selection, centres: np.ndarray) -> sa.Select[Any]:
         .render_derived("box", with_types=True)
     )
 
+    # Whole turns are added so that a tiny angle cannot underflow, which Postgres makes an error.
     def haversine(degrees: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-        # The offset keeps a square from underflowing, which Postgres treats as an error.
-        return func.power(func.abs(func.sind(degrees / 2.0 + 360.0)), 2)
+        return func.power(func.sind((degrees + 720.0) / 2.0), 2)
 
-    across = func.cosd(o.dec) * func.cosd(box.c.dec) * haversine(o.ra - box.c.ra)
+    across = func.cosd(o.dec + 360.0) * func.cosd(box.c.dec + 360.0) * haversine(o.ra - box.c.ra)
     inside = sa.select(o.id).where(
         box.c.zone == ZONE,
         o.ra.between(box.c.low, box.c.high),

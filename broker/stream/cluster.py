@@ -108,7 +108,7 @@ def cause_of(error: KafkaException) -> str:
 
 
 class _Seldom(logging.Filter):
-    """librdkafka repeats itself in an outage, and warns of routine: unused options, a slow start."""
+    """librdkafka repeats itself in an outage, and warns of unused options and slow starts."""
 
     def __init__(self) -> None:
         super().__init__()

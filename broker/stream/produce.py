@@ -24,7 +24,7 @@ def produce(
     on_sent: Callable[[int], None] = lambda _: None,
     stop: threading.Event | None = None,
 ) -> int:
-    """`speed` is survey seconds per second; without it, the packets go as fast as Kafka takes them."""
+    """`speed` is survey seconds per second; without it, packets go as fast as they can."""
     cluster.create_topics([topic], PARTITIONS)
     own = {
         "queue.buffering.max.kbytes": 32_768,

@@ -65,5 +65,5 @@ def _until_ends(
             elif not patient:
                 raise Outage(f"Kafka refused: {error.str()}")
             continue
-        headers = {k: (v or b"").decode(errors="replace") for k, v in message.headers() or ()}  # type: ignore[union-attr,misc,str-unpack]
+        headers = {k: (v or b"").decode(errors="replace") for k, v in message.headers() or ()}  # type: ignore[union-attr,str-unpack]
         yield Seen(message.key(), message.value() or b"", headers, message.timestamp()[1])

@@ -33,7 +33,7 @@ class Source(Protocol):
 
 
 class Abandoned(Exception):
-    """Told to stop during an outage. The batch's offsets stay uncommitted, so it will come again."""
+    """Told to stop during an outage. The batch is uncommitted, so it will come again."""
 
 
 class Worker:

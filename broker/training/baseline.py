@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from broker.arrays import Floats
+from broker.arrays import Array, Floats
 from broker.classifier.features import main_peak
 from broker.photometry.bands import LSST_AA
 from broker.photometry.cosmology import dimming
@@ -44,7 +44,7 @@ class _Features:
         day = mjd - mjd[peak] + 1e-7 * np.arange(len(mjd))  # the package wants distinct times
         inside = (day > WINDOW_DAYS[0]) & (day < WINDOW_DAYS[1])
 
-        def extract(feature: object, keep: np.ndarray) -> Floats:
+        def extract(feature: object, keep: Array) -> Floats:
             columns = day[keep], flux[keep] / scale, err[keep] / scale
             return np.asarray(feature(*columns, fill_value=np.nan, sorted=True, check=False))  # type: ignore[operator]
 
@@ -66,7 +66,7 @@ class _Features:
             )
             with np.errstate(invalid="ignore"):
                 parts += [extract(self._per_band, own & inside), np.divide(*sums)]
-        return np.clip(np.concatenate(parts), -1e30, 1e30)
+        return np.asarray(np.clip(np.concatenate(parts), -1e30, 1e30))
 
 
 def train_baseline(

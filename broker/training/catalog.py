@@ -58,7 +58,7 @@ def read_records(path: Path) -> Iterator[tuple[str, Record]]:
 
 def _claims(record: Record, *keys: str) -> list[Record]:
     """A field as a list of claims, whichever of the catalogue's schemas wrote it."""
-    field = next((record[key] for key in keys if key in record), [])
+    field: Any = next((record[key] for key in keys if key in record), [])
     claims = [c if isinstance(c, dict) else {"value": c} for c in np.atleast_1d(field).tolist()]
     return [{"value": claim.get("type", ""), **claim} for claim in claims]
 

@@ -62,7 +62,8 @@ class Predictor:
         labels, probabilities, coverage = self.answered(objects, groups)
         if len(set(labels)) < 2:
             raise FluxbrokerError(
-                f"scores need classified objects of two of these classes: {', '.join(groups or self.classes)}"
+                "scores need classified objects of two of these classes: "
+                f"{', '.join(groups or self.classes)}"
             )
         return metrics.summarise(labels, probabilities, list(groups or self.classes)) | {
             "coverage": coverage
@@ -136,11 +137,7 @@ def evaluate(model: Model, objects: Sequence[Labelled]) -> Scores:
     objects = [
         replace(item, label=spelling.get(item.label.lower(), item.label)) for item in objects
     ]
-    if foreign := sorted({item.label for item in objects} - set(model.classes)):
-        if len({item.label for item in objects}) - len(foreign) < 2:
-            raise FluxbrokerError(
-                f"the labels must use the model's classes: {', '.join(model.classes)}"
-            )
+    foreign = sorted({item.label for item in objects} - set(model.classes))
     predictor, scores = Predictor.of(model), {}
     for name, own in cases(model, objects).items():
         present = {item.label for item in own}

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from broker.arrays import Array
 from broker.classifier.card import Card
 from broker.classifier.paper import CATALOG_RECIPE, PLASTICC_RECIPE
 from broker.photometry.classes import SUPERNOVA_CLASSES
@@ -67,7 +68,7 @@ class PaperTraining:
         head = networks.paper_head(blocks.output_shape[1], 0, len(catalog.CLASSES))
         network = networks.stacked(blocks, head)
 
-        def train() -> list[np.ndarray]:
+        def train() -> list[Array]:
             judge = balanced_loss_on(self.catalog_batch("validation"))
             batch, checkpoint = self.catalog_batch("train"), self.run.folder / "catalog.checkpoint"
             return fit(network, batch, self._catalog_schedule, self.run.seed, judge, checkpoint)

@@ -88,11 +88,11 @@ class Move:
     reddening: float  # E(B−V), about zero
 
     def gain_at(self, wavelength_aa: Floats) -> Floats:
-        return self.gain * np.exp(-2.85 * self.reddening * (5500 / wavelength_aa - 0.8))
+        return np.asarray(self.gain * np.exp(-2.85 * self.reddening * (5500 / wavelength_aa - 0.8)))
 
 
 def draw_move(source: Source, rng: Generator, depth_ratio: float = 1.0) -> Move:
-    """Anywhere from its own distance to where it fades out, for errors `depth_ratio` times its own."""
+    """From its own distance to where it fades out, under errors `depth_ratio` times its own."""
     reddening, scatter = rng.normal(0.01, 0.035), math.exp(rng.normal(0, 0.1))
     reach = math.sqrt(max(source.peak_snr / 6, 1.0))
     if rng.random() < 0.35:

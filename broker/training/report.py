@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from broker import markdown
+from broker.arrays import Array
 from broker.plots import style
 from broker.plots.scores import draw_by_day, draw_confusion, draw_reliability
 from broker.training.evaluation import Scores
@@ -80,14 +81,15 @@ def robustness_table(cases: Mapping[str, Scores]) -> str:
     return markdown.table(header, rows)
 
 
-def counts_of(summary: Scores) -> np.ndarray:
+def counts_of(summary: Scores) -> Array:
     return np.array([row.split() for row in summary["confusion"].values()], dtype=int)
 
 
 def plot(cases: Mapping[str, Scores], path: Path) -> None:
     streamed = {name: scores for name, scores in cases.items() if scores.get("by_day")}
     figure = style.new_figure(11, 9 if streamed else 4.8)
-    matrices, *rest = np.atleast_1d(figure.subfigures(2 if streamed else 1))  # type: ignore[call-overload]
+    grid = figure.add_gridspec(2 if streamed else 1)
+    matrices, *rest = map(figure.add_subfigure, (grid[row] for row in range(grid.nrows)))
     for axes, (name, scores) in zip(
         matrices.subplots(1, len(cases), squeeze=False)[0], cases.items(), strict=True
     ):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from broker import markdown
+from broker.arrays import Array
 from broker.gp.spectrum import spectrum
 from broker.plots import style
 from broker.plots.scores import draw_confusion
@@ -62,9 +63,7 @@ def _scores(experiments: Experiments, setup: Setup) -> tuple[float, float, float
     return metrics.hand_till_auc(test.labels, six), metrics.macro_f1(test.labels, six), wfd_auc
 
 
-def _over_seeds(
-    experiments: Experiments, transfer: bool, redshift: bool, augmented: bool
-) -> np.ndarray:
+def _over_seeds(experiments: Experiments, transfer: bool, redshift: bool, augmented: bool) -> Array:
     return np.array(
         [_scores(experiments, Setup(transfer, redshift, augmented, seed=s)) for s in SEEDS]
     )

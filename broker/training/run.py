@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
+from broker.arrays import Array
 from broker.training.samples import Batch
 
-Arrays = list[np.ndarray]
+Arrays = list[Array]
 
 
-def save_arrays(path: Path, arrays: Sequence[np.ndarray]) -> None:
+def save_arrays(path: Path, arrays: Sequence[Array]) -> None:
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
         np.savez(file, *arrays)

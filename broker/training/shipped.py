@@ -58,7 +58,7 @@ def write_lsst_model(data: Datasets, run: Run, folder: Path) -> None:
     live.LiveTraining("lsst", run, RECIPE, LSST_PRIOR, examples, validation, schedule).write(
         folder,
         [pretrained(index) for index in range(live.MEMBERS)],
-        description="Six supernova classes and `other`, from the second detection on, in LSST's bands.",
+        description="Six supernova classes and `other`, from the second detection on.",
         data={
             "Open Supernova Catalog": {"train": len(catalog)},
             "ZTF": {"train": len(ztf)},
@@ -74,7 +74,7 @@ def write_ztf_model(data: Datasets, run: Run, folder: Path, lsst_folder: Path) -
     def examples() -> Batch:
         # Simulated supernovae come too, or else looking simulated would be the mark of `other`.
         simulated = ZtfSimulator(data.plasticc.train, data.ztf.train)
-        sources = [(RealSimulator(data.ztf.train), _ZTF_MIX), (simulated, _ZTF_LIKE_MIX)]
+        sources = ((RealSimulator(data.ztf.train), _ZTF_MIX), (simulated, _ZTF_LIKE_MIX))
         return draw(Plan(RECIPE, classes, sources), run.scaled(200_000), run.seed + 2, run.workers)
 
     def validation() -> Batch:

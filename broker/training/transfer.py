@@ -39,7 +39,7 @@ def split(objects: list[Labelled], seed: int) -> Split:
             )
         if count < MIN_PER_CLASS:
             raise FluxbrokerError(
-                f"class {label} has {count} objects with two detections, and needs {MIN_PER_CLASS}: "
+                f"class {label} has {count} objects detected twice, and needs {MIN_PER_CLASS}: "
                 "merge it into another, or blank its labels"
             )
     test, rest = take_fraction(usable, HELD_FRACTION, seed)

@@ -133,7 +133,8 @@ def cone_search(broker: Broker, request: Request) -> Response:
     except Outage:
         raise
     except FluxbrokerError as error:
-        body = f'<VOTABLE version="1.1"><INFO ID="Error" name="Error" value={quoteattr(str(error))}/></VOTABLE>'
+        info = f'<INFO ID="Error" name="Error" value={quoteattr(str(error))}/>'
+        body = f'<VOTABLE version="1.1">{info}</VOTABLE>'
         return Response(body, 400, media_type="text/xml")
     return Response(tabular.to_votable(listing.frame(), cone_search=True), media_type="text/xml")
 

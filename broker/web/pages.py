@@ -110,7 +110,12 @@ def object_page(
         spectrum(curve, day or 0.0)
     except FluxbrokerError as error:
         no_spectrum = str(error)
-    values = {"units": units, "span": span, "day": day or 0.0, "no_spectrum": no_spectrum}
+    values: dict[str, Any] = {
+        "units": units,
+        "span": span,
+        "day": day or 0.0,
+        "no_spectrum": no_spectrum,
+    }
     return render(request, "object.html", o=stored.facts, history=stored.history, **values)
 
 

@@ -1,0 +1,92 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from broker import resources
+from broker.classifier.model import Classifier, Model
+from broker.errors import FluxbrokerError
+from broker.training import evaluation, plasticc_scores
+from broker.training.datasets import Datasets
+from broker.training.evaluation import Predictor
+from tests.support import curve_of
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "least"),
+    [
+        ("paper", "with redshift", 0.92),
+        ("lsst", "with redshift", 0.97),
+        ("lsst", "without redshift", 0.95),
+    ],
+)
+def test_a_shipped_model_earns_the_auc_on_its_card(plasticc, name, case, least):
+    model = Model(name)
+    objects = plasticc_scores.under_paper_cuts(evaluation.cases(model, plasticc)[case])
+    predictor = Predictor.of(model)
+    found = predictor.summary(objects, predictor.supernovae)
+    assert (found["objects"], found["coverage"]) == (532, 1)
+    assert found["auc"] == pytest.approx(model.card.scores[case]["whole"]["auc"], abs=5e-4)
+    assert found["auc"] >= least
+
+
+def test_the_ztf_model_earns_the_f1_on_its_card(data):
+    model = Model("ztf")
+    predictor = Predictor.of(model)
+    found = predictor.summary(
+        evaluation.without_redshifts(Datasets(data).ztf.test), predictor.supernovae
+    )
+    assert found["f1"] == pytest.approx(
+        model.card.scores["without redshift"]["whole"]["f1"], abs=5e-3
+    )
+
+
+def test_a_users_prior_reweights_by_bayes_rule_and_changes_the_version():
+    plain = Model("lsst")
+    doubled = plain.card.prior | {"II": 2 * plain.card.prior["II"]}
+    before, after = (m.classify(curve_of(5)) for m in (plain, Model("lsst", prior=doubled)))
+    odds = [a.probabilities["II"] / a.probabilities["Ia"] for a in (before, after)]
+    assert odds[1] == pytest.approx(2 * odds[0])
+    assert before.model_version != after.model_version
+    with pytest.raises(FluxbrokerError, match="Iax has none"):
+        Classifier(prior={"Ia": 1})
+
+
+@pytest.mark.parametrize("name", ["paper", "lsst"])
+def test_the_gpflow_engine_gives_the_same_answer(name):
+    ours, theirs = (
+        Model(name, engine).classify(curve_of(), 0.1) for engine in ("compiled", "gpflow")
+    )
+    np.testing.assert_allclose(*(list(a.probabilities.values()) for a in (ours, theirs)), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("n", "bands", "status"),
+    [
+        (5, [5e3, 6e3], "too_few_detections"),
+        (20, [5e3], "too_few_bands"),
+        (6, [5e3, 6e3], "too_short"),
+    ],
+)
+def test_the_papers_model_names_the_cut_that_failed(n, bands, status):
+    assert Model("paper").classify(curve_of(n, bands=bands)).status == status
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"network": "../lsst/network.tflite"}, "not a model card"),
+        ({"format": 2}, "format"),
+        ({"classes": ["Ia", "II"], "prior": {"Ia": 0.5, "II": 0.5}}, "does not match"),
+        ({"recipe": {"kind": "live", "n_days": 10**9}}, "pixels"),
+        ({"network": "broken.tflite"}, "cannot load the network"),
+    ],
+)
+def test_a_damaged_model_is_refused_with_the_cause(tmp_path, change, cause):
+    folder = shutil.copytree(resources.MODELS / "lsst", tmp_path / "mine")
+    (folder / "broken.tflite").write_bytes(b"cos\nsystem\n")
+    card = folder / "model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | change))
+    with pytest.raises(FluxbrokerError, match=cause):
+        Model(folder)

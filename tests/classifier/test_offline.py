@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import broker
+from broker.client import photometry_frame
+from broker.photometry.bands import ZTF_AA
+from tests.support import curve_of, fluxbroker
+
+COLUMNS = "object_id,status,top_class,p_Ia,p_Iax,p_Ia-91bg,p_Ibc,p_II,p_SLSN-I,p_other"
+
+
+def table_of(curves):
+    return pd.concat([photometry_frame(name, curve) for name, curve in curves.items()])
+
+
+def test_the_command_writes_a_row_for_each_object(tmp_path, classifier):
+    curves = {"170587115523932323": curve_of(), "sparse": curve_of(1), "=1+1": curve_of(9, seed=1)}
+    table_of(curves).to_csv(tmp_path / "in.csv", index=False)
+    (tmp_path / "meta.csv").write_text("object_id,redshift\n170587115523932323,0.1\n")
+    fluxbroker("classify", "in.csv", "--metadata", "meta.csv", "--output", "out.csv", cwd=tmp_path)
+    header, first, second, third = (tmp_path / "out.csv").read_text().splitlines()
+    expected = classifier.classify(curve_of(), 0.1)
+    assert header == COLUMNS
+    assert first.split(",")[:3] == ["170587115523932323", "classified", expected.top_class]
+    np.testing.assert_allclose(
+        list(map(float, first.split(",")[3:])), list(expected.probabilities.values())
+    )
+    assert second == "sparse,too_few_detections,,,,,,,,"
+    assert third.startswith("'=1+1,classified")
+
+
+def test_units_and_the_order_of_rows_change_nothing():
+    njy = table_of({"a": curve_of()})
+    scale = 10 ** (0.4 * (31.4 - 27.5))
+    counts = njy.assign(flux=njy.flux / scale, flux_err=njy.flux_err / scale, zp=27.5)
+    magnitudes = njy.assign(
+        mag=31.4 - 2.5 * np.log10(njy.flux), mag_err=2.5 / np.log(10) * njy.flux_err / njy.flux
+    ).drop(columns=["flux", "flux_err"])
+    for other in (counts, magnitudes, njy.sample(frac=1, random_state=0)):
+        pd.testing.assert_frame_equal(broker.classify(other), broker.classify(njy), atol=1e-5)
+
+
+def test_a_point_without_a_flux_is_dropped_and_counted():
+    table = table_of({"a": curve_of()})
+    with pytest.warns(UserWarning, match="left out 1 points"):
+        found = broker.classify(table.assign(flux=table.flux.mask(table.index == 3)))
+    pd.testing.assert_frame_equal(found, broker.classify(table.drop(index=3)))
+
+
+def test_each_answer_lands_on_its_own_object_with_any_number_of_workers(tmp_path, classifier):
+    curves = {str(i): curve_of(1 + i % 9, seed=i) for i in range(450)}
+    table_of(curves).to_csv(tmp_path / "in.csv", index=False)
+    fluxbroker("classify", "in.csv", "-o", "out.csv", "--workers", 2, cwd=tmp_path)
+    found = pd.read_csv(tmp_path / "out.csv", dtype={"object_id": str})
+    expected = [
+        (classifier.classify(c).probabilities or {}).get("II", np.nan) for c in curves.values()
+    ]
+    assert found["object_id"].tolist() == list(curves)
+    np.testing.assert_allclose(found["p_II"], expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "bands", "classes"),
+    [
+        (None, ZTF_AA[:2], "Ia Ibc II SLSN-I other"),
+        ("paper", ZTF_AA[:2], "Ia Iax Ia-91bg Ibc II SLSN-I"),
+    ],
+)
+def test_the_columns_are_the_models_classes(model, bands, classes):
+    found = broker.classify(table_of({"a": curve_of(bands=bands)}), model=model)
+    assert list(found.columns[3:]) == [f"p_{name}" for name in classes.split()]
+
+
+def test_metadata_of_other_objects_is_refused():
+    with pytest.raises(broker.FluxbrokerError, match="none of the light curves' object ids"):
+        broker.classify(
+            table_of({"a": curve_of()}), pd.DataFrame({"object_id": ["b"], "redshift": [1]})
+        )
+
+
+def test_serving_never_imports_tensorflow_and_help_imports_nothing_heavy():
+    script = """
+import sys, broker.cli.main
+assert not {"numpy", "pandas", "numba", "sqlalchemy"} & set(sys.modules)
+import broker.stream.consume, broker.web.app, broker.local.demo, broker.classifier.offline
+broker.classifier.model.Classifier()
+assert not {"tensorflow", "keras", "gpflow", "sklearn"} & set(sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

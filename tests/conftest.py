@@ -1,0 +1,137 @@
+import os
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from broker.classifier.model import Classifier
+from broker.client import Client
+from broker.local.kafka import Kafka
+from broker.local.postgres import Postgres
+from broker.local.sample import plasticc_sample
+from broker.local.services import scratch_folder
+from broker.photometry.grouping import CurveReader
+from broker.photometry.metadata import read_metadata
+from broker.photometry.plasticc import in_test_split, read_truth
+from broker.pipeline import Pipeline
+from broker.settings import Settings
+from broker.stream.cluster import Cluster
+from broker.training.samples import Labelled
+from tests.support import KAFKA_PASSWORD, ROOT
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+# A developer's own settings must never lead a test to a real broker.
+for name in list(os.environ):
+    if name.startswith("FLUXBROKER_") and name not in ("FLUXBROKER_CACHE", "FLUXBROKER_TEST_DATA"):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("FLUXBROKER_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "alerts").is_dir():
+        pytest.skip("needs real packets and light curves: set FLUXBROKER_TEST_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def plasticc():
+    """PLAsTiCC's test split."""
+    lightcurves, metadata = plasticc_sample()
+    facts = read_truth(metadata).join(read_metadata(metadata)).fillna(0).to_dict("index")
+    return [
+        Labelled(
+            name,
+            (row := facts[name])["label"],
+            curve,
+            row["redshift"] or None,
+            row["true_z"] or None,
+            f"{row['target']:.0f}",
+        )
+        for name, curve in CurveReader([lightcurves])
+        if in_test_split(name)
+    ]
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    return Classifier()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with scratch_folder() as folder, Postgres(folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """Self-signed, for 127.0.0.1. Its key is beside it, in both.pem."""
+    folder = tmp_path_factory.mktemp("tls")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=127.0.0.1"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
+    subprocess.run(f"{request} {files}".split(), cwd=folder, check=True, capture_output=True)
+    both = (folder / "key.pem").read_text() + (folder / "certificate.pem").read_text()
+    (folder / "both.pem").write_text(both)
+    return folder / "certificate.pem"
+
+
+@pytest.fixture(scope="session")
+def kafka(certificate):
+    secured = ["SASL_PLAINTEXT", "SASL_SSL"]
+    login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+    properties = {
+        "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": certificate.with_name("both.pem"),
+        **{f"listener.name.{n.lower()}.scram-sha-512.sasl.jaas.config": login for n in secured},
+    }
+    users = {"astronomer": KAFKA_PASSWORD}
+    with scratch_folder() as folder, Kafka(folder, secured, properties, users) as server:
+        yield server
+
+
+@pytest.fixture
+def pipeline(postgres):
+    """On an empty database, without Kafka."""
+    built = Pipeline(Settings(database_url=postgres.new_database()), create=True)
+    with closing(built.database):
+        yield built
+
+
+@pytest.fixture
+def client(pipeline):
+    with Client(pipeline.settings) as reader:
+        yield reader
+
+
+@pytest.fixture
+def new_settings(postgres, kafka):
+    """Makes settings with a database, a group and topics of their own."""
+
+    def make(partitions=3, **changes):
+        name = os.urandom(5).hex()
+        Cluster(kafka.address).create_topics([f"in-{name}"], partitions)
+        own = {
+            "database_url": postgres.new_database(),
+            "kafka": kafka.address,
+            "group": name,
+            "topics": [f"in-{name}"],
+            "output_topic": f"out-{name}",
+            "dead_letter_topic": f"dead-{name}",
+        }
+        return Settings(**own | changes)
+
+    return make

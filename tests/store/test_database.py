@@ -1,0 +1,85 @@
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.script import ScriptDirectory
+
+from broker import resources
+from broker.alerts.received import receive
+from broker.errors import FluxbrokerError
+from broker.store import migrate, tables
+from broker.store.database import Database, QueryTooSlow
+from broker.store.prune import prune
+from tests.support import alerts_of, curve_of, fluxbroker, store
+
+CATALOGUE = """
+    SELECT concat_ws(' ', c.relname, attname, format_type(atttypid, atttypmod), attnotnull,
+        attidentity, attcollation, pg_get_expr(adbin, adrelid))
+    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+    WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND attnum > 0
+    UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+    UNION SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint
+        WHERE connamespace = 'public'::regnamespace
+"""
+
+
+def test_the_migrations_build_exactly_the_tables_that_the_code_uses(postgres, pipeline):
+    def describe(connection):
+        return {line for line in connection.scalars(sa.text(CATALOGUE)) if "alembic" not in line}
+
+    with closing(Database(postgres.new_database())) as other, other.writing() as connection:
+        tables.metadata.create_all(connection)
+        declared = describe(connection)
+    with pipeline.database.reading() as connection:
+        assert describe(connection) == declared
+    assert len(declared) > 70
+    assert ScriptDirectory(str(resources.MIGRATIONS)).get_current_head() == migrate.HEAD
+
+
+def test_a_worker_refuses_a_database_of_another_version(pipeline, tmp_path):
+    with pipeline.database.writing() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '0000'"))
+    refusal = fluxbroker("consume", tmp_path, settings=pipeline.settings, status=1).stderr
+    assert "version 0000" in refusal and "fluxbroker db upgrade" in refusal
+    with pytest.raises(FluxbrokerError, match="does not know"):
+        migrate.upgrade(pipeline.database)
+
+
+def test_queries_cannot_write_and_are_capped_in_time(pipeline):
+    with (
+        pytest.raises(FluxbrokerError, match="read-only"),
+        pipeline.database.reading() as connection,
+    ):
+        connection.execute(tables.objects.delete())
+    with (
+        pytest.raises(QueryTooSlow, match="limit of 0"),
+        pipeline.database.reading(0.05) as connection,
+    ):
+        connection.execute(sa.select(sa.func.pg_sleep(60)))
+
+
+def test_prune_deletes_by_age_but_keeps_current_answers_users_data_and_unsent_messages(
+    pipeline, client
+):
+    for name in ("quiet", "active", "curated"):
+        store(pipeline, alerts_of(curve_of(3), name))
+    store(pipeline, [receive(pipeline.decoder, b"junk", "file")])
+    with pipeline.database.writing() as connection:
+        for statement in (
+            "UPDATE objects SET updated_at = now() - interval '40 days' WHERE object_id != 'active'",
+            "UPDATE objects SET has_user_data = true WHERE object_id = 'curated'",
+            "UPDATE classifications SET classified_at = now() - interval '40 days'",
+            "UPDATE dead_letters SET received_at = now() - interval '40 days'",
+        ):
+            connection.execute(sa.text(statement))
+    assert prune(pipeline.database, 50).total() == 0
+    expected = {"objects": 1, "earlier answers": 2, "dead letters": 1}
+    assert prune(pipeline.database, 30, dry_run=True) == expected
+    assert prune(pipeline.database, 30) == expected
+    assert {name: len(client.history(name)) for name in client.objects().object_id} == {
+        "active": 1,
+        "curated": 3,
+    }
+    state = client.overview()
+    assert (sum(state.objects.values()), state.unsent) == (2, 10)

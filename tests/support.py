@@ -1,0 +1,184 @@
+"""Made-up light curves and packets, and ways to run the command."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import fastavro
+import numpy as np
+from pydantic import SecretStr
+
+from broker.alerts import classification
+from broker.alerts.alert import Alert
+from broker.alerts.received import Received
+from broker.alerts.replay import Packet, Replay
+from broker.photometry.bands import LSST_AA
+from broker.photometry.curve import LightCurve
+from broker.store.ingest import ingest
+from broker.stream.cluster import Cluster
+from broker.stream.produce import produce
+from broker.stream.tail import tail
+
+ROOT = Path(__file__).parent.parent
+KAFKA_PASSWORD = "kafka-s3cret-word"
+HOSTILE_NAME = """=HYPERLINK("x")<img src=x onerror=alert(1)>/../$a_{b$?#%41"""
+COMMAND = [sys.executable, "-m", "broker"]
+
+
+def curve_of(n=24, seed=0, start=60_000.0, bands=LSST_AA[1:5]):
+    """A supernova-like bump, of which every point is a detection."""
+    rng = np.random.default_rng(seed)
+    day = 2.5 * np.arange(n) + rng.uniform(0, 0.2, n)
+    flux = 3e4 * np.exp(-(day - 14) / 25) / (1 + np.exp(-(day - 10) / 3))
+    return LightCurve.of(
+        start + day, np.resize(bands, n), rng.normal(flux, 100), np.full(n, 100), np.ones(n)
+    )
+
+
+def alerts_of(curve, name="1", *, history=True, survey="rubin", **fields):
+    """An alert for each detection."""
+    fields = {"ra": 10.0, "dec": -20.0} | fields
+    return [
+        Alert(
+            survey, name, i + 1, i + 1, float(curve.mjd[i]),
+            wavelength_aa=curve.wavelength_aa[i], flux_njy=curve.flux_njy[i],
+            flux_err_njy=curve.flux_err_njy[i], curve=curve[0 if history else i : i + 1], **fields,
+        )
+        for i in np.flatnonzero(curve.detected).tolist()
+    ]  # fmt: skip
+
+
+def store(pipeline, alerts):
+    with pipeline.database.writing() as connection:
+        batch = [a if isinstance(a, Received) else Received([a]) for a in alerts]
+        return ingest(connection, batch, pipeline.classifier, pipeline.router)
+
+
+def packets_of(curves, redshifts=None):
+    def facts(name):
+        return (redshifts or {}).get(name) or np.nan, 10.0, -20.0
+
+    with Replay(curves.items(), facts) as replay:
+        return list(replay)
+
+
+def send(settings, packets):
+    packets = [p if isinstance(p, Packet) else Packet(0.0, "", p) for p in packets]
+    return produce(Cluster.of(settings), settings.topics[0], packets)
+
+
+def published(settings, topic=None):
+    seen = tail(Cluster.of(settings, output=True), topic or settings.output_topic)
+    return [classification.decode(s.value, s.headers["schema"]) for s in seen]
+
+
+def body(schema, record):
+    out = io.BytesIO()
+    fastavro.schemaless_writer(out, schema, record)
+    return out.getvalue()
+
+
+def container(schema, records, codec="null"):
+    out = io.BytesIO()
+    fastavro.writer(out, schema, records, codec)
+    return out.getvalue()
+
+
+def record_schema(name, **fields):
+    return {
+        "type": "record",
+        "name": name,
+        "fields": [{"name": key, "type": kind} for key, kind in fields.items()],
+    }
+
+
+def rubin_schema(version="v11_1", **more):
+    """The fields of a Rubin alert that matter here, with `more` put in mid-record."""
+    point = {
+        "midpointMjdTai": "double",
+        **more,
+        "band": ["null", "string"],
+        "psfFlux": ["null", "double"],
+        "psfFluxErr": ["null", "double"],
+        "timeWithdrawnMjdTai": ["null", "double"],
+    }
+    ids = {"diaSourceId": "long", "diaObjectId": ["null", "long"], "ssObjectId": ["null", "long"]}
+    source = record_schema("diaSource", **ids, ra="double", dec="double", **point)
+    return record_schema(
+        "alert",
+        diaSource=source,
+        prvDiaSources=["null", {"type": "array", "items": "diaSource"}],
+        prvDiaForcedSources=["null", {"type": "array", "items": record_schema("forced", **point)}],
+        diaObject=["null", record_schema("diaObject", diaObjectId="long")],
+    ) | {"namespace": f"lsst.{version}"}
+
+
+def source(number=1, **changes):
+    return {
+        "diaSourceId": number,
+        "diaObjectId": 170587115523932323,
+        "ra": 10.0,
+        "dec": -20.0,
+        "midpointMjdTai": 60_000.0 + number % 1_000_000,
+        "band": "r",
+        "psfFlux": 5_000.0,
+        "psfFluxErr": 100.0,
+    } | changes
+
+
+def rubin_packet(trigger, previous=None, forced=None):
+    record = {"diaSource": trigger, "prvDiaSources": previous, "prvDiaForcedSources": forced}
+    return container(rubin_schema(), [record])
+
+
+def ztf_packet(name="ZTF21abc", **changes):
+    fields = {
+        "jd": "double",
+        "fid": "int",
+        "magpsf": "double",
+        "sigmapsf": "double",
+        "isdiffpos": "string",
+    }
+    candidate = record_schema("candidate", **fields, ssnamenr="string", ssdistnr="double")
+    values = dict(zip(fields, (2_460_000.5, 1, 21.4, 0.1, "t"), strict=True))
+    values |= {"ssnamenr": "null", "ssdistnr": -999.0} | changes
+    schema = record_schema("alert", objectId="string", candid="long", candidate=candidate)
+    return container(schema, [{"objectId": name, "candid": 9, "candidate": values}])
+
+
+def framed(number, schema, record):
+    return b"\0" + number.to_bytes(4) + body(schema, record)
+
+
+def environment(settings=None):
+    def text(value):
+        if isinstance(value, SecretStr):
+            return value.get_secret_value()
+        if isinstance(value, dict):
+            return json.dumps(value, default=text)
+        return ",".join(value) if isinstance(value, list) else str(value)
+
+    given = settings.model_dump(exclude_unset=True) if settings else {}
+    return os.environ | {f"FLUXBROKER_{name.upper()}": text(v) for name, v in given.items()}
+
+
+def fluxbroker(*arguments, settings=None, status=0, **options):
+    options = {"env": environment(settings), "timeout": 600} | options
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found

@@ -1,0 +1,93 @@
+import io
+from urllib.parse import quote
+
+import pandas as pd
+import pytest
+import pyvo
+from astropy.table import Table
+
+from tests.support import HOSTILE_NAME
+
+LONG_ID = "170587115523932323"
+
+
+def test_every_format_has_the_same_objects_with_every_digit(http):
+    def get(kind):
+        return http.get("/api/objects", params={"limit": 500, "format": kind})
+
+    ids = [row["object_id"] for row in get("json").json()["objects"]]
+    assert {LONG_ID, HOSTILE_NAME} < set(ids)
+    assert pd.read_parquet(io.BytesIO(get("parquet").content)).object_id.tolist() == ids
+    assert (
+        list(Table.read(io.BytesIO(get("votable").content), format="votable")["object_id"]) == ids
+    )
+    in_csv = pd.read_csv(io.BytesIO(get("csv").content), dtype=str).object_id.tolist()
+    assert in_csv == [f"'{name}" if name == HOSTILE_NAME else name for name in ids]
+
+
+@pytest.mark.parametrize("kind", ["json", "csv", "parquet", "votable"])
+def test_an_empty_list_can_be_exported(http, kind):
+    assert http.get("/api/objects", params={"survey": "none", "format": kind}).status_code == 200
+
+
+@pytest.mark.parametrize("sort", ["newest", "youngest", "brightest", "probability"])
+def test_next_leads_through_the_whole_list(http, sort):
+    whole, paged, after = http.get(f"/api/objects?limit=500&sort={sort}").json()["objects"], [], ""
+    while after is not None:
+        page = http.get("/api/objects", params={"limit": 9, "sort": sort, "after": after}).json()
+        paged, after = paged + page["objects"], page["next"]
+    assert paged == whole
+
+
+def test_an_object_has_its_photometry_and_history_with_ids_as_strings(http):
+    found = http.get(f"/api/objects/{LONG_ID}").json()
+    assert (found["object_id"], found["history"][0]["alert_id"]) == (LONG_ID, "2")
+    assert [point["mjd"] for point in found["photometry"]] == [60_001, 60_002]
+    assert http.get(f"/api/objects/{quote(HOSTILE_NAME, safe='')}").json()["probabilities"] is None
+
+
+def test_pyvo_can_search_a_cone(site):
+    service = pyvo.dal.SCSService(f"{site}/api/cone")
+    (record,) = service.search((50.0, -20.0), 0.01)
+    assert (record.id, record.pos.ra.deg) == (LONG_ID, 50.0)
+    assert len(service.search((200.0, 0.0), 0.01)) == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("objects?limit=10001", "limit"),
+        ("objects?min_probability=70", "min_probability"),
+        ("objects?max_magnitude=nan", "max_magnitude"),
+        ("objects?ra=1&dec=1&radius_arcsec=20000", "radius_arcsec"),
+        ("objects?ra=1", "dec"),
+        ("objects?since=last+week", "since"),
+        ("objects?sort=id;drop", "sort"),
+        ("objects?after=1e999_1", "after"),
+        ("objects?survey=%00", "survey"),
+        ("objects?classes=SNIa", "classes"),
+        ("objects?colour=red", "colour"),
+        ("objects?" + "classes=Ia&" * 500, "4,000 characters"),
+        ("objects/nobody%00", "no object"),
+        (f"spectrum/{LONG_ID}?day=900", "day"),
+        ("cone?RA=1&DEC=1&SR=6", "SR"),
+        ("cone?RA=1&SR=1", "DEC"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_parameter_gets_a_4xx_that_names_it(http, query, name):
+    response = http.get(f"/api/{query}")
+    assert 400 <= response.status_code < 500
+    assert name in response.text
+
+
+def test_the_api_only_reads_and_describes_itself(http):
+    paths = http.get("/openapi.json").json()["paths"]
+    assert {method for methods in paths.values() for method in methods} == {"get"}
+    assert "min_probability" in [p["name"] for p in paths["/api/objects"]["get"]["parameters"]]
+    assert http.get("/readyz").json() == "ok"
+    assert http.get("/api/overview").json()["alerts"]["answered"] > 1_000
+
+
+def test_another_sites_name_cannot_reach_a_loopback_server(http):
+    assert http.get("/api/objects", headers={"Host": "attacker.example"}).status_code == 400
