@@ -21,12 +21,15 @@ def test_a_flag_outranks_the_environment_which_outranks_the_file(load, monkeypat
     monkeypatch.setenv("FLUXBROKER_GROUP", "environment")
     monkeypatch.setenv("FLUXBROKER_TOPICS", "a, b")
     monkeypatch.setenv("FLUXBROKER_KAFKA_OPTIONS__SASL_PASSWORD", "from-environment")
-    text = '\ufeffgroup = "file"\nkafka = "k:1"\ntopics = "c"\nstart = 2026-01-31\n[kafka_options]\nsasl.username = "me"\n'
+    text = '\ufeffgroup = "file"\nkafka = "k:1"\ntopics = "c"\n'
+    text += 'start = 2026-01-31\n[kafka_options]\nsasl.username = "me"\n'
     settings = load(text, group="flag", kafka_options={"enable.partition.eof": False})
     assert (settings.group, settings.topics, settings.start) == ("flag", ["a", "b"], "2026-01-31")
     assert Cluster.of(settings).options == {
-        "sasl.username": "me", "sasl.password": "from-environment", "enable.partition.eof": "false",
-    }  # fmt: skip
+        "sasl.username": "me",
+        "sasl.password": "from-environment",
+        "enable.partition.eof": "false",
+    }
 
 
 def test_a_second_cluster_never_sees_the_first_ones_login(load):

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
@@ -17,10 +18,12 @@ from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of
 
 log = logging.getLogger(__name__)
 
+NEW_TOPIC_SECONDS = 10  # how soon a new nightly topic is noticed
+
 _DEFAULTS = {
     "enable.auto.commit": False,
     "auto.offset.reset": "earliest",  # also after retention has overtaken us: skip nothing more
-    "topic.metadata.refresh.interval.ms": 10_000,  # how soon a new nightly topic is noticed
+    "topic.metadata.refresh.interval.ms": 1000 * NEW_TOPIC_SECONDS,
     "queued.max.messages.kbytes": 16_384,
     "fetch.max.bytes": 16 * 2**20,
     "fetch.queue.backoff.ms": 20,
@@ -46,13 +49,20 @@ def poll_limit_seconds(cluster: Cluster) -> float:
     return int(text) / 1000 if text.isdigit() else 300.0  # librdkafka refuses the rest
 
 
+def _config(cluster: Cluster, settings: Settings) -> dict[str, Any]:
+    session_ms = round(
+        1000 * min(20.0, poll_limit_seconds(cluster))
+    )  # how long a dead worker stays
+    return _DEFAULTS | {"group.id": settings.group, "session.timeout.ms": session_ms}
+
+
 @contextmanager
 def _bystander(
     cluster: Cluster, settings: Settings
 ) -> Iterator[tuple[Consumer, list[TopicPartition]]]:
     """A client that doesn't join the group, with the group's offset in each input partition."""
     found = [p for name, own in cluster.partitions().items() if settings.reads(name) for p in own]
-    with closing(cluster.client(Consumer, {**_DEFAULTS, "group.id": settings.group})) as consumer:
+    with closing(cluster.client(Consumer, _config(cluster, settings))) as consumer:
         try:
             yield consumer, consumer.committed(found, TIMEOUT_SECONDS * 3) if found else []
         except KafkaException as error:
@@ -112,20 +122,28 @@ class KafkaSource:
         self._uncommitted: dict[tuple[str, int], int] = {}
         self._last_warning = ""
         own = {
-            "group.id": settings.group,
-            "session.timeout.ms": round(1000 * min(20.0, poll_limit_seconds(cluster))),
             "statistics.interval.ms": 2_000,
             "stats_cb": self._note_statistics,
         }
-        self._consumer = cluster.client(Consumer, _DEFAULTS | own)
-        try:
-            self._consumer.subscribe(
-                settings.topics, on_revoke=lambda *_: self._uncommitted.clear()
-            )
-        except KafkaException as error:
-            raise FluxbrokerError(
-                f"cannot subscribe to {settings.topics}: {cause_of(error)}"
-            ) from None
+        self._consumer = cluster.client(Consumer, _config(cluster, settings) | own)
+        self._settings, self._subscribed, self._matched_at = settings, set[str](), -math.inf
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        """Patterns are matched here: librdkafka's dialect would silently miss topics, as for \\d."""
+        names = {name for name in self._settings.topics if not name.startswith("^")}
+        self._matched_at = math.inf
+        if len(names) < len(self._settings.topics):
+            self._matched_at = time.monotonic()
+            try:
+                names |= set(
+                    filter(self._settings.reads, self._consumer.list_topics(timeout=3).topics)
+                )
+            except KafkaException:
+                return  # Kafka is away, and its client has said so
+        if names and names != self._subscribed:
+            self._consumer.subscribe(sorted(names), on_revoke=lambda *_: self._uncommitted.clear())
+            self._subscribed = names
 
     def _note_statistics(self, text: str) -> None:
         statistics: dict[str, Any] = json.loads(text)
@@ -139,6 +157,8 @@ class KafkaSource:
 
     def poll(self, timeout: float) -> Raw | None:
         """One at a time: librdkafka's batch call has lost messages in a rebalance."""
+        if time.monotonic() > self._matched_at + NEW_TOPIC_SECONDS:
+            self._subscribe()
         message = self._consumer.poll(timeout)
         if message is None:
             return None

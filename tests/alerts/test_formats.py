@@ -71,9 +71,16 @@ def test_ztf_fluxes_carry_the_sign_of_the_subtraction(sign, flux):
 
 @pytest.mark.parametrize(
     "flaw",
-    [{"psfFlux": None}, {"psfFlux": np.nan}, {"psfFluxErr": np.nan}, {"psfFlux": 1e308}, {"band": None},
-     {"band": "rr"}, {"midpointMjdTai": 2_973_483.0}],
-)  # fmt: skip
+    [
+        {"psfFlux": None},
+        {"psfFlux": np.nan},
+        {"psfFluxErr": np.nan},
+        {"psfFlux": 1e308},
+        {"band": None},
+        {"band": "rr"},
+        {"midpointMjdTai": 2_973_483.0},
+    ],
+)
 def test_a_flawed_point_is_dropped_and_counted(flaw):
     (alert,) = decode(rubin_packet(source(3), [source(1), source(2, **flaw)]))
     assert (alert.curve.mjd.tolist(), alert.n_dropped) == ([60_001, 60_003], 1)

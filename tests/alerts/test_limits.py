@@ -75,8 +75,14 @@ def many(n_alerts, n_points):
 HOSTILE = {
     "large.avro": (lambda: bytes(17 * 2**20), "limit of 16 MiB"),
     "gzip.avro.gz": (lambda: bomb(31), "limit of 64 MiB"),
-    "deflate.avro": (lambda: raw_container(rubin_schema(), bomb(-15), codec="deflate"), "limit of 64 MiB"),
-    "snappy.avro": (lambda: raw_container(rubin_schema(), b"\xff\xff\xff\xff\x0f1234", codec="snappy"), "limit of 64 MiB"),
+    "deflate.avro": (
+        lambda: raw_container(rubin_schema(), bomb(-15), codec="deflate"),
+        "limit of 64 MiB",
+    ),
+    "snappy.avro": (
+        lambda: raw_container(rubin_schema(), b"\xff\xff\xff\xff\x0f1234", codec="snappy"),
+        "limit of 64 MiB",
+    ),
     "deep.avro": (lambda: raw_container("[" * 100_000), "limit of 32"),
     "recursive.avro": (lambda: raw_container(record_schema("a", x=["null", "a"])), "limit of 32"),
     "doubling.avro": (lambda: raw_container(doubling_schema()), "limit of 20,000 fields"),
@@ -87,7 +93,7 @@ HOSTILE = {
     "alerts.avro": (lambda: many(10_001, 0), "limit of 10,000 alerts"),
     "member.tar.gz": (lambda: tar_bomb(tarfile.REGTYPE), "limit of 16 MiB"),
     "longname.tar.gz": (lambda: tar_bomb(tarfile.GNUTYPE_LONGNAME), "limit of 16 MiB"),
-}  # fmt: skip
+}
 
 
 def capped():

@@ -67,7 +67,7 @@ def test_prune_deletes_by_age_but_keeps_current_answers_users_data_and_unsent_me
     store(pipeline, [receive(pipeline.decoder, b"junk", "file")])
     with pipeline.database.writing() as connection:
         for statement in (
-            "UPDATE objects SET updated_at = now() - interval '40 days' WHERE object_id != 'active'",
+            "UPDATE objects SET updated_at = current_date - 40 WHERE object_id != 'active'",
             "UPDATE objects SET has_user_data = true WHERE object_id = 'curated'",
             "UPDATE classifications SET classified_at = now() - interval '40 days'",
             "UPDATE dead_letters SET received_at = now() - interval '40 days'",

@@ -89,8 +89,13 @@ def test_a_cone_is_right_at_the_poles_and_across_zero_ra(stored, ra, dec, degree
 
 @pytest.mark.parametrize(
     ("sort", "column", "sign"),
-    [("newest", "last_mjd", -1), ("youngest", "first_mjd", -1), ("brightest", "magnitude", 1), ("probability", "top_probability", -1)],
-)  # fmt: skip
+    [
+        ("newest", "last_mjd", -1),
+        ("youngest", "first_mjd", -1),
+        ("brightest", "magnitude", 1),
+        ("probability", "top_probability", -1),
+    ],
+)
 def test_pages_cover_every_object_once_in_order(stored, sort, column, sign):
     rows, after = [], None
     for _ in range(18):

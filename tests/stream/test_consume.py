@@ -94,6 +94,17 @@ def test_real_ztf_alerts_go_through_nightly_topics_to_a_stored_answer(new_settin
     assert stored["last_mjd"] - stored["first_mjd"] > 55  # more than any one packet holds
 
 
+def test_a_new_nightly_topic_is_read_from_its_beginning(new_settings, monkeypatch):
+    monkeypatch.setattr("broker.stream.source.NEW_TOPIC_SECONDS", 1)
+    settings = new_settings(start="end")
+    tonight = settings.model_copy(update={"topics": [f"night{settings.group}_1"]})
+    settings.topics = [f"^night{settings.group}_\\d$"]
+    with stream_worker(settings) as (worker, _):
+        assert worker.step() == 0
+        send(tonight, packets_of({"1": curve_of(3)}))
+        wait_for(lambda: worker.step() >= 0 and worker.tally.messages == 3)
+
+
 def test_files_go_through_the_same_pipeline(new_settings, data):
     settings = new_settings(schemas=data / "alerts/schemas")
     expected = pd.read_csv(data / "alerts/expected.csv", dtype=str)

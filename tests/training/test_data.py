@@ -46,8 +46,15 @@ def test_the_calibration_error_weights_classes_to_the_prior():
 
 
 @pytest.mark.parametrize(
-    ("types", "label"), [(["Ia-91T"], "Ia"), (["IIb", "II P"], "II"), (["Ib/c"], "Ibc"), (["Ia", "II"], None), (["Candidate"], None)]
-)  # fmt: skip
+    ("types", "label"),
+    [
+        (["Ia-91T"], "Ia"),
+        (["IIb", "II P"], "II"),
+        (["Ib/c"], "Ibc"),
+        (["Ia", "II"], None),
+        (["Candidate"], None),
+    ],
+)
 def test_catalogue_types_go_by_prefix_and_conflicts_are_dropped(types, label):
     found = catalog.label_of({"claimedtype": [{"value": name} for name in types]})
     assert (found and found[0]) == label

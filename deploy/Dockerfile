@@ -1,0 +1,13 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t fluxbroker .
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/fluxbroker \
+    && /opt/fluxbroker/bin/pip install --no-cache-dir -c /source/constraints.txt /source
+
+FROM python:3.11-slim
+COPY --from=build /opt/fluxbroker /opt/fluxbroker
+# Caches go to /tmp, so the rest of the file system may be read-only.
+ENV PATH=/opt/fluxbroker/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib HOME=/tmp
+USER 10001:10001
+ENTRYPOINT ["fluxbroker"]
+CMD ["consume"]

@@ -1,0 +1,74 @@
+# Kafka, Postgres, two workers and the web page. Only the page is published, on loopback.
+name: fluxbroker
+
+x-fluxbroker: &fluxbroker
+  build: {context: .., dockerfile: deploy/Dockerfile}
+  restart: unless-stopped
+  read_only: true
+  tmpfs: [/tmp]
+  environment:
+    FLUXBROKER_DATABASE_URL: postgresql://fluxbroker@postgres/fluxbroker
+    PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
+    FLUXBROKER_KAFKA: kafka:9092
+    FLUXBROKER_METRICS_HOST: 0.0.0.0
+    FLUXBROKER_METRICS_PORT: "9100"
+    FLUXBROKER_CACHE: /tmp/cache
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: fluxbroker
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
+    volumes: [postgres:/var/lib/postgresql/data]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, fluxbroker]
+      interval: 5s
+      retries: 20
+
+  kafka:
+    image: apache/kafka:4.1.1
+    restart: unless-stopped
+    environment:
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+    volumes: [kafka:/var/lib/kafka/data]
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
+      interval: 10s
+      timeout: 30s
+      retries: 12
+
+  migrate:
+    <<: *fluxbroker
+    command: [db, upgrade]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  worker:
+    <<: *fluxbroker
+    command: [consume]
+    deploy: {replicas: 2}
+    stop_grace_period: 60s
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+      kafka: {condition: service_healthy}
+
+  web:
+    <<: *fluxbroker
+    command: [serve, --host, 0.0.0.0]
+    ports: ["127.0.0.1:8000:8000"]
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+
+volumes:
+  postgres:
+  kafka:

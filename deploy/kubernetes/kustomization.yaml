@@ -1,0 +1,17 @@
+# Kafka and Postgres are your own. First set the image below, edit fluxbroker.toml, and run:
+#   kubectl create secret generic fluxbroker --from-env-file secrets.env
+# where secrets.env has FLUXBROKER_DATABASE_URL and, if needed,
+# FLUXBROKER_KAFKA_OPTIONS__SASL_PASSWORD.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [worker.yaml, web.yaml]
+images:
+  - {name: fluxbroker, newName: fluxbroker, newTag: 0.1.0}
+replicas:
+  - {name: fluxbroker-worker, count: 3}
+configMapGenerator:
+  - name: fluxbroker
+    files: [fluxbroker.toml]
+patches:
+  - path: pod.yaml
+    target: {kind: Deployment}
