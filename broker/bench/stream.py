@@ -14,7 +14,6 @@ from typing import Any
 import fastavro
 import numpy as np
 import sqlalchemy as sa
-from confluent_kafka import Consumer
 
 from broker.alerts import classification
 from broker.alerts.replay import Packet
@@ -86,12 +85,9 @@ def _in_own_process(settings: Settings, count: int, keras: bool = False) -> Pass
 
 def _bare_reader_rate(cluster: Cluster, count: int) -> float:
     schema = fastavro.parse_schema(own_schema("replay_alert"))
-    own = {
-        "group.id": os.urandom(8).hex(),
-        "auto.offset.reset": "earliest",
-        "fetch.queue.backoff.ms": 20,
-    }
-    with closing(cluster.client(Consumer, own)) as consumer:
+    with closing(
+        cluster.consumer(os.urandom(8).hex(), {"auto.offset.reset": "earliest"})
+    ) as consumer:
         consumer.subscribe(["alerts"])
         consumer.poll(60)
         started = time.perf_counter()

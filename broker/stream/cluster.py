@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 
 from broker.errors import FluxbrokerError, Outage
@@ -51,6 +51,21 @@ class Cluster:
                     f"the Kafka option {name} must be {allowed[0]}, or alerts could be lost"
                 )
         return cls(servers, plain)
+
+    @property
+    def poll_limit_seconds(self) -> float:
+        text = self.options.get("max.poll.interval.ms", "300000")
+        return int(text) / 1000 if text.isdigit() else 300.0  # librdkafka refuses the rest
+
+    def consumer(self, group: str, defaults: Mapping[str, Any] = {}) -> Consumer:
+        own = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            # How long a dead worker keeps its partitions.
+            "session.timeout.ms": round(1000 * min(20.0, self.poll_limit_seconds)),
+            "fetch.queue.backoff.ms": 20,
+        }
+        return self.client(Consumer, {**own, **defaults})
 
     def client(self, kind: Callable[[Any], Client], defaults: Mapping[str, Any] = {}) -> Client:
         config = {

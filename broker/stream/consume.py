@@ -17,7 +17,7 @@ from broker.store import outbox
 from broker.store.database import STALL_SECONDS
 from broker.stream.cluster import Cluster
 from broker.stream.publisher import Publisher
-from broker.stream.source import KafkaSource, Raw, poll_limit_seconds, progress
+from broker.stream.source import KafkaSource, Raw, progress
 from broker.stream.tally import Tally
 from broker.stream.worker import Worker
 
@@ -51,7 +51,7 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
 @contextmanager
 def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
     """Fails at once if a service is unreachable. Once running, the worker waits outages out."""
-    stall = min(STALL_SECONDS, poll_limit_seconds(Cluster.of(settings)))
+    stall = min(STALL_SECONDS, Cluster.of(settings).poll_limit_seconds)
     pipeline = Pipeline(settings, create=True, stall_seconds=stall)
     with closing(pipeline.database):
         send = sender(settings)

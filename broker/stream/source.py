@@ -21,12 +21,10 @@ log = logging.getLogger(__name__)
 NEW_TOPIC_SECONDS = 10  # how soon a new nightly topic is noticed
 
 _DEFAULTS = {
-    "enable.auto.commit": False,
     "auto.offset.reset": "earliest",  # also after retention has overtaken us: skip nothing more
     "topic.metadata.refresh.interval.ms": 1000 * NEW_TOPIC_SECONDS,
     "queued.max.messages.kbytes": 16_384,
     "fetch.max.bytes": 16 * 2**20,
-    "fetch.queue.backoff.ms": 20,
 }
 _DENIED = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED
 
@@ -44,25 +42,13 @@ class Progress(NamedTuple):
     end_offset: int
 
 
-def poll_limit_seconds(cluster: Cluster) -> float:
-    text = cluster.options.get("max.poll.interval.ms", "300000")
-    return int(text) / 1000 if text.isdigit() else 300.0  # librdkafka refuses the rest
-
-
-def _config(cluster: Cluster, settings: Settings) -> dict[str, Any]:
-    session_ms = round(
-        1000 * min(20.0, poll_limit_seconds(cluster))
-    )  # how long a dead worker stays
-    return _DEFAULTS | {"group.id": settings.group, "session.timeout.ms": session_ms}
-
-
 @contextmanager
 def _bystander(
     cluster: Cluster, settings: Settings
 ) -> Iterator[tuple[Consumer, list[TopicPartition]]]:
     """A client that doesn't join the group, with the group's offset in each input partition."""
     found = [p for name, own in cluster.partitions().items() if settings.reads(name) for p in own]
-    with closing(cluster.client(Consumer, _config(cluster, settings))) as consumer:
+    with closing(cluster.consumer(settings.group, _DEFAULTS)) as consumer:
         try:
             yield consumer, consumer.committed(found, TIMEOUT_SECONDS * 3) if found else []
         except KafkaException as error:
@@ -125,12 +111,12 @@ class KafkaSource:
             "statistics.interval.ms": 2_000,
             "stats_cb": self._note_statistics,
         }
-        self._consumer = cluster.client(Consumer, _config(cluster, settings) | own)
+        self._consumer = cluster.consumer(settings.group, _DEFAULTS | own)
         self._settings, self._subscribed, self._matched_at = settings, set[str](), -math.inf
         self._subscribe()
 
     def _subscribe(self) -> None:
-        """Patterns are matched here: librdkafka's dialect would silently miss topics, as for \\d."""
+        """Patterns are matched here: librdkafka's dialect silently misses topics, as with \\d."""
         names = {name for name in self._settings.topics if not name.startswith("^")}
         self._matched_at = math.inf
         if len(names) < len(self._settings.topics):

@@ -24,14 +24,8 @@ def tail(
     partitions = cluster.partitions().get(topic)
     if not partitions:
         raise FluxbrokerError(f"Kafka at {cluster.servers} has no topic {topic}")
-    own = {
-        "group.id": "fluxbroker-tail",
-        "enable.auto.commit": False,
-        "enable.partition.eof": True,
-        "fetch.queue.backoff.ms": 20,
-        "fetch.wait.max.ms": 100,
-    }
-    with closing(cluster.client(Consumer, own)) as consumer:
+    own = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
+    with closing(cluster.consumer("fluxbroker-tail", own)) as consumer:
         try:
             for partition in partitions:
                 low, high = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
