@@ -3,13 +3,16 @@
 import math
 import time
 import uuid
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from broker.alerts.alert import Alert, Epoch
 from broker.alerts.classification import Classification, Trigger
 from broker.alerts.limits import MAX_POINTS_PER_OBJECT, MJD_RANGE
 from broker.classifier.answer import Answer
-from broker.classifier.model import Classifier
+from broker.classifier.model import Classifier, Question
 from broker.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
 from broker.photometry.summary import Summary
@@ -17,6 +20,11 @@ from broker.photometry.summary import Summary
 
 class TooManyPoints(FluxbrokerError):
     pass
+
+
+class _Asked(NamedTuple):
+    question: Question
+    finish: Callable[[Answer, int], Classification]  # takes the answer and its time
 
 
 @dataclass
@@ -39,10 +47,11 @@ class Tracked:
     curve: LightCurve = field(default_factory=LightCurve.of)
     withdrawn: frozenset[Epoch] = frozenset()
     curve_changed: bool = False
+    asked: list[_Asked] = field(default_factory=list)
     answers: list[tuple[Classification, Summary | None]] = field(default_factory=list)
 
-    def take(self, alert: Alert, classifier: Classifier) -> None:
-        """Answer the alert as of its own time. If that is in the past, answer again for now."""
+    def take(self, alert: Alert) -> None:
+        """Ask for an answer as of the alert's time and, if that is in the past, one for now."""
         self.add_photometry(alert.curve, alert.withdrawn)
         is_newest = (alert.mjd, alert.alert_id) >= (self.alert_mjd, self.alert_id)
         if is_newest:
@@ -58,9 +67,9 @@ class Tracked:
 
         known = self.curve.until(alert.mjd)
         is_current = len(known) == len(self.curve) and alert.mjd >= self.alert_mjd
-        self._record("alert", classifier.classify(known, self.redshift), is_current, alert)
+        self._ask("alert", known, is_current, alert)
         if not is_current:
-            self.answer_again("refresh", classifier)
+            self.ask_again("refresh")
 
     def add_photometry(self, curve: LightCurve, withdrawn: frozenset[Epoch] = frozenset()) -> None:
         """A withdrawn epoch stays out for good, even when an older packet brings it again."""
@@ -85,15 +94,16 @@ class Tracked:
         """A user's redshift outranks any that an alert brings, now or later."""
         self.redshift, self.has_user_redshift, self.has_user_data = redshift, True, True
 
-    def answer_again(self, trigger: Trigger, classifier: Classifier) -> None:
-        self._record(trigger, classifier.classify(self.curve, self.redshift), True)
+    def ask_again(self, trigger: Trigger) -> None:
+        self._ask(trigger, self.curve, True)
 
-    def _record(
-        self, trigger: Trigger, answer: Answer, is_current: bool, alert: Alert | None = None
+    def _ask(
+        self, trigger: Trigger, curve: LightCurve, is_current: bool, alert: Alert | None = None
     ) -> None:
         self.revision += 1
         last_point = float(self.curve.mjd[-1]) if len(self.curve) else -math.inf
-        classification = Classification(
+        finish = partial(
+            Classification,
             str(uuid.uuid4()),
             self.survey,
             self.object_id,
@@ -105,8 +115,19 @@ class Tracked:
             alert.mjd if alert else max(self.alert_mjd, last_point),
             self.ra,
             self.dec,
-            answer,
             alert.sent_ms if alert else None,
-            time.time_ns() // 1_000_000,
         )
-        self.answers.append((classification, Summary.of(self.curve) if is_current else None))
+        self.asked.append(_Asked((curve, self.redshift), finish))
+
+
+def answer(
+    objects: Iterable[Tracked], classifier: Classifier, waiting: Callable[[], None] = lambda: None
+) -> None:
+    """Answer all that has been asked of these objects. `waiting` is called between the fits."""
+    asked = [(tracked, one) for tracked in objects for one in tracked.asked]
+    answers = classifier.classify_all([one.question for _, one in asked], waiting)
+    now_ms = time.time_ns() // 1_000_000
+    for (tracked, one), given in zip(asked, answers, strict=True):
+        item = one.finish(given, now_ms)
+        tracked.answers.append((item, Summary.of(one.question[0]) if item.is_current else None))
+        tracked.asked.clear()

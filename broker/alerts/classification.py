@@ -34,8 +34,8 @@ class Classification:
     mjd: float
     ra: float | None
     dec: float | None
-    answer: Answer
     alert_sent_ms: int | None
+    answer: Answer
     classified_ms: int
 
     @property

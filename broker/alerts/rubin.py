@@ -3,7 +3,7 @@
 import numpy as np
 
 from broker.alerts import fields as f
-from broker.alerts.alert import Alert
+from broker.alerts.alert import Alert, Epoch
 from broker.alerts.plan import Wanted
 from broker.photometry.bands import LSST_AA
 
@@ -38,14 +38,17 @@ def read(fields: f.Fields, survey: str) -> Alert:
     points = fields.points
     mjd, wavelength = points[f.TIME], f.by_code(points[f.BAND], WAVELENGTH_OF_LETTER)
     gone = points[_WITHDRAWN] > 0
-    gone &= np.isfinite(mjd + wavelength)
+    withdrawn: frozenset[Epoch] = frozenset()
+    if gone.any():
+        gone &= np.isfinite(mjd + wavelength)
+        withdrawn = frozenset(zip(mjd[gone].tolist(), wavelength[gone].tolist(), strict=True))
     number = fields.integer(f.OBJECT)
     return f.build(
         fields,
         survey,
         str(number) if number or survey == "plasticc" else "",
         (mjd, wavelength, points[f.FLUX], points[f.FLUX_ERR], points[f.GROUP] != f.FORCED),
-        withdrawn=frozenset(zip(mjd[gone].tolist(), wavelength[gone].tolist(), strict=True)),
+        withdrawn=withdrawn,
         # A source that also has an object of its own may be more than a passing asteroid.
         solar_system=not number and fields.integer(_ASTEROID) != 0,
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ from broker.photometry.bands import ZTF_AA
 from broker.photometry.classes import OTHER
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import usable_redshift
+
+Question = tuple[LightCurve, float | None]  # and a redshift
 
 # A curve that passes any cuts, with which a network is checked against its card.
 _PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
@@ -83,19 +85,31 @@ class Model:
         return self.card.recipe.prepare(curve, redshift, self._engine)
 
     def classify(self, curve: LightCurve, redshift: float | None = None) -> Answer:
+        return self.classify_all([(curve, redshift)])[0]
+
+    def classify_all(
+        self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
+    ) -> list[Answer]:
+        """All fits come first and then all networks, so each stays in the processor's cache."""
         card = self.card
-        redshift = usable_redshift(redshift) if card.redshift_network else None
-        inputs = self.prepare(curve, redshift)
+        redshifts = [usable_redshift(z) if card.redshift_network else None for _, z in questions]
+        prepared = []
+        for (curve, _), redshift in zip(questions, redshifts, strict=True):
+            prepared.append(self.prepare(curve, redshift))
+            waiting()
+        return list(map(self._answer, prepared, redshifts))
+
+    def _answer(self, inputs: Inputs | Status, redshift: float | None) -> Answer:
+        name, classes = self.card.name, self.card.classes
         if isinstance(inputs, Status):
-            return Answer(card.name, self.version, inputs, None, 0, None)
-        values = self.networks[redshift is not None](inputs.image, inputs.scalars) * self._reweight
+            return Answer(name, self.version, inputs, None, 0, None)
+        output = self.networks[redshift is not None](inputs.image, inputs.scalars)
+        values, used = output * self._reweight, inputs.used
         # A source that has only ever dimmed is no supernova, whatever a network makes of it.
-        if card.classes[values.argmax()] != OTHER and curve.flux_njy[curve.detected].max() <= 0:
-            return Answer(card.name, self.version, Status.NO_POSITIVE_FLUX, None, 0, None)
-        probabilities = dict(zip(card.classes, (values / values.sum()).tolist(), strict=True))
-        return Answer(
-            card.name, self.version, Status.CLASSIFIED, probabilities, len(inputs.used), redshift
-        )
+        if classes[values.argmax()] != OTHER and used.flux_njy[used.detected].max() <= 0:
+            return Answer(name, self.version, Status.NO_POSITIVE_FLUX, None, 0, None)
+        probabilities = dict(zip(classes, (values / values.sum()).tolist(), strict=True))
+        return Answer(name, self.version, Status.CLASSIFIED, probabilities, len(used), redshift)
 
 
 def _weight(card: Card, label: str, prior: Mapping[str, float]) -> float:
@@ -130,7 +144,7 @@ class Classifier:
 
     def model_for(self, curve: LightCurve) -> Model:
         """Judged by the bands, so that a table and a stream of the same points agree."""
-        if self._named:
+        if self._named or set(curve.wavelength_aa.tolist()).isdisjoint(ZTF_AA):
             return self._default
         seen = curve.wavelength_aa[curve.detected] if curve.detected.any() else curve.wavelength_aa
         if 2 * sum(map(ZTF_AA.__contains__, seen.tolist())) <= len(seen):
@@ -140,3 +154,17 @@ class Classifier:
 
     def classify(self, curve: LightCurve, redshift: float | None = None) -> Answer:
         return self.model_for(curve).classify(curve, redshift)
+
+    def classify_all(
+        self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
+    ) -> list[Answer]:
+        models = [self.model_for(curve) for curve, _ in questions]
+        answers = {
+            model: iter(
+                model.classify_all(
+                    [q for q, m in zip(questions, models, strict=True) if m is model], waiting
+                )
+            )
+            for model in set(models)
+        }
+        return [next(answers[model]) for model in models]

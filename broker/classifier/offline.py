@@ -1,6 +1,7 @@
 """Classify tables of light curves, from the command line or from Python."""
 
 import itertools
+import math
 import multiprocessing
 import os
 import sys
@@ -77,10 +78,9 @@ def classify(
 
 def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
     rows = []
-    for name, curve, redshift in chunk:
-        model = classifier.model_for(curve)
-        answer = model.classify(curve, redshift)
-        odds = answer.probabilities or dict.fromkeys(model.classes, float("nan"))
+    answers = classifier.classify_all([item[1:] for item in chunk])
+    for (name, curve, _), answer in zip(chunk, answers, strict=True):
+        odds = answer.probabilities or dict.fromkeys(classifier.model_for(curve).classes, math.nan)
         row: dict[str, Any] = {"object_id": name, "status": answer.status.value}
         rows.append(row | {"top_class": answer.top_class} | {f"p_{k}": p for k, p in odds.items()})
     return pd.DataFrame(rows).astype({"top_class": object})

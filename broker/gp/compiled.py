@@ -32,6 +32,5 @@ class CompiledFit:
         return self._problem.unit_njy * mean
 
     def mean_and_std(self, mjd: Floats, wavelength_aa: Floats) -> tuple[Floats, Floats]:
-        arguments = self.series, *self._theta, *self._places(mjd, wavelength_aa)
-        unit = self._problem.unit_njy
-        return unit * kalman.posterior_mean(*arguments), unit * kalman.posterior_std(*arguments)
+        mean, std = kalman.posterior(self.series, *self._theta, *self._places(mjd, wavelength_aa))
+        return self._problem.unit_njy * mean, self._problem.unit_njy * std

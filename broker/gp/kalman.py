@@ -21,6 +21,7 @@ from broker.jit import compiled
 SQRT3 = math.sqrt(3.0)
 
 VARIANCE_RANGE = (1e-6, 1e4)  # σ², in units of the largest flux squared
+TOLERANCE = 1e-5  # stop when the next step promises no more than this in the log likelihood
 USUAL_DAYS = 30.0  # every allowed range of ℓ_t includes it
 # Where to look for peaks: ℓ_t, and ln σ² above the data's power, which rises with ℓ_t on a ridge.
 SCAN = ((0.05, 0.0), (0.3, 0.0), (2.0, 0.0), (8.0, 0.0), (30.0, 0.3), (150.0, 1.0), (3000.0, 1.5))
@@ -221,7 +222,7 @@ def _climb(
             du, dv = 0.0, 0.0 if v_held else (hvv - huv * huv / huu) * gv
         elif v_held or (v <= lower[1] and dv < 0) or (v >= upper[1] and dv > 0):
             du, dv = (huu - huv * huv / hvv) * gu, 0.0
-        if not du * gu + dv * gv > 1e-8:
+        if not du * gu + dv * gv > TOLERANCE:
             break
 
         length = min(1.0, 2.0 / max(abs(du), abs(dv)))
@@ -264,6 +265,9 @@ def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, f
         total += weight
     power = max(power / total, float(np.mean(series.flux**2 - series.noise)), VARIANCE_RANGE[0])
     u = math.log(power)
+    if scale_range[0] > SCAN[3][0] and scale_range[1] < SCAN[5][0]:  # one place to start from
+        best = _climb(series, tape, u + SCAN[4][1], math.log(USUAL_DAYS), scale_range)
+        return best[0], math.exp(best[1]), math.exp(best[2])
     scan = np.full(len(SCAN) + 2, -np.inf)
     for i, (days, lift) in enumerate(SCAN):
         if scale_range[0] <= days <= scale_range[1]:
@@ -283,15 +287,26 @@ def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, f
 def posterior_mean(
     series: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
 ) -> Floats:
-    """The mean at rising `days`, at the wavelengths whose kernel with the bands is `to_bands`.
-
-    The kernel sum over the points before each day obeys a recursion, as does that over the points
-    after it, so two passes replace a days × points matrix.
-    """
+    """The mean at rising `days`, at the wavelengths whose kernel with the bands is `to_bands`."""
     tape = new_tape(series)
     forward(series, variance, scale_days, tape)
     backward(series, tape, np.empty((0, 0, 0)))
-    day, band, weight = series.day, series.band, tape.weight
+    return _kernel_sum(series, tape.weight, variance, scale_days, days, to_bands)
+
+
+@compiled
+def _kernel_sum(
+    series: Series,
+    weight: Floats,
+    variance: float,
+    scale_days: float,
+    days: Floats,
+    to_bands: Floats,
+) -> Floats:
+    """The sum over the points before each day obeys a recursion, as does that over the points
+    after it, so two passes replace a days × points matrix.
+    """
+    day, band = series.day, series.band
     bands, rate = len(series.band_kernel), SQRT3 / scale_days
     per_band = np.zeros((len(days), bands))
     for sign in (1, -1):
@@ -338,10 +353,10 @@ def _solve(kernel: Floats, right: Floats) -> Floats:
 
 
 @compiled
-def posterior_std(
+def posterior(
     data: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
-) -> Floats:
-    """The uncertainty of `posterior_mean`, from a sweep that also stops at each of the days."""
+) -> tuple[Floats, Floats]:
+    """`posterior_mean` and its uncertainty, from a sweep that also stops at each of the days."""
     all_days, blank = np.concatenate((data.day, days)), np.zeros(len(days))
     order = np.argsort(all_days, kind="mergesort")
     series = Series(
@@ -377,4 +392,5 @@ def posterior_std(
                     total += 2 * value[i] * slope[j] * information[slot, 1, k]
                     total += slope[i] * slope[j] * information[slot, 3, k]
             out[slot, c] = math.sqrt(max(variance - total, 0.0))
-    return out
+    weight = tape.weight[np.isfinite(series.noise)]
+    return _kernel_sum(data, weight, variance, scale_days, days, to_bands), out

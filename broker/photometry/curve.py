@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,8 +34,15 @@ def _canonical(table: Floats) -> tuple[Floats, int]:
         & (err > MIN_FLUX_ERR_NJY)
         & (err < MAX_FLUX_NJY)
     )[0]
-    order = order[np.argsort(wavelength[order], kind="mergesort")]
     order = order[np.argsort(mjd[order], kind="mergesort")]
+    start = 0
+    for stop in range(1, len(order) + 1):  # then by wavelength, where times are equal
+        if stop == len(order) or mjd[order[stop]] != mjd[order[start]]:
+            tied = order[start:stop]
+            if len(tied) > 2 or wavelength[tied[0]] > wavelength[tied[-1]]:
+                for k, i in enumerate(tied[np.argsort(wavelength[tied], kind="mergesort")]):
+                    tied[k] = i
+            start = stop
     kept = 0
     for i in order:
         last = order[max(kept - 1, 0)]
@@ -106,7 +113,9 @@ class LightCurve:
         return (
             isinstance(other, LightCurve)
             and len(self) == len(other)
-            and all(map(np.array_equal, self.columns, other.columns))
+            and all(
+                a.tobytes() == b.tobytes() for a, b in zip(self.columns, other.columns, strict=True)
+            )
         )
 
     def until(self, mjd: float) -> Self:
@@ -117,6 +126,8 @@ class LightCurve:
         return self[self.detected]
 
     def merged(self, other: "LightCurve") -> Self:
+        if other[: len(self)] == self:  # most packets repeat the history, and then add to it
+            return cast(Self, other)
         return self.of(*map(np.concatenate, zip(self.columns, other.columns, strict=True)))
 
     def without(self, epochs: Collection[tuple[float, float]]) -> Self:

@@ -11,9 +11,11 @@ from broker.classifier.model import Classifier
 from broker.routing import Router
 from broker.store import counts, dead_letters, objects, outbox
 from broker.store.database import Connection, heartbeat
-from broker.tracking import TooManyPoints
+from broker.tracking import TooManyPoints, Tracked, answer
 
 log = logging.getLogger(__name__)
+
+MAX_WAITING_POINTS = 100_000  # each alert that waits for its answer holds a copy of the light curve
 
 
 @dataclass
@@ -44,6 +46,8 @@ def ingest(
     )
 
     outcome, beat, started = Outcome(), heartbeat(connection), time.perf_counter()
+    waiting: dict[objects.Key, Tracked] = {}
+    held = 0
     for message in batch:
         place = message.position
         is_redelivery = place is not None and place.offset < counted_to[place[:2]]
@@ -56,8 +60,10 @@ def ingest(
                 reason = "duplicate"
             elif reason is None:
                 try:
-                    locked[alert.key].take(alert, classifier)
+                    locked[alert.key].take(alert)
                     answered.add(pair)
+                    waiting[alert.key] = locked[alert.key]
+                    held += len(locked[alert.key].curve)
                 except TooManyPoints as error:
                     log.warning("Skipped alert %s: %s", alert.alert_id, error)
                     reason = "too_many_points"
@@ -66,6 +72,10 @@ def ingest(
                 outcome.totals[counts.DROPPED_POINTS] += alert.n_dropped
             elif not is_redelivery:
                 outcome.totals[counts.skipped(reason)] += 1
+            if held > MAX_WAITING_POINTS:
+                answer(waiting.values(), classifier, beat)
+                waiting, held = {}, 0
+    answer(waiting.values(), classifier, beat)
     outcome.classify_seconds = time.perf_counter() - started
 
     letters = dead_letters.add(connection, [m.dead_letter for m in batch if m.dead_letter])

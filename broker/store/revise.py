@@ -14,7 +14,7 @@ from broker.store import counts, dead_letters, objects, search, tables
 from broker.store.database import Database, heartbeat
 from broker.store.ingest import ingest
 from broker.store.objects import Key
-from broker.tracking import Tracked
+from broker.tracking import Tracked, answer
 
 CHUNK_OBJECTS = 200  # per transaction, so that workers never wait long
 
@@ -43,9 +43,9 @@ def revise(
     with database.writing() as connection:
         locked, beat = objects.lock(connection, set(keys), create=False), heartbeat(connection)
         for tracked in locked.values():
-            beat()
             change(tracked)
-            tracked.answer_again(trigger, classifier)
+            tracked.ask_again(trigger)
+        answer(locked.values(), classifier, beat)
         now = search.survey_time(connection)
         counts.add(connection, objects.save(connection, locked.values(), router, now))
     return list(locked.values())

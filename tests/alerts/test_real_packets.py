@@ -12,7 +12,7 @@ from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
 from broker.photometry.bands import ZTF_AA, wavelength_of
 from broker.photometry.curve import LightCurve
-from broker.tracking import Tracked
+from broker.tracking import Tracked, answer
 from tests.support import alerts_of, body, curve_of, fluxbroker
 
 
@@ -145,7 +145,8 @@ def test_elasticcs_own_schema_reads_our_reply(folder, classifier):
     )
     tracked = Tracked(1, "elasticc", "5")
     for alert in alerts_of(curve_of(2), sent_ms=1_700_000_000_000):
-        tracked.take(alert, classifier)
+        tracked.take(alert)
+    answer([tracked], classifier)
     declined, answered = (
         fastavro.schemaless_reader(
             io.BytesIO(classification.encode(c, classification.ELASTICC_SCHEMA)), theirs

@@ -31,7 +31,8 @@ def test_in_any_order_the_last_answer_uses_all_points_and_none_sees_its_future(c
     curve, tracked = curve_of(7), Tracked(1, "rubin", "1")
     alerts = alerts_of(curve, history=False)
     for index in order:
-        tracked.take(alerts[index], classifier)
+        tracked.take(alerts[index])
+    tracking.answer([tracked], classifier)
     answers = [answer for answer, _ in tracked.answers]
     assert answers[-1].is_current
     assert (answers[-1].answer, answers[-1].alert_id) == (classifier.classify(curve), 7)

@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import Producer
 
 import broker
+from broker.classifier.model import Model
 from broker.client import Client, photometry_frame
 from broker.filters import Filter
 from broker.local.kafka import Kafka
@@ -169,10 +170,8 @@ def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(new_settin
     settings = new_settings(partitions=1, batch_size=8, kafka_options=options)
     send(settings, packets_of({"1": curve_of(16)}))
     with stream_worker(settings) as (worker, _):
-        quick = worker.pipeline.classifier.classify
-        monkeypatch.setattr(
-            worker.pipeline.classifier, "classify", lambda *a: time.sleep(0.4) or quick(*a)
-        )
+        quick = Model.prepare
+        monkeypatch.setattr(Model, "prepare", lambda *given: time.sleep(0.4) or quick(*given))
         wait_for(lambda: worker.step() == 0 and progress(settings)[0].next_offset == 16)
     assert worker.tally.messages > 16  # it was put out of the group, and read a batch again
     assert [message["revision"] for message in published(settings)] == list(range(1, 17))
