@@ -1,5 +1,6 @@
 """The `fluxbroker` command. Commands import what they need when they run, so help is instant."""
 
+import io
 import os
 import sys
 import traceback
@@ -45,6 +46,8 @@ def _fail(text: str) -> None:
 def main() -> None:
     # The matrices are tiny: more threads would only spin, and slow the other workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     configure()
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:

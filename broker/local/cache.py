@@ -40,5 +40,6 @@ def once(folder: Path, what: str, fill: Callable[[Path], None]) -> Path:
 def run(command: Sequence[str | Path], purpose: str, **options: Any) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
     if result.returncode:
-        last_words = "\n".join((result.stdout + result.stderr).strip().splitlines()[-4:])
+        lines = (result.stdout + result.stderr).strip().splitlines()
+        last_words = "\n".join([line for line in lines if "ERROR" in line][:2] or lines[-4:])
         raise FluxbrokerError(f"could not {purpose}:\n{last_words}")

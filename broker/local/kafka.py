@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import signal
+import ssl
+import struct
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -48,6 +50,16 @@ def find_java() -> Path:
     return _conda_tools() / "java"
 
 
+def _trust_store() -> bytes:
+    """The certificates that Python trusts, as a JKS file without a password."""
+    certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
+    entries = (
+        struct.pack(">iH4sqH5si", 2, 4, b"%04d" % i, 0, 5, b"X.509", len(der)) + der
+        for i, der in enumerate(certificates)
+    )
+    return struct.pack(">Iii", 0xFEEDFEED, 2, len(certificates)) + b"".join(entries)
+
+
 def _fetch_jars(java: Path) -> Path:
     folder = cache_folder() / f"kafka-{VERSION}"
     if (folder / ".complete").exists():
@@ -62,6 +74,9 @@ def _fetch_jars(java: Path) -> Path:
             "-DincludeScope=runtime",
             f"-DoutputDirectory={folder}",
         ]
+        if java.is_relative_to(cache_folder()):  # conda's Java knows none of the machine's own CAs
+            (trusted := folder / "trusted.jks").write_bytes(_trust_store())
+            goal.append(f"-Djavax.net.ssl.trustStore={trusted}")
         run([maven, "-B", "-q", "-f", pom, *goal], "download Kafka", env=env)
 
     return once(folder, f"Apache Kafka {VERSION}", fill)

@@ -68,7 +68,7 @@ class Rows:
         """Raise for the first row marked bad, if any."""
         if bad.any():
             line = bad.idxmax()
-            value = str(self.frame.at[line, column])[:40]
+            value = self.text(column)[line][:40]
             raise FluxbrokerError(f"{self.source}, line {line}: {column} {value!r} {why}")
 
     def _each(self, column: str, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
@@ -224,9 +224,11 @@ def _header(cells: list[Any], source: str) -> list[str]:
 def _tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
     rows = Rows(source, frame)
     is_header = rows._each(key, lambda text: text.map(_column_name) == key)
-    is_comment = rows._each(frame.columns[0], lambda text: text.str.startswith("#"))
+    is_note = rows._each(frame.columns[0], lambda text: text.str.match(r"(?i)#|```|totals?:?$"))
+    # Without a key, a row counts only if it has a number in it: the others are blank, or units.
     blank = rows.text(key) == ""
     if blank.any():
         suspects = Rows(source, frame[blank])
-        blank[blank] = np.logical_and.reduce([suspects.text(c) == "" for c in frame.columns])
-    return Rows(source, frame[~(is_header | is_comment | blank).to_numpy(dtype=bool)])
+        has_number = (suspects.text(c).str.match(r"[-+−]?\.?\d") for c in frame.columns)
+        blank[blank] = ~np.logical_or.reduce(list(has_number))
+    return Rows(source, frame[~(is_header | is_note | blank).to_numpy(dtype=bool)])

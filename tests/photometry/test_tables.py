@@ -54,6 +54,8 @@ VARIANTS = {
     "empty columns": lambda text: text.replace("\n", ",,\n"),
     "quoted": lambda text: "".join(f'"{line}"\n' for line in text.replace(",", '","').split()),
     "joined files": lambda text: text + text,
+    "a row of units": lambda text: text.replace("err\n", "err\n,d,,nJy,nJy\n"),
+    "a row of totals": lambda text: text + "Total,180004.5,,2380.125,141.25\n",
     "a footer": lambda text: text + "Exported from my notebook\n",
 }
 
