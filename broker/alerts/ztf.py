@@ -50,6 +50,7 @@ def read(fields: f.Fields) -> Alert:
     mag, limit, zero_point = (_magnitudes(points[c]) for c in (_MAG, _LIMIT, _ZERO_POINT))
     forced = points[f.GROUP] == f.FORCED
     is_limit = (points[f.GROUP] == f.DETECTION) & np.isnan(points[_MAG])
+    is_limit &= ~(points[_SIGN] > 0)  # a detection that has lost its magnitude is no limit
 
     flux, err = units.flux_from_magnitudes(mag, points[_MAG_ERR])
     flux = np.where((points[_SIGN] == ord("f")) | (points[_SIGN] == ord("0")), -flux, flux)

@@ -2,13 +2,10 @@
 
 import itertools
 import math
-import multiprocessing
 import os
-import sys
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +13,7 @@ import pandas as pd
 
 from broker.classifier.model import Classifier
 from broker.errors import FluxbrokerError
+from broker.parallel import ordered_map
 from broker.photometry.classes import in_usual_order
 from broker.photometry.curve import LightCurve
 from broker.photometry.delimited import Table
@@ -51,11 +49,12 @@ def classify(
     classifier = Classifier(model, engine, prior)
     facts = None if metadata is None else read_metadata(_table(metadata))
     redshifts: dict[str, float] = {} if facts is None else facts["redshift"].to_dict()
-    reader = CurveReader([_table(lightcurves)])
+    workers = workers if engine == "compiled" else 1  # TensorFlow does not survive a fork
+    reader = CurveReader([_table(lightcurves)], workers=workers)
     items = ((name, curve, redshifts.get(name)) for name, curve in reader)
     chunks = iter(lambda: tuple(itertools.islice(items, CHUNK_OBJECTS)), ())
     frames, done = [], 0
-    for frame in _each(classifier, chunks, workers if engine == "compiled" else 1):
+    for frame in ordered_map(partial(_answer, classifier), chunks, workers):
         frames.append(frame)
         done += len(frame)
         if on_progress:
@@ -84,30 +83,3 @@ def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
         row: dict[str, Any] = {"object_id": name, "status": answer.status.value}
         rows.append(row | {"top_class": answer.top_class} | {f"p_{k}": p for k, p in odds.items()})
     return pd.DataFrame(rows).astype({"top_class": object})
-
-
-_inherited: list[Classifier] = []  # what a forked worker finds ready, compiled code included
-
-
-def _answer_forked(chunk: Chunk) -> pd.DataFrame:
-    return _answer(_inherited[-1], chunk)
-
-
-def _each(classifier: Classifier, chunks: Iterable[Chunk], workers: int) -> Iterator[pd.DataFrame]:
-    chunks = iter(chunks)
-    start = list(itertools.islice(chunks, 3))
-    # Only Linux forks safely, and a short table is not worth it.
-    if workers == 1 or len(start) < 3 or sys.platform != "linux":
-        yield from (_answer(classifier, chunk) for chunk in itertools.chain(start, chunks))
-        return
-    _inherited.append(classifier)
-    try:
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-            running: deque[Future[pd.DataFrame]] = deque()
-            for chunk in itertools.chain(start, chunks):
-                running.append(pool.submit(_answer_forked, chunk))
-                if len(running) > 3 * workers:  # read no further ahead than the workers need
-                    yield running.popleft().result()
-            yield from (future.result() for future in running)
-    finally:
-        _inherited.pop()

@@ -149,10 +149,7 @@ def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     if len(judged):
         print(f"  Accuracy {judged['right'].mean():.1%}")
 
-    supernovae = stored[stored["label"] != OTHER]
-    pool = supernovae if len(supernovae) else stored
-    pool = pool.sort_values("object_id")
-    example = str(pool["object_id"].iloc[(pool["n_detections"] - 45).abs().argmin()])
+    example = _example(client, stored)
     figure = style.new_figure(13, 6.6)
     grid = figure.add_gridspec(1, 2, width_ratios=[1.45, 1])
     left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
@@ -170,3 +167,15 @@ def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     style.save(figure, plot)
     print(f"Plot: {plot}")
     return example
+
+
+def _example(client: Client, stored: pd.DataFrame) -> str:
+    """A well-sampled supernova that was seen to rise, whether or not the model got it right."""
+    ranked = stored.assign(other=stored["label"] == OTHER, off=(stored["n_detections"] - 45).abs())
+    names: list[str] = ranked.sort_values(["other", "off", "object_id"])["object_id"].tolist()
+
+    def rises(name: str) -> bool:
+        seen = client.look_up(name).curve.detections()
+        return bool(12 < seen.mjd[seen.flux_njy.argmax()] - seen.mjd[0] < 40)
+
+    return next(filter(rises, names[:20]), names[0])

@@ -11,6 +11,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,9 +21,9 @@ import pandas as pd
 from broker.arrays import Floats
 from broker.errors import FluxbrokerError
 
-CHUNK_ROWS = 200_000
+BLOCK_CHARS = 3_000_000
 MAX_LINES_ABOVE_HEADER = 100
-MAX_HEADER_CHARS = 100_000
+MAX_LINE_CHARS = 100_000
 MAX_ID_CHARS = 100
 
 Table: TypeAlias = Path | pd.DataFrame
@@ -131,39 +132,65 @@ class Rows:
         return np.asarray(flags.to_numpy(dtype=np.float64))
 
 
-def read_rows(
-    table: Table, on_progress: OnProgress | None = None, key: str = "object_id"
-) -> Iterator[Rows]:
+def read_rows(table: Table, key: str = "object_id") -> Iterator[Rows]:
     """The rows of a table that has the `key` column, less blank rows and repeated headers."""
+    return (block() for block in read_blocks(table, None, key))
+
+
+def read_blocks(
+    table: Table, on_progress: OnProgress | None = None, key: str = "object_id"
+) -> Iterator[Callable[[], Rows]]:
+    """As `read_rows`, but each part is parsed only when called, so another process can do that."""
     if isinstance(table, pd.DataFrame):
         frame = table.reset_index() if table.index.name == key else table
         frame = frame.set_axis(_header(list(frame.columns), "the table"), axis="columns")
         if key not in frame.columns:
             raise FluxbrokerError(f"the table has no {key} column")
-        yield _tidy("the table", frame.set_axis(range(1, len(frame) + 1)), key)
+        yield partial(_tidy, "the table", frame.set_axis(range(1, len(frame) + 1)), key)
         return
     try:
         yield from _read_file(table, on_progress, key)
     except UnicodeDecodeError:
         raise FluxbrokerError(f"{table} is not UTF-8 text: save it as CSV in UTF-8") from None
-    except pd.errors.ParserError as error:
-        raise FluxbrokerError(f"{table} has a broken row: {str(error).strip()}") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error) as error:
         cause = getattr(error, "strerror", None) or error
         raise FluxbrokerError(f"cannot read {table}: {cause}") from None
 
 
-def _read_file(path: Path, on_progress: OnProgress | None, key: str) -> Iterator[Rows]:
+def _read_file(
+    path: Path, on_progress: OnProgress | None, key: str
+) -> Iterator[Callable[[], Rows]]:
     with path.open("rb") as raw:
         opener = _OPENERS.get(path.suffix.lower())
         text = io.TextIOWrapper(opener(raw) if opener else raw, encoding="utf-8-sig")
         line, separator, names = _find_header(text, path, key)
-        # One spare column catches rows with more cells than the header.
+        while block := text.read(BLOCK_CHARS):
+            block += (rest := text.readline(MAX_LINE_CHARS))
+            if len(rest) == MAX_LINE_CHARS:
+                raise FluxbrokerError(f"{path} has a line of over {MAX_LINE_CHARS:,} characters")
+            if '"' in block and block.count('"') % 2:  # a quoted cell may run over several lines
+                for _, more in zip(
+                    range(100), iter(lambda: text.readline(MAX_LINE_CHARS), ""), strict=False
+                ):
+                    block += more
+                    if more.count('"') % 2:
+                        break
+            yield partial(_parse, str(path), block, line + 1, separator, names, key)
+            line += block.count("\n")
+            if on_progress and raw.seekable():
+                on_progress(raw.tell() / path.stat().st_size)
+
+
+def _parse(source: str, block: str, line: int, separator: str, names: list[str], key: str) -> Rows:
+    def too_long(number: int) -> FluxbrokerError:
+        return FluxbrokerError(f"{source}, line {number}: the row has more cells than the header")
+
+    try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
-            chunks = pd.read_csv(
-                text,
+            frame = pd.read_csv(
+                io.BytesIO(block.encode()),
                 sep=separator,
-                names=[*names, "#spare"],
+                names=[*names, "#spare"],  # which catches rows with a cell too many
                 index_col=False,
                 dtype={"object_id": object},
                 keep_default_na=False,
@@ -172,29 +199,25 @@ def _read_file(path: Path, on_progress: OnProgress | None, key: str) -> Iterator
                 skip_blank_lines=False,
                 float_precision="round_trip",
                 low_memory=False,
-                chunksize=CHUNK_ROWS,
             )
-        while True:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
-                frame = next(chunks, None)
-            if frame is None:
-                return
-            rows = _tidy(str(path), frame.set_axis(frame.index + line + 1), key)
-            if (extra := rows.text("#spare") != "").any():
-                raise FluxbrokerError(
-                    f"{path}, line {extra.idxmax()}: the row has more cells than the header"
-                )
-            yield rows
-            if on_progress and raw.seekable():
-                on_progress(raw.tell() / path.stat().st_size)
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise too_long(line + int(found[1]) - 1) from None
+        raise FluxbrokerError(
+            f"{source} has a broken row from line {line} on: {str(error).strip()}"
+        ) from None
+    rows = _tidy(source, frame.set_axis(frame.index + line), key)
+    if (extra := rows.text("#spare") != "").any():
+        raise too_long(extra.idxmax())
+    return rows
 
 
 def _find_header(text: io.TextIOWrapper, path: Path, key: str) -> tuple[int, str, list[str]]:
     """Read up to the header, and return its line number, its separator and the column names."""
-    lines = iter(lambda: text.readline(MAX_HEADER_CHARS), "")
+    lines = iter(lambda: text.readline(MAX_LINE_CHARS), "")
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER + 1), start=1):
-        if len(line) == MAX_HEADER_CHARS:
-            raise FluxbrokerError(f"{path}, line {number}: over {MAX_HEADER_CHARS:,} characters")
+        if len(line) == MAX_LINE_CHARS:
+            raise FluxbrokerError(f"{path}, line {number}: over {MAX_LINE_CHARS:,} characters")
         for separator in (",", ";", "\t", "|", _SPACES):
             if separator == _SPACES:
                 cells = line.lstrip("# ").split()

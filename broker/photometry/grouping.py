@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from broker.arrays import Array
 from broker.errors import FluxbrokerError
@@ -32,9 +31,11 @@ class CurveReader:
     Rows wait in a temporary folder, so memory grows only with the number of objects.
     """
 
-    def __init__(self, tables: Iterable[Table], on_progress: OnProgress | None = None) -> None:
+    def __init__(
+        self, tables: Iterable[Table], on_progress: OnProgress | None = None, workers: int = 1
+    ) -> None:
         self._tables = list(tables)
-        self._on_progress = on_progress
+        self._on_progress, self._workers = on_progress, workers
         self.n_objects = 0
         self.n_dropped = 0  # points with a blank, non-finite or absurd value
 
@@ -57,9 +58,8 @@ class CurveReader:
         self.n_dropped = 0
         for table in self._tables:
             empty = True
-            for ids, points in read_points(table, self._on_progress):
+            for names, codes, points in read_points(table, self._on_progress, None, self._workers):
                 empty = False
-                codes, names = pd.factorize(ids)
                 owners = np.array([numbers.setdefault(name, len(numbers)) for name in names])
                 records = np.empty(len(points), dtype=_OWNED_POINT)
                 records["owner"], records["point"] = owners[codes], points

@@ -1,16 +1,18 @@
 """Photometry tables, PLAsTiCC's or plain, as points in the one unit system."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from broker.arrays import Array, Floats
+from broker.arrays import Array, Floats, Ints
 from broker.errors import FluxbrokerError
+from broker.parallel import ordered_map
 from broker.photometry import units
 from broker.photometry.bands import LSST_AA, wavelength_of
 from broker.photometry.curve import LightCurve
-from broker.photometry.delimited import OnProgress, Rows, Table, read_rows
+from broker.photometry.delimited import OnProgress, Rows, Table, read_blocks
 
 POINT = np.dtype(
     [
@@ -23,30 +25,46 @@ POINT = np.dtype(
 )
 
 
-def read_points(
-    table: Table, on_progress: OnProgress | None = None, default_id: str | None = None
-) -> Iterator[tuple[pd.Series, Array]]:
-    """Chunks of object ids and their `POINT`s. A blank cell comes through as NaN.
+class Points(NamedTuple):
+    names: list[str]  # object ids, in order of first appearance
+    owners: Ints  # for each point, its place among them
+    values: Array  # of `POINT`, with NaN for a blank cell
 
-    With a `default_id`, the table may do without an `object_id` column.
-    """
-    for rows in read_rows(table, on_progress, "object_id" if default_id is None else "mjd"):
-        band_column = _check_columns(rows)
-        # A footer or a note has neither a time nor a band.
-        is_point = rows.frame["mjd"].notna() | rows.frame[band_column].notna()
-        rows = Rows(rows.source, rows.frame[is_point])
-        if not len(rows):
-            continue
-        points = np.empty(len(rows), dtype=POINT)
-        points["mjd"] = rows.numbers("mjd")
-        points["wavelength_aa"] = _wavelengths(rows) if "band" in rows else _passbands(rows)
-        points["flux_njy"], points["flux_err_njy"], points["detected"] = _fluxes(rows)
-        yield rows.ids() if "object_id" in rows else pd.Series([default_id] * len(rows)), points
+
+def read_points(
+    table: Table,
+    on_progress: OnProgress | None = None,
+    default_id: str | None = None,
+    workers: int = 1,
+) -> Iterator[Points]:
+    """With a `default_id`, the table may do without an `object_id` column."""
+    blocks = read_blocks(table, on_progress, "object_id" if default_id is None else "mjd")
+    return filter(
+        None, ordered_map(lambda block: _points(block(), default_id or ""), blocks, workers)
+    )
+
+
+def _points(rows: Rows, default_id: str) -> Points | None:
+    band_column = _check_columns(rows)
+    # A footer or a note has neither a time nor a band.
+    is_point = rows.frame["mjd"].notna() | rows.frame[band_column].notna()
+    rows = Rows(rows.source, rows.frame[is_point])
+    if not len(rows):
+        return None
+    points = np.empty(len(rows), dtype=POINT)
+    points["mjd"] = rows.numbers("mjd")
+    points["wavelength_aa"] = _wavelengths(rows) if "band" in rows else _passbands(rows)
+    points["flux_njy"], points["flux_err_njy"], points["detected"] = _fluxes(rows)
+    if "object_id" not in rows:
+        return Points([default_id], np.zeros(len(rows), dtype=int), points)
+    owners, names = pd.factorize(rows.ids())
+    return Points(list(names), owners, points)
 
 
 def read_curve(table: Table, object_id: str) -> tuple[LightCurve, int]:
     """One object's light curve, and how many of its points were invalid."""
-    parts = [own[(ids == object_id).to_numpy()] for ids, own in read_points(table, None, object_id)]
+    chunks = read_points(table, default_id=object_id)
+    parts = [c.values[c.owners == c.names.index(object_id)] for c in chunks if object_id in c.names]
     points = np.concatenate([np.empty(0, POINT), *parts])
     curve, n_dropped = LightCurve.counting_drops(*(points[name] for name in POINT.names or ()))
     if not len(curve):

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -61,7 +62,8 @@ def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
 
 
 def consume_stream(settings: Settings, *, until_idle: bool = False) -> Tally:
-    with stream_worker(settings) as (worker, source):
+    # Until the worker runs there is no batch to finish.
+    with stopping_on_signals(sys.exit), stream_worker(settings) as (worker, source):
         if settings.metrics_port:
             from broker.stream import monitor
 
@@ -109,7 +111,7 @@ class _FileSource:
     def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]:
         return {}
 
-    def commit(self, read: Iterable[Position]) -> None:
+    def commit(self) -> None:
         """Files have no offsets: reading one again stores nothing new."""
 
 

@@ -157,6 +157,7 @@ class KafkaSource:
             return None
         self._started = True
         position = Position(message.topic(), message.partition(), message.offset())  # type: ignore[arg-type]
+        self._uncommitted[position[:2]] = position.offset + 1
         return Raw(message.value() or b"", position, message.timestamp()[1])
 
     def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]:
@@ -165,10 +166,12 @@ class KafkaSource:
             for key in {position[:2] for position in read}
         }
 
-    def commit(self, read: Iterable[Position]) -> None:
-        """A commit that fails loses nothing: a later one covers it, or the messages come again."""
-        for topic, partition, offset in read:
-            self._uncommitted[topic, partition] = offset + 1
+    def commit(self) -> None:
+        """Commit all that has been polled since the last rebalance.
+
+        Older offsets could set back a partition's new owner. A commit that fails loses nothing:
+        a later one covers it, or the messages come again.
+        """
         if self._uncommitted:
             offsets = [TopicPartition(*key, offset) for key, offset in self._uncommitted.items()]
             try:

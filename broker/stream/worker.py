@@ -29,7 +29,7 @@ class Source(Protocol):
 
     def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]: ...
 
-    def commit(self, read: Iterable[Position]) -> None: ...
+    def commit(self) -> None: ...
 
 
 class Abandoned(Exception):
@@ -55,12 +55,11 @@ class Worker:
 
     def step(self) -> int:
         batch = self._read()
-        read = [message.position for message in batch if message.position]
         if batch:
-            self._persist("store", lambda: self._store(batch, read))
+            self._persist("store", lambda: self._store(batch))
         self._persist("publish", self._publish)
         with self.tally.timing("commit"):
-            self._source.commit(read)
+            self._source.commit()
         self.tally.note_batch(len(batch))
         return len(batch)
 
@@ -77,7 +76,8 @@ class Worker:
             size += batch[-1].n_bytes
         return batch
 
-    def _store(self, batch: list[Received], read: list[Position]) -> None:
+    def _store(self, batch: list[Received]) -> None:
+        read = [message.position for message in batch if message.position]
         p, ends = self.pipeline, self._source.end_offsets(read)
         with p.database.writing() as connection:
             outcome = ingest(connection, batch, p.classifier, p.router, p.settings.group, ends)

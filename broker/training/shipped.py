@@ -15,7 +15,7 @@ from broker.training.simulate import PlasticcSimulator, RealSimulator, ZtfSimula
 RECIPE = LiveRecipe()
 
 # Each prior lies between the sky's mix, which would bury the rare classes, and a flat one.
-LSST_PRIOR = dict(zip(CLASSES, (0.17, 0.09, 0.09, 0.11, 0.15, 0.07, 0.32), strict=True))
+LSST_PRIOR = dict(zip(CLASSES, (0.13, 0.10, 0.10, 0.11, 0.12, 0.09, 0.35), strict=True))
 ZTF_PRIOR = {"Ia": 0.42, "Ibc": 0.08, "II": 0.17, "SLSN-I": 0.03, "other": 0.30}
 
 # How often each class is drawn as an example.

@@ -65,10 +65,20 @@ def test_files_as_people_save_them_read_like_clean_ones(saved, variant):
     assert curves(saved(VARIANTS[variant](CLEAN), "other.csv")) == curves(saved(CLEAN))
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_note_may_span_lines_and_blocks_and_an_error_keeps_its_line(saved, monkeypatch, workers):
+    whole = curves(saved(CLEAN))
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 1)
+    noted = CLEAN.replace("5\n", '5,"thin\ncloud"\n').replace("err\n", "err,note\n")
+    assert dict(CurveReader([saved(noted)], workers=workers)) == whole
+    with pytest.raises(FluxbrokerError, match="line 8: flux 'x'"):
+        dict(CurveReader([saved(noted + "1,1,g,x,1\n")], workers=workers))
+
+
 def test_chunks_and_scattered_rows_change_nothing(saved, monkeypatch):
     whole = curves(saved(CLEAN))
     header, *rows = CLEAN.split()
-    monkeypatch.setattr(delimited, "CHUNK_ROWS", 1)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 1)
     monkeypatch.setattr(grouping, "OBJECTS_PER_FILE", 1)
     assert curves(saved("\n".join([header, rows[1], rows[2], rows[0]]))) == whole
 

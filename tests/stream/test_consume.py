@@ -1,5 +1,6 @@
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import numpy as np
@@ -175,6 +176,34 @@ def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(new_settin
         wait_for(lambda: worker.step() == 0 and progress(settings)[0].next_offset == 16)
     assert worker.tally.messages > 16  # it was put out of the group, and read a batch again
     assert [message["revision"] for message in published(settings)] == list(range(1, 17))
+
+
+def test_a_rebalance_in_mid_batch_loses_nothing_and_sets_no_offset_back(new_settings):
+    settings = new_settings(
+        partitions=2, batch_size=5, kafka_options={"heartbeat.interval.ms": 200}
+    )
+    n_sent = send(settings, packets_of({str(i): curve_of(4) for i in range(10)}))
+    with stream_worker(settings) as (first, source):
+        held = wait_for(first._read)  # polled, but not yet stored
+        with stream_worker(settings) as (second, _), ThreadPoolExecutor(1) as pool:
+            running = pool.submit(second.run)
+            try:
+                wait_for(lambda: held.extend(first._read()) or second.tally.messages)
+                wait_for(lambda: any(p.next_offset == p.end_offset for p in progress(settings)))
+                before = progress(settings)
+                first._store(held)
+                source.commit()
+                after = progress(settings)
+                assert all(
+                    a.next_offset >= b.next_offset for a, b in zip(after, before, strict=True)
+                )
+            finally:
+                second.stop.set()
+                running.result()
+    drain(settings)
+    with Client(settings) as client:
+        assert client.overview().alerts == {"answered": n_sent}
+    assert len(published(settings)) == n_sent
 
 
 def test_replay_status_and_tail_agree(new_settings, tmp_path):
