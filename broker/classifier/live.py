@@ -16,6 +16,7 @@ from broker.gp.process import MAX_BANDS, Engine, Problem
 from broker.photometry.bands import LSST_AA
 from broker.photometry.cosmology import dimming
 from broker.photometry.curve import LightCurve
+from broker.photometry.upper_limits import doubting_limits
 
 N_REDSHIFT_SCALARS = 4  # these come first, and are all zero when there is no redshift
 MAX_FITTED_POINTS = 1_000  # those nearest the peak; it bounds the cost of a long variable
@@ -33,6 +34,7 @@ class LiveRecipe:
     time_scale_range: tuple[float, float] = (10.0, 100.0)  # a few points cannot pin it down
     noise_floor: float = 0.01
     min_detections: int = 2
+    doubt_limits: bool = False
     kind: Literal["live"] = "live"
 
     @property
@@ -57,7 +59,7 @@ class LiveRecipe:
         start, stop = curve.mjd.searchsorted([origin + day for day in self.window_days]).tolist()
         reach = MAX_FITTED_POINTS // 2
         start, stop = max(start, peak - reach), min(stop, peak + reach)
-        fitted = curve[start:stop]
+        fitted = doubting_limits(curve[start:stop]) if self.doubt_limits else curve[start:stop]
         n_bands = len(set(fitted.wavelength_aa.tolist()))
         if n_bands > MAX_BANDS:
             return Status.TOO_MANY_BANDS

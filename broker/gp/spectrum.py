@@ -8,6 +8,7 @@ from broker.gp.compiled import CompiledFit
 from broker.gp.heatmap import CATALOG_GRID
 from broker.gp.process import MAX_BANDS, Problem
 from broker.photometry.curve import LightCurve
+from broker.photometry.upper_limits import doubting_limits
 
 REACH_DAYS = 120.0
 MAX_GAP_DAYS = 20.0  # from the nearest point
@@ -19,6 +20,7 @@ def spectrum(curve: LightCurve, day: float) -> pd.DataFrame:
     """The flux between the bluest and reddest band, `day` days after the first detection."""
     if not curve.detected.any():
         raise FluxbrokerError("a spectrum needs a detection")
+    curve = doubting_limits(curve)
     days = curve.mjd - curve.detections().mjd[0]
     distance = np.abs(days - day)
     if not distance.min() <= MAX_GAP_DAYS:

@@ -1,5 +1,6 @@
 """The rival to beat: gradient-boosted trees on features from the `light-curve` package."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -26,6 +27,7 @@ def is_available() -> bool:
 
 class _Features:
     def __init__(self) -> None:
+        os.environ.setdefault("GLOG_minloglevel", "3")  # Ceres reports each step that it rejects
         import light_curve as lc
 
         self._per_band = lc.Extractor(

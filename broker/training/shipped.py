@@ -13,6 +13,7 @@ from broker.training.samples import Batch, Split
 from broker.training.simulate import PlasticcSimulator, RealSimulator, ZtfSimulator
 
 RECIPE = LiveRecipe()
+ZTF_RECIPE = LiveRecipe(doubt_limits=True)
 
 # Each prior lies between the sky's mix, which would bury the rare classes, and a flat one.
 LSST_PRIOR = dict(zip(CLASSES, (0.13, 0.10, 0.10, 0.11, 0.12, 0.09, 0.35), strict=True))
@@ -75,16 +76,18 @@ def write_ztf_model(data: Datasets, run: Run, folder: Path, lsst_folder: Path) -
         # Simulated supernovae come too, or else looking simulated would be the mark of `other`.
         simulated = ZtfSimulator(data.plasticc.train, data.ztf.train)
         sources = ((RealSimulator(data.ztf.train), _ZTF_MIX), (simulated, _ZTF_LIKE_MIX))
-        return draw(Plan(RECIPE, classes, sources), run.scaled(200_000), run.seed + 2, run.workers)
+        return draw(
+            Plan(ZTF_RECIPE, classes, sources), run.scaled(140_000), run.seed + 2, run.workers
+        )
 
     def validation() -> Batch:
         simulated = ZtfSimulator(data.plasticc.validation, data.ztf.validation)
-        others = draw(Plan(RECIPE, classes, [(simulated, {"other": 1.0})]), 2_000, run.seed + 3)
-        return Batch.joined([at_alerts(data.ztf.validation, RECIPE, classes), others])
+        others = draw(Plan(ZTF_RECIPE, classes, [(simulated, {"other": 1.0})]), 2_000, run.seed + 3)
+        return Batch.joined([at_alerts(data.ztf.validation, ZTF_RECIPE, classes), others])
 
     batches = run.batch("ztf-examples", examples), run.batch("ztf-validation", validation)
-    schedule = live.schedule(run.scaled(4_000), 7e-4)
-    live.LiveTraining("ztf", run, RECIPE, ZTF_PRIOR, *batches, schedule).write(
+    schedule = live.schedule(run.scaled(2_700), 7e-4)
+    live.LiveTraining("ztf", run, ZTF_RECIPE, ZTF_PRIOR, *batches, schedule).write(
         folder,
         live.starts_from(lsst_folder),
         description="The lsst model, transferred to real ZTF supernovae. Its `other` is simulated.",

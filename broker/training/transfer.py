@@ -52,9 +52,9 @@ def _recipe_for(objects: list[Labelled]) -> LiveRecipe:
     wavelengths = np.concatenate([item.curve.wavelength_aa for item in objects])
     low, high = np.percentile(wavelengths, [2, 98])
     if low > 0.9 * LSST_AA[0] and high < 1.1 * LSST_AA[-1]:
-        return LiveRecipe()
+        return LiveRecipe(doubt_limits=True)
     grid = np.geomspace(min(low, LSST_AA[0]), max(high, LSST_AA[-1]), len(LSST_AA))
-    return LiveRecipe(tuple(grid.round().tolist()))
+    return LiveRecipe(tuple(grid.round().tolist()), doubt_limits=True)
 
 
 def transfer(

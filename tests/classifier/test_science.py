@@ -110,6 +110,14 @@ def test_limits_in_place_of_forced_photometry_keep_the_class(clear_ias, classifi
     )
 
 
+def test_a_ztf_limit_amid_bright_detections_leaves_the_fit_alone(classifier):
+    curve = curve_of(bands=ZTF_AA[:2])
+    missed = curve.merged(LightCurve.of([60_016.3], [ZTF_AA[0]], [0], [100], [False]))
+    place = np.array([60_016.3]), np.array(ZTF_AA[:1])
+    clean, flawed = (classifier.model_for(c).prepare(c).fit.mean(*place) for c in (curve, missed))
+    assert flawed == pytest.approx(clean, rel=0.01)
+
+
 extreme = st.lists(
     st.tuples(
         st.floats(-9e6, 9e6) | st.floats(0, 100),
