@@ -79,7 +79,8 @@ class Tracked:
             raise TooManyPoints(
                 f"object {self.object_id} would pass the limit of {MAX_POINTS_PER_OBJECT:,} points"
             )
-        self.curve, self.withdrawn, self.curve_changed = merged, withdrawn, True
+        self.curve_changed |= merged is not self.curve or withdrawn != self.withdrawn
+        self.curve, self.withdrawn = merged, withdrawn
 
     def add_own_photometry(self, curve: LightCurve) -> None:
         for mjd in (curve.mjd[0], curve.mjd[-1]):
@@ -125,7 +126,11 @@ def answer(
 ) -> None:
     """Answer all that has been asked of these objects. `waiting` is called between the fits."""
     asked = [(tracked, one) for tracked in objects for one in tracked.asked]
-    answers = classifier.classify_all([one.question for _, one in asked], waiting)
+    # A run of late alerts that add nothing asks for the same refresh each time.
+    keys = [(id(one.question[0]), one.question[1]) for _, one in asked]
+    distinct = {key: one.question for key, (_, one) in zip(keys, asked, strict=True)}
+    found = classifier.classify_all(list(distinct.values()), waiting)
+    answers = map(dict(zip(distinct, found, strict=True)).__getitem__, keys)
     now_ms = time.time_ns() // 1_000_000
     for (tracked, one), given in zip(asked, answers, strict=True):
         item = one.finish(given, now_ms)

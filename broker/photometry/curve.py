@@ -126,6 +126,8 @@ class LightCurve:
         return self[self.detected]
 
     def merged(self, other: "LightCurve") -> Self:
+        if self[: len(other)] == other:
+            return self
         if other[: len(self)] == self:  # most packets repeat the history, and then add to it
             return cast(Self, other)
         return self.of(*map(np.concatenate, zip(self.columns, other.columns, strict=True)))
