@@ -2,6 +2,10 @@
 
 import json
 import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 _secrets: set[str] = set()
@@ -42,3 +46,17 @@ def configure(*, as_json: bool = False, level: int = logging.INFO) -> None:
     handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("broker").setLevel(level)
+
+
+@contextmanager
+def without_stderr() -> Iterator[None]:
+    """For native libraries that write there directly."""
+    sys.stderr.flush()
+    saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(sink)

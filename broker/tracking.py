@@ -122,9 +122,15 @@ class Tracked:
 
 
 def answer(
-    objects: Iterable[Tracked], classifier: Classifier, waiting: Callable[[], None] = lambda: None
+    objects: Iterable[Tracked],
+    classifier: Classifier,
+    waiting: Callable[[], None] = lambda: None,
+    summarise: bool = True,
 ) -> None:
-    """Answer all that has been asked of these objects. `waiting` is called between the fits."""
+    """Answer all that has been asked of these objects. `waiting` is called between the fits.
+
+    Only filters need a summary with each current answer.
+    """
     asked = [(tracked, one) for tracked in objects for one in tracked.asked]
     # A run of late alerts that add nothing asks for the same refresh each time.
     keys = [(id(one.question[0]), one.question[1]) for _, one in asked]
@@ -134,5 +140,6 @@ def answer(
     now_ms = time.time_ns() // 1_000_000
     for (tracked, one), given in zip(asked, answers, strict=True):
         item = one.finish(given, now_ms)
-        tracked.answers.append((item, Summary.of(one.question[0]) if item.is_current else None))
+        wanted = summarise and item.is_current
+        tracked.answers.append((item, Summary.of(one.question[0]) if wanted else None))
         tracked.asked.clear()

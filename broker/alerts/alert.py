@@ -1,6 +1,6 @@
 """An alert in the one unit system, and the ways in which a message can fail to be one."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from broker.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
@@ -12,8 +12,7 @@ class Unreadable(FluxbrokerError):
     """Trying again as things stand would fail again, so the message becomes a dead letter."""
 
 
-@dataclass(frozen=True)
-class Alert:
+class Alert(NamedTuple):
     survey: str
     object_id: str
     alert_id: int

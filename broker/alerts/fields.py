@@ -8,6 +8,7 @@ import numpy as np
 from broker.alerts.alert import Alert, Epoch, Unreadable
 from broker.alerts.limits import MJD_RANGE
 from broker.arrays import Bools, Floats, Ints
+from broker.jit import compiled
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import usable_redshift
 
@@ -40,9 +41,15 @@ class Fields:
         return self.data[start : start + size].decode(errors="replace")
 
 
+@compiled
 def by_code(codes: Floats, table: Floats) -> Floats:
-    """Look small whole numbers up in a table whose ends are NaN."""
-    return table[np.fmin(np.fmax(codes, 0), len(table) - 1).astype(np.intp)]
+    """Look small whole numbers up in a table; any other value gives NaN."""
+    return np.array([table[int(code)] if 0 <= code < len(table) else np.nan for code in codes])
+
+
+@compiled
+def _plausible(mjd: Floats, first: float, last: float) -> Floats:
+    return np.where((mjd >= first) & (mjd <= last), mjd, np.nan)
 
 
 def build(
@@ -62,7 +69,7 @@ def build(
     skipped = "solar_system" if solar_system else None if object_id else "no_object_id"
     if not skipped and not MJD_RANGE[0] <= mjd[trigger] <= MJD_RANGE[1]:
         raise Unreadable(f"the alert's MJD, {mjd[trigger]:g}, is outside the years 1900 to 2100")
-    plausible = np.where((mjd >= MJD_RANGE[0]) & (mjd <= MJD_RANGE[1]), mjd, np.nan)
+    plausible = _plausible(mjd, *MJD_RANGE)
     curve, n_dropped = LightCurve.counting_drops(plausible, wavelength, flux, err, detected)
     ra, dec = fields.number(RA), fields.number(DEC)
     placed = abs(ra) <= 360 and abs(dec) <= 90

@@ -1,7 +1,7 @@
 """A message once it has been read: its alerts, or else a dead letter."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from broker.alerts.alert import Alert, Unreadable
@@ -57,7 +57,7 @@ def receive(
             [], DeadLetter(printable(source), topic, printable(str(error)), data), position
         )
     if sent_ms is not None and 0 < sent_ms < _LATEST_MS:
-        alerts = [replace(alert, sent_ms=sent_ms) for alert in alerts]
+        alerts = [alert._replace(sent_ms=sent_ms) for alert in alerts]
     return Received(alerts, None, position)
 
 

@@ -15,7 +15,7 @@ MAX_NAME_CHARS = 100
 
 _MAG, _MAG_ERR, _LIMIT, _SIGN, _ZERO_POINT = range(f.EXTRA, f.EXTRA + 5)
 _ASTEROID, _ASTEROID_ARCSEC = f.HEAD_EXTRA, f.HEAD_EXTRA + 1
-_WAVELENGTH_OF_FID = np.array([np.nan, *ZTF_AA, np.nan])
+_WAVELENGTH_OF_FID = np.array([np.nan, *ZTF_AA])
 _NO_FORCED_FLUX = -99999
 
 WANTED = Wanted(

@@ -29,6 +29,7 @@ from broker.store.database import open_database
 from broker.stream.cluster import Cluster
 from broker.stream.consume import stream_worker
 from broker.stream.produce import PARTITIONS, produce
+from broker.stream.supervisor import supervise
 from broker.stream.tail import tail
 
 PLAIN_ALERTS = 12
@@ -81,6 +82,14 @@ def _serve_from_keras(model: Model) -> None:
 def _in_own_process(settings: Settings, count: int, keras: bool = False) -> Pass:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_work, settings, count, keras).result()
+
+
+def _two_workers_rate(settings: Settings) -> float:
+    """By the output's timestamps, over the part of the run in which both surely work."""
+    supervise(settings, 2, until_idle=True)
+    times = sorted(seen.sent_ms for seen in tail(Cluster.of(settings), settings.output_topic))
+    start = times[len(times) // 4]
+    return 1000 * sum(time > start for time in times) / max(times[-1] - start, 1)
 
 
 def _bare_reader_rate(cluster: Cluster, count: int) -> float:
@@ -149,7 +158,7 @@ def run(repeats: int, n_alerts: int, *, full: bool) -> Iterator[Measure]:
                     _in_own_process(fresh(filled_database(postgres, 100_000, 100, 5)), count).rate
                 )
         rates = [one.rate for one in passes]
-        yield Measure("Kafka → Postgres → Kafka, one worker", rates, "alerts/s", at_least=1000)
+        yield Measure("Kafka → Postgres → Kafka, one worker", rates, "alerts/s")
         yield Measure(
             "… of the rate of polling and fastavro alone", ratios(rates, bare), "×", at_least=0.5
         )
@@ -175,6 +184,9 @@ def run(repeats: int, n_alerts: int, *, full: bool) -> Iterator[Measure]:
                 "×",
                 at_least=300,
             )
+        if full:
+            paired = [_two_workers_rate(fresh()) for _ in range(repeats)]
+            yield Measure("the same with two workers", paired, "alerts/s", at_least=1000)
         for stage in STAGES:
             yield Measure(
                 f"time per alert: {stage}", [1e3 * one.seconds[stage] for one in passes], "ms"

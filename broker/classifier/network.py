@@ -1,14 +1,11 @@
 """An exported network, run on LiteRT."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from broker.arrays import Floats
+from broker.logs import without_stderr
 
 
 class Network:
@@ -30,18 +27,4 @@ class Network:
         if self._scalars and self.n_scalars:
             self._interpreter.set_tensor(self._scalars["index"], scalars[None])
         self._interpreter.invoke()
-        probabilities = self._interpreter.get_tensor(self._output)[0].astype(np.float64)
-        return np.asarray(probabilities / probabilities.sum())
-
-
-@contextmanager
-def without_stderr() -> Iterator[None]:
-    sys.stderr.flush()
-    saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(sink, 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(sink)
+        return np.asarray(self._interpreter.get_tensor(self._output)[0], dtype=np.float64)

@@ -4,6 +4,7 @@ from broker.errors import FluxbrokerError
 from broker.extras import require_training
 from broker.gp.compiled import CompiledFit
 from broker.gp.process import Engine
+from broker.logs import without_stderr
 
 
 def load_engine(name: str) -> Engine:
@@ -11,7 +12,8 @@ def load_engine(name: str) -> Engine:
         return CompiledFit
     if name == "gpflow":
         require_training("the GPflow engine")
-        from broker.gp.reference import GPflowFit
+        with without_stderr():  # TensorFlow looks for a GPU, aloud
+            from broker.gp.reference import GPflowFit
 
         return GPflowFit
     raise FluxbrokerError(f"unknown engine {name!r}: use compiled or gpflow")

@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from broker.arrays import Floats
+from broker.jit import compiled
 from broker.photometry.curve import LightCurve
 
 # No error counts as smaller than this fraction of the largest flux. It keeps the covariance
@@ -46,18 +47,25 @@ class Problem:
     ) -> Self:
         """The curve needs at least one point."""
         start = float(curve.mjd[0])
-        unit = max(float(np.abs(curve.flux_njy).max()), float(curve.flux_err_njy.min()))
-        error = np.minimum(np.maximum(curve.flux_err_njy / unit, noise_floor), NOISE_CEILING)
+        unit, flux, noise = _scaled(curve.flux_njy, curve.flux_err_njy, noise_floor)
+        day = curve.mjd - start
         return cls(
             start,
             unit,
-            curve.mjd - start,
+            day,
             curve.wavelength_aa,
-            curve.flux_njy / unit,
-            error * error,
+            flux,
+            noise,
             wavelength_scale_aa,
             time_scale_range,
         )
+
+
+@compiled
+def _scaled(flux_njy: Floats, err_njy: Floats, floor: float) -> tuple[float, Floats, Floats]:
+    unit = max(np.abs(flux_njy).max(), err_njy.min())
+    error = np.minimum(np.maximum(err_njy / unit, floor), NOISE_CEILING)
+    return unit, flux_njy / unit, error * error
 
 
 class Fit(Protocol):

@@ -73,9 +73,9 @@ def ingest(
             elif not is_redelivery:
                 outcome.totals[counts.skipped(reason)] += 1
             if held > MAX_WAITING_POINTS:
-                answer(waiting.values(), classifier, beat)
+                answer(waiting.values(), classifier, beat, bool(router.filters))
                 waiting, held = {}, 0
-    answer(waiting.values(), classifier, beat)
+    answer(waiting.values(), classifier, beat, bool(router.filters))
     outcome.classify_seconds = time.perf_counter() - started
 
     letters = dead_letters.add(connection, [m.dead_letter for m in batch if m.dead_letter])

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from broker.photometry.summary import Summary
 from broker.routing import Router
 from broker.store import outbox
 from broker.store.bulk import copy_rows, id_array
@@ -104,7 +105,7 @@ def save(
     outbox.add(connection, (message for t in changed for message in router.answers(t, now_mjd)))
     changes = []
     for tracked in changed:
-        latest, summary = tracked.answers[-1]
+        latest, summary = tracked.answers[-1][0], Summary.of(tracked.curve)
         top = {
             "top_class": latest.answer.top_class,
             "top_probability": latest.answer.top_probability,

@@ -1,5 +1,6 @@
 """Put a worker together from the settings, and run it on a stream or on files."""
 
+import gc
 import logging
 import signal
 import sys
@@ -57,6 +58,7 @@ def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
     with closing(pipeline.database):
         send = sender(settings)
         pipeline.prepare()
+        gc.freeze()  # the libraries' many objects need not be searched for cycles in every batch
         with closing(KafkaSource(settings)) as source:
             yield Worker(pipeline, source, send), source
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from broker.arrays import Floats
-from broker.classifier.network import Network, without_stderr
+from broker.classifier.network import Network
 from broker.errors import FluxbrokerError
+from broker.logs import without_stderr
 from broker.training.fitting import logits_of, softmax
 from broker.training.networks import KerasModel
 from broker.training.runtime import keras, tf

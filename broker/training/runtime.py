@@ -3,8 +3,8 @@
 import logging
 import os
 
-from broker.classifier.network import without_stderr
 from broker.extras import require_training
+from broker.logs import without_stderr
 
 require_training("training")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")

@@ -69,7 +69,7 @@ def test_an_epoch_that_returns_with_slightly_other_values_is_one_point(pipeline,
     first, second = alerts_of(curve_of(2))
     nudged = replace(second.curve, flux_njy=second.curve.flux_njy * 1.00001)
     store(pipeline, [first])
-    store(pipeline, [replace(second, curve=nudged)])
+    store(pipeline, [second._replace(curve=nudged)])
     with pipeline.database.reading() as connection:
         assert connection.scalar(sa.text("SELECT count(*) FROM photometry")) == 2
 
@@ -110,7 +110,7 @@ def test_workers_that_meet_the_same_new_objects_store_each_once(pipeline, client
 def test_a_duplicate_is_counted_but_a_redelivery_is_not(pipeline, client):
     alert, asteroid = (
         alerts_of(curve_of(1))[0],
-        replace(alerts_of(curve_of(1))[0], skipped="solar_system"),
+        alerts_of(curve_of(1))[0]._replace(skipped="solar_system"),
     )
     batch = [
         Received([a], None, Position("t", 0, i)) for i, a in enumerate([alert, alert, asteroid])
@@ -162,7 +162,7 @@ def test_a_variable_star_with_10000_points_is_classified_from_a_bounded_fit(pipe
         [300] * 10_000,
         day >= 0,
     )
-    store(pipeline, [replace(alerts_of(curve[-1:])[0], curve=curve)])
+    store(pipeline, [alerts_of(curve[-1:])[0]._replace(curve=curve)])
     assert client.objects().loc[0, ["n_detections", "top_class"]].tolist() == [10_000, "other"]
     assert len(pipeline.classifier.model_for(curve).prepare(curve).fit.series.day) <= 1_000
 
