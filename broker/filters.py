@@ -64,6 +64,6 @@ class Filter(Selection):
             and (self.max_age_days is None or ordered(now_mjd - self.max_age_days, first))
             and (self.max_magnitude is None or ordered(summary.magnitude, self.max_magnitude))
             and (self.since is None or ordered(self.since, summary.last_mjd))
-            and (self.until is None or ordered(first, self.until))
+            and (self.until is None or ordered(summary.last_mjd, self.until))
             and self.is_near(*position)
         )

@@ -67,7 +67,7 @@ class Selection(BaseModel):
         None, description="Detected last at or after this MJD or date."
     )
     until: Annotated[float | None, BeforeValidator(lambda v: _time(v, end_of_day=True))] = Field(
-        None, description="Detected first at or before this MJD or date."
+        None, description="Detected last at or before this MJD or date."
     )
     ra: Ra | None = Field(None, description="Degrees.")
     dec: Dec | None = Field(None, description="Degrees.")

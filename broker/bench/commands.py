@@ -14,6 +14,7 @@ from broker.local.sample import plasticc_sample
 from broker.local.services import scratch_folder
 
 COPIES = 10
+FIRST_SEASON = "2022-10-01"  # all is sorted, but the whole tenfold stream would be 10 GB
 
 
 def _timed(*arguments: str | Path) -> tuple[float, float]:
@@ -67,7 +68,8 @@ def run(repeats: int) -> Iterator[Measure]:
         )
         with Kafka(folder / "kafka", properties={"compression.type": "lz4"}) as kafka:
             runs = [
-                _timed("replay", table, "--kafka", kafka.address) for table in (lightcurves, large)
+                _timed("replay", table, "--kafka", kafka.address, "--until", FIRST_SEASON)
+                for table in (lightcurves, large)
             ]
         yield from _scaling("replay", *runs)
 

@@ -1,6 +1,5 @@
 """An exported network, run on LiteRT."""
 
-
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 

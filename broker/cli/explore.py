@@ -28,8 +28,8 @@ def query(
     ] = None,
     max_magnitude: Annotated[float | None, Option(help="Of the latest detection, AB.")] = None,
     trend: Annotated[str | None, Option(help="rising or fading.")] = None,
-    since: Annotated[str | None, Option(help="Detected since this date or MJD.")] = None,
-    until: Annotated[str | None, Option(help="First detected by this date or MJD.")] = None,
+    since: Annotated[str | None, Option(help="Last detected since this date or MJD.")] = None,
+    until: Annotated[str | None, Option(help="Last detected by this date or MJD.")] = None,
     cone: Annotated[
         tuple[float, float, float] | None,
         Option(metavar="RA DEC ARCSEC", help="Degrees, and a radius."),

@@ -1,5 +1,7 @@
 """The `fluxbroker` command. Commands import what they need when they run, so help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -48,6 +50,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Searching the libraries' objects for cycles would take a fifth of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     configure()
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:

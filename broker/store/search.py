@@ -61,7 +61,8 @@ def _conditions(s: Selection, now_mjd: float) -> list[sa.ColumnElement[bool]]:
     if s.since is not None:
         found.append(SORT_KEYS["newest"] >= s.since)
     if s.until is not None:
-        found.append(SORT_KEYS["youngest"].between(1.0, s.until))
+        # The second follows from the first, and spares a list of the youngest a long search.
+        found += [SORT_KEYS[key].between(1.0, s.until) for key in ("newest", "youngest")]
     if s.centres is not None:
         found.append(o.id == sa.any_(func.array(_near(s, s.centres).scalar_subquery())))
     return found

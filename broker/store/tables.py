@@ -63,13 +63,7 @@ ZONE = func.floor(objects.c.dec * _number(str(ZONES_PER_DEGREE)))
 
 for _name, _key in SORT_KEYS.items():
     Index(f"objects_{_name}", _key, objects.c.id)
-    Index(
-        f"objects_class_{_name}",
-        CLASS_KEY,
-        _key,
-        objects.c.id,
-        postgresql_where=CLASS_KEY.is_not(None),
-    )
+    Index(f"objects_class_{_name}", CLASS_KEY, _key, objects.c.id)
 Index("objects_sky", ZONE, objects.c.ra)
 
 # A whole light curve is one value, so that reading it is one look-up and not one per point.

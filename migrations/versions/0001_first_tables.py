@@ -110,7 +110,4 @@ def upgrade() -> None:
     }
     for name, key in sort_keys.items():
         op.execute(f"CREATE INDEX objects_{name} ON objects (({key}), id)")
-        op.execute(
-            f"CREATE INDEX objects_class_{name} ON objects (lower(top_class), ({key}), id) "
-            "WHERE lower(top_class) IS NOT NULL"
-        )
+        op.execute(f"CREATE INDEX objects_class_{name} ON objects (lower(top_class), ({key}), id)")
