@@ -134,8 +134,20 @@ class ZtfSimulator(PlasticcSimulator):
         self._redshifts = [item.redshift for item in real if item.redshift]
         self._share_with_redshift = len(self._redshifts) / len(real)
 
+    def _cadence(self, rng: Generator) -> LightCurve:
+        """Often several seasons: a variable is watched for longer than any one supernova was."""
+        seasons = rng.integers(2, 7) if rng.random() < 0.35 else 1
+        cadence, *more = (
+            self._cadences[i] for i in rng.integers(len(self._cadences), size=seasons)
+        )
+        for season in more:
+            shift = cadence.mjd[-1] + 200 ** rng.random() - season.mjd[0]
+            cadence = cadence.merged(replace(season, mjd=season.mjd + shift))
+        return degrade.thin(cadence, rng) if more else cadence
+
     def _place(self, source: Source, rng: Generator) -> Example:
-        cadence = self._cadences[rng.integers(len(self._cadences))]
+        if not len(cadence := self._cadence(rng)):
+            return Example(cadence, None)
         # A bright detection's error is mostly its own noise, and not the sky's.
         sky = np.minimum(cadence.flux_err_njy, 1.5 * np.percentile(cadence.flux_err_njy, 25))
         ratio = float(np.median(sky) / source.depth_njy[LSST_AA.index(6173.23)])
@@ -163,7 +175,8 @@ class ZtfSimulator(PlasticcSimulator):
         )
 
     def _invent(self, curve: LightCurve, rng: Generator) -> LightCurve:
-        return degrade.flattened(curve, rng)
+        pace = 10 ** rng.random() if rng.random() < 0.6 else 1.0
+        return degrade.flattened(replace(curve, mjd=curve.mjd * pace), rng)
 
     def _photo_redshift(self, redshift: float | None, rng: Generator) -> float:
         return redshift or float(rng.choice(self._redshifts))
