@@ -16,6 +16,7 @@ from broker.settings import Settings
 log = logging.getLogger(__name__)
 
 Client = TypeVar("Client")
+Result = TypeVar("Result")
 TIMEOUT_SECONDS = 10.0
 
 # With other values, an alert or an answer could be lost.
@@ -139,3 +140,25 @@ class _Seldom(logging.Filter):
 
 _library_log = logging.getLogger("librdkafka")
 _library_log.addFilter(_Seldom())
+
+
+_SETTLING = (
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+)
+
+
+def once_settled(request: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    """A cluster that has just started, or a new topic, refuses for a moment: ask again."""
+    deadline = time.monotonic() + 6 * TIMEOUT_SECONDS
+    while True:
+        try:
+            return request(*arguments, **options)
+        except KafkaException as error:
+            if error.args[0].code() not in _SETTLING or time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)

@@ -14,7 +14,7 @@ from broker.alerts.received import Position
 from broker.errors import FluxbrokerError, Outage
 from broker.photometry.units import datetime_from_mjd, parse_time
 from broker.settings import Settings
-from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of
+from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,10 @@ def _bystander(
     found = [p for name, own in cluster.partitions().items() if settings.reads(name) for p in own]
     with closing(cluster.consumer(settings.group, _DEFAULTS)) as consumer:
         try:
-            yield consumer, consumer.committed(found, TIMEOUT_SECONDS * 3) if found else []
+            yield (
+                consumer,
+                once_settled(consumer.committed, found, TIMEOUT_SECONDS * 3) if found else [],
+            )
         except KafkaException as error:
             raise Outage(
                 f"cannot read the offsets of group {settings.group}: {cause_of(error)}"
@@ -59,7 +62,9 @@ def _bystander(
 
 def progress(settings: Settings) -> list[Progress]:
     with _bystander(Cluster.of(settings), settings) as (consumer, committed):
-        marks = [consumer.get_watermark_offsets(p, TIMEOUT_SECONDS) for p in committed]
+        marks = [
+            once_settled(consumer.get_watermark_offsets, p, TIMEOUT_SECONDS) for p in committed
+        ]
     return sorted(
         Progress(p.topic, p.partition, max(p.offset, low), high)
         for p, (low, high) in zip(committed, marks, strict=True)
@@ -79,20 +84,20 @@ def _place_group(cluster: Cluster, settings: Settings) -> None:
             )
             return
         for p in committed:
-            p.offset = consumer.get_watermark_offsets(p, TIMEOUT_SECONDS)[1]
+            p.offset = once_settled(consumer.get_watermark_offsets, p, TIMEOUT_SECONDS)[1]
         if settings.start.lower() != "end":
             seconds = datetime_from_mjd(parse_time(settings.start)).timestamp()
             ms = max(math.ceil(round(seconds * 1000, 1)), 0)
             asked = [TopicPartition(p.topic, p.partition, ms) for p in committed]
             found = {
                 (p.topic, p.partition): p.offset
-                for p in consumer.offsets_for_times(asked, TIMEOUT_SECONDS)
+                for p in once_settled(consumer.offsets_for_times, asked, TIMEOUT_SECONDS)
             }
             for p in committed:
                 if found[p.topic, p.partition] >= 0:
                     p.offset = found[p.topic, p.partition]
         try:
-            consumer.commit(offsets=committed, asynchronous=False)
+            once_settled(consumer.commit, offsets=committed, asynchronous=False)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.UNKNOWN_MEMBER_ID:  # another worker was first
                 raise

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from broker.errors import FluxbrokerError, Outage
-from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of
+from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
 
 
 class Seen(NamedTuple):
@@ -28,7 +28,7 @@ def tail(
     with closing(cluster.consumer("fluxbroker-tail", own)) as consumer:
         try:
             for partition in partitions:
-                low, high = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
+                low, high = once_settled(consumer.get_watermark_offsets, partition, TIMEOUT_SECONDS)
                 partition.offset = low if last is None else max(low, high - last)
         except KafkaException as error:
             raise Outage(f"cannot read {topic}: {cause_of(error)}") from None
