@@ -6,7 +6,6 @@ from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
 from broker.alerts.decode import Decoder, open_decoder
 from broker.classifier.model import Classifier
 from broker.errors import FluxbrokerError
-from broker.photometry.curve import LightCurve
 from broker.routing import Router
 from broker.settings import Settings
 from broker.store import migrate
@@ -31,7 +30,7 @@ class Pipeline:
 
     @cached_property
     def router(self) -> Router:
-        classes = self.classifier.model_for(LightCurve.of()).classes
+        classes = self.classifier.default.classes
         for name, rule in self.settings.filters.items():
             for wanted in rule.classes:
                 if wanted.lower() not in map(str.lower, classes):

@@ -25,6 +25,11 @@ from broker.selection import explain
 _SECRET_OPTION = re.compile(r"password|secret|key\.pem|jaas|oauthbearer\.config|passphrase")
 
 
+def names_topic(pattern: str, topic: str) -> bool:
+    """A pattern starts with ^. Anything else is one topic's name."""
+    return bool(re.match(pattern, topic)) if pattern.startswith("^") else pattern == topic
+
+
 def _flattened(options: Any, prefix: str = "") -> Any:
     """TOML reads an unquoted `sasl.username` as a table within a table."""
     if not isinstance(options, dict):
@@ -119,7 +124,7 @@ class Settings(BaseSettings):
                 keep_secret(unquote(password))
 
     def reads(self, topic: str) -> bool:
-        return any(re.match(p, topic) if p.startswith("^") else p == topic for p in self.topics)
+        return any(names_topic(pattern, topic) for pattern in self.topics)
 
     @property
     def output_topics(self) -> list[str]:

@@ -1,6 +1,5 @@
 """From the bytes of a message or file to its alerts."""
 
-import re
 from collections.abc import Mapping
 
 from broker.alerts import container
@@ -8,7 +7,7 @@ from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import MAX_MESSAGE_BYTES
 from broker.alerts.schemas import Schemas
 from broker.errors import FluxbrokerError
-from broker.settings import Settings
+from broker.settings import Settings, names_topic
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 BARE_FILE_SCHEMA = "elasticc.v0_9_1.alert"
@@ -28,7 +27,10 @@ class Decoder:
             raise Unreadable("the message is empty")
         if len(data) > MAX_MESSAGE_BYTES:
             raise Unreadable(f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
-        bare = next((name for key, name in self._bare_topics.items() if _names(key, topic)), None)
+        bare = next(
+            (name for key, name in self._bare_topics.items() if topic and names_topic(key, topic)),
+            None,
+        )
         if bare is None and data.startswith(GZIP_MAGIC):
             data = container.inflate("gzip", data)
         if data.startswith(container.MAGIC):
@@ -42,10 +44,6 @@ class Decoder:
             "not an Avro container, and without a schema id; "
             "a bare ELAsTiCC body needs its schema folder, and its topic in bare_topics"
         )
-
-
-def _names(key: str, topic: str | None) -> bool:
-    return topic is not None and bool(re.match(key, topic) if key.startswith("^") else key == topic)
 
 
 def open_decoder(settings: Settings) -> Decoder:

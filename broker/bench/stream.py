@@ -23,7 +23,6 @@ from broker.bench.measure import Measure, memory_mb, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
 from broker.errors import FluxbrokerError
-from broker.photometry.curve import LightCurve
 from broker.settings import Settings
 from broker.store.database import open_database
 from broker.stream.cluster import Cluster
@@ -48,7 +47,7 @@ def _work(settings: Settings, count: int, keras: bool) -> Pass:
     """The first batch, which holds the start-up, is not timed."""
     with stream_worker(settings) as (worker, _):
         if keras:
-            _serve_from_keras(worker.pipeline.classifier.model_for(LightCurve.of()))
+            _serve_from_keras(worker.pipeline.classifier.default)
         tally, deadline = worker.tally, time.monotonic() + 3_600
         while not worker.step() and time.monotonic() < deadline:
             pass

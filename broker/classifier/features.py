@@ -12,7 +12,6 @@ from broker.jit import compiled
 
 SIGNIFICANT_SNR = 4.0
 EVENT_DAYS = 30.0
-N_HISTORY = 19
 
 
 @compiled

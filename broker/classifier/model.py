@@ -55,12 +55,13 @@ class Model:
         self.networks: dict[bool, Callable[[Floats, Floats], Floats]] = {}
         digest = hashlib.sha256(card.model_dump_json(include={"classes", "recipe"}).encode())
         digest.update(self._reweight.tobytes())
+        loaded: dict[bytes, Network] = {}  # a live model names one file for both
         for has_redshift, file in ((False, card.network), (True, card.redshift_network)):
             if file is None:
                 continue
             try:
                 flatbuffer = (folder / file).read_bytes()
-                network = Network(flatbuffer)
+                network = loaded[flatbuffer] = loaded.get(flatbuffer) or Network(flatbuffer)
             except (OSError, ValueError, RuntimeError, KeyError) as error:
                 raise FluxbrokerError(f"cannot load the network {folder / file}: {error}") from None
             probe = card.recipe.prepare(
@@ -136,19 +137,19 @@ class Classifier:
     ) -> None:
         self._arguments = engine, dict(prior)
         self._named = name is not None
-        self._default = Model(name or "lsst", engine, prior)
+        self.default = Model(name or "lsst", engine, prior)
         self._ztf: Model | None = None
-        known = {label.lower() for label in self._default.classes}
+        known = {label.lower() for label in self.default.classes}
         if unknown := [label for label in prior if label.lower() not in known]:
             raise FluxbrokerError(f"the prior names {unknown[0]!r}, which is no class of the model")
 
     def model_for(self, curve: LightCurve) -> Model:
         """Judged by the bands, so that a table and a stream of the same points agree."""
         if self._named or set(curve.wavelength_aa.tolist()).isdisjoint(ZTF_AA):
-            return self._default
+            return self.default
         seen = curve.wavelength_aa[curve.detected] if curve.detected.any() else curve.wavelength_aa
         if 2 * sum(map(ZTF_AA.__contains__, seen.tolist())) <= len(seen):
-            return self._default
+            return self.default
         self._ztf = self._ztf or Model("ztf", *self._arguments)
         return self._ztf
 

@@ -60,7 +60,7 @@ def classify(
         if on_progress:
             on_progress(done, reader.n_objects)
     if not frames:
-        columns = [f"p_{name}" for name in classifier.model_for(LightCurve.of()).classes]
+        columns = [f"p_{name}" for name in classifier.default.classes]
         return pd.DataFrame(columns=_FIRST_COLUMNS + columns)
     result = pd.concat(frames, ignore_index=True)
     if facts is not None and not result["object_id"].isin(facts.index).any():

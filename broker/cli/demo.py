@@ -32,7 +32,7 @@ def local(
 ) -> None:
     """Run a private Postgres and Kafka on this machine, until Ctrl-C."""
     from broker.local import services
-    from broker.stream.consume import stopping_on_signals
+    from broker.signals import stopping_on_signals
 
     folder, stop = (folder or services.home() / "local").resolve(), threading.Event()
     with stopping_on_signals(stop.set), services.running(folder) as addresses:

@@ -172,7 +172,7 @@ def serve(
     """Serve the web page and the read-only API."""
     from broker import logs
     from broker.client import Client
-    from broker.stream.consume import stopping_on_signals
+    from broker.signals import stopping_on_signals
     from broker.web.app import listen, server_for
 
     logs.configure(as_json=settings.log_json)

@@ -61,13 +61,9 @@ def _trust_store() -> bytes:
 
 
 def _fetch_jars(java: Path) -> Path:
-    folder = cache_folder() / f"kafka-{VERSION}"
-    if (folder / ".complete").exists():
-        return folder
-    maven = shutil.which("mvn") or _conda_tools() / "mvn"
-    env = os.environ | {"PATH": f"{java.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
-
     def fill(folder: Path) -> None:
+        maven = shutil.which("mvn") or _conda_tools() / "mvn"
+        env = os.environ | {"PATH": f"{java.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
         (pom := folder / "pom.xml").write_text(_POM)
         goal = [
             "dependency:copy-dependencies",
@@ -79,7 +75,7 @@ def _fetch_jars(java: Path) -> Path:
             goal.append(f"-Djavax.net.ssl.trustStore={trusted}")
         run([maven, "-B", "-q", "-f", pom, *goal], "download Kafka", env=env)
 
-    return once(folder, f"Apache Kafka {VERSION}", fill)
+    return once(cache_folder() / f"kafka-{VERSION}", f"Apache Kafka {VERSION}", fill)
 
 
 class Kafka:

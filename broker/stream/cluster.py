@@ -13,8 +13,6 @@ from broker.errors import FluxbrokerError, Outage
 from broker.logs import mask
 from broker.settings import Settings
 
-log = logging.getLogger(__name__)
-
 Client = TypeVar("Client")
 Result = TypeVar("Result")
 TIMEOUT_SECONDS = 10.0

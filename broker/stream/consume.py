@@ -2,10 +2,9 @@
 
 import gc
 import logging
-import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from broker.errors import FluxbrokerError, Outage
 from broker.pipeline import Pipeline
 from broker.routing import DEAD_LETTERS, OUTPUT
 from broker.settings import Settings
+from broker.signals import stopping_on_signals
 from broker.store import outbox
 from broker.store.database import STALL_SECONDS
 from broker.stream.cluster import Cluster
@@ -37,17 +37,6 @@ def sender(settings: Settings) -> outbox.Send:
 
 def sender_if_any(settings: Settings) -> outbox.Send | None:
     return sender(settings) if settings.kafka or settings.output_kafka else None
-
-
-@contextmanager
-def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    numbers = signal.SIGTERM, signal.SIGINT
-    before = [signal.signal(number, lambda *_: stop()) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from multiprocessing.process import BaseProcess
 from broker import logs
 from broker.errors import FluxbrokerError
 from broker.settings import Settings
-from broker.stream.consume import consume_stream, stopping_on_signals
+from broker.signals import stopping_on_signals
+from broker.stream.consume import consume_stream
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,7 @@
 """The public data sets, each split by object once and for all."""
 
 import zlib
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from broker.local.sample import plasticc_sample
 from broker.photometry.plasticc import in_test_split, in_wfd_test_split
 from broker.training.catalog import read_catalog, split_catalog
 from broker.training.labelled import read_labelled
-from broker.training.plasticc import read_plasticc, split_plasticc
+from broker.training.plasticc import read_plasticc
 from broker.training.samples import Labelled, Split, take_fraction
 
 VALIDATION_FRACTION = 0.15
@@ -17,6 +18,12 @@ SPLIT_SEED = 2018
 
 def in_ztf_test_split(object_id: str) -> bool:
     return zlib.crc32(object_id.encode()) % 5 == 1
+
+
+def _split_by_id(objects: list[Labelled], is_test: Callable[[str], bool], fraction: float) -> Split:
+    rest = [item for item in objects if not is_test(item.object_id)]
+    validation, train = take_fraction(rest, fraction, SPLIT_SEED)
+    return Split(train, validation, [item for item in objects if is_test(item.object_id)])
 
 
 class Datasets:
@@ -29,12 +36,12 @@ class Datasets:
     @cached_property
     def plasticc(self) -> Split:
         objects = read_plasticc(*(self._plasticc or plasticc_sample("train")))
-        return split_plasticc(objects, in_test_split, VALIDATION_FRACTION)
+        return _split_by_id(objects, in_test_split, VALIDATION_FRACTION)
 
     @cached_property
     def wfd(self) -> Split:
         objects = read_plasticc(*plasticc_sample("wfd"))
-        return split_plasticc(objects, in_wfd_test_split, 2 * VALIDATION_FRACTION)
+        return _split_by_id(objects, in_wfd_test_split, 2 * VALIDATION_FRACTION)
 
     @cached_property
     def catalog(self) -> Split:
@@ -45,9 +52,7 @@ class Datasets:
     def ztf(self) -> Split:
         folder = self.folder / "surveys"
         objects = read_labelled(folder / "ztf_lightcurves.csv.xz", folder / "ztf_metadata.csv")
-        rest = [item for item in objects if not in_ztf_test_split(item.object_id)]
-        validation, train = take_fraction(rest, VALIDATION_FRACTION, SPLIT_SEED)
-        return Split(train, validation, [i for i in objects if in_ztf_test_split(i.object_id)])
+        return _split_by_id(objects, in_ztf_test_split, VALIDATION_FRACTION)
 
     @cached_property
     def real_for_training(self) -> tuple[list[Labelled], list[Labelled]]:

@@ -30,11 +30,6 @@ class Plan:
     classes: Sequence[str]
     sources: Sequence[tuple[Simulator, Mapping[str, float]]]
 
-    @property
-    def prior(self) -> dict[str, float]:
-        totals = [sum(odds.get(name, 0.0) for _, odds in self.sources) for name in self.classes]
-        return {name: t / sum(totals) for name, t in zip(self.classes, totals, strict=True)}
-
     def chunk(self, seed: tuple[int, int], size: int) -> Batch:
         rng = np.random.default_rng(seed)
         options = [(sim, name, odds[name]) for sim, odds in self.sources for name in odds]

@@ -1,6 +1,5 @@
-"""PLAsTiCC as labelled objects, split by object."""
+"""PLAsTiCC as labelled objects."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from broker.errors import FluxbrokerError
@@ -8,9 +7,7 @@ from broker.photometry.grouping import CurveReader
 from broker.photometry.metadata import read_metadata
 from broker.photometry.plasticc import read_truth
 from broker.photometry.units import usable_redshift
-from broker.training.samples import Labelled, Split, take_fraction
-
-SPLIT_SEED = 2018
+from broker.training.samples import Labelled
 
 
 def read_plasticc(lightcurves: Path, metadata: Path) -> list[Labelled]:
@@ -23,11 +20,3 @@ def read_plasticc(lightcurves: Path, metadata: Path) -> list[Labelled]:
         kind = f"{row['target']:.0f}"
         objects.append(Labelled(object_id, row["label"], curve, photo_z, true_z, kind))
     return objects
-
-
-def split_plasticc(
-    objects: list[Labelled], is_test: Callable[[str], bool], fraction: float
-) -> Split:
-    rest = [item for item in objects if not is_test(item.object_id)]
-    validation, train = take_fraction(rest, fraction, SPLIT_SEED)
-    return Split(train, validation, [item for item in objects if is_test(item.object_id)])
