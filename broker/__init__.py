@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 
 if TYPE_CHECKING:
     from broker.classifier.offline import classify
-    from broker.client import Client
+    from broker.service.client import Client
 
 __all__ = ["Client", "FluxbrokerError", "classify"]
 
-_HOMES = {"classify": "broker.classifier.offline", "Client": "broker.client"}
+_HOMES = {"classify": "broker.classifier.offline", "Client": "broker.service.client"}
 
 
 def __getattr__(name: str) -> Any:

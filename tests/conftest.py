@@ -8,18 +8,18 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from broker.classifier.model import Classifier
-from broker.client import Client
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
-from broker.local.sample import plasticc_sample
 from broker.local.services import scratch_folder
-from broker.photometry.grouping import CurveReader
-from broker.photometry.metadata import read_metadata
-from broker.photometry.plasticc import in_test_split, read_truth
-from broker.pipeline import Pipeline
-from broker.settings import Settings
+from broker.service.client import Client
+from broker.service.pipeline import Pipeline
+from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
-from broker.training.samples import Labelled
+from broker.tables.grouping import CurveReader
+from broker.tables.metadata import read_metadata
+from broker.training.data.download import plasticc_sample
+from broker.training.data.samples import Labelled
+from broker.training.data.truth import in_test_split, read_truth
 from tests.support import KAFKA_PASSWORD, ROOT
 
 hypothesis_settings.register_profile(

@@ -18,7 +18,7 @@ from broker.alerts.received import Received
 from broker.alerts.replay import Packet, Replay
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
-from broker.store.ingest import ingest
+from broker.service.ingest import ingest
 from broker.stream.cluster import Cluster
 from broker.stream.produce import produce
 from broker.stream.tail import tail

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
 
 Epoch = tuple[float, float]  # MJD and wavelength

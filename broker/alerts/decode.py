@@ -6,8 +6,8 @@ from broker.alerts import container
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import MAX_MESSAGE_BYTES
 from broker.alerts.schemas import Schemas
-from broker.errors import FluxbrokerError
-from broker.settings import Settings, names_topic
+from broker.base.errors import FluxbrokerError
+from broker.service.settings import Settings, names_topic
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 BARE_FILE_SCHEMA = "elasticc.v0_9_1.alert"

@@ -7,8 +7,8 @@ import numpy as np
 
 from broker.alerts.alert import Alert, Epoch, Unreadable
 from broker.alerts.limits import MJD_RANGE
-from broker.arrays import Bools, Floats, Ints
-from broker.jit import compiled
+from broker.base.arrays import Bools, Floats, Ints
+from broker.base.jit import compiled
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import usable_redshift
 

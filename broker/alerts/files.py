@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from broker.alerts.limits import MAX_ARCHIVE_MEMBERS, MAX_MESSAGE_BYTES
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 
 PACKET_SUFFIXES = (".avro", ".avro.gz")
 _ARCHIVES: dict[str, Callable[..., Any]] = {

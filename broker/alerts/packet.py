@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from broker.alerts import elasticc, rubin, walk, ztf
+from broker.alerts import walk
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.fields import N_COLUMNS, Fields
 from broker.alerts.limits import MAX_POINTS_PER_ALERT
 from broker.alerts.plan import Plan, Schema, Wanted
+from broker.alerts.surveys import elasticc, rubin, ztf
 from broker.photometry.units import PLASTICC_ZERO_POINT, njy_per_count
 
 

@@ -15,12 +15,12 @@ import numpy as np
 import pandas as pd
 
 from broker.alerts.schemas import REPLAY_SCHEMA_ID
-from broker.arrays import Array
-from broker.errors import FluxbrokerError
+from broker.base.arrays import Array
+from broker.base.errors import FluxbrokerError
 from broker.photometry.bands import LSST_AA, band_name
 from broker.photometry.curve import LightCurve
-from broker.photometry.grouping import append_by_key
-from broker.photometry.metadata import read_metadata
+from broker.tables.grouping import append_by_key
+from broker.tables.metadata import read_metadata
 
 Facts = tuple[float, float, float]  # redshift, ra and dec, NaN where unknown
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from broker import resources
 from broker.alerts.alert import Unreadable
 from broker.alerts.limits import MAX_SCHEMA_BYTES
 from broker.alerts.packet import PacketReader
 from broker.alerts.plan import Schema, full_name
-from broker.errors import FluxbrokerError, Outage
+from broker.base import resources
+from broker.base.errors import FluxbrokerError, Outage
 
 REPLAY_SCHEMA_ID = 0x464C5801  # "FLX" and a version: far above Rubin's major × 100 + minor
 RESCAN_SECONDS = 1.0  # so that a flood of unknown ids does not read the folder for each

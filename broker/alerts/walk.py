@@ -6,8 +6,8 @@ end of the body, and the number of steps is bounded, so no bytes can crash or ha
 
 import numpy as np
 
-from broker.arrays import Floats, Ints
-from broker.jit import compiled
+from broker.base.arrays import Floats, Ints
+from broker.base.jit import compiled
 
 # An instruction is (operation, null branch, column, argument). If the null branch is 0 or 1, the
 # value sits in a two-way union with null. A column of −1 keeps nothing.

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from broker.alerts import classification
 from broker.classifier.offline import classify
-from broker.client import Client, photometry_frame
 from broker.photometry.curve import LightCurve
-from broker.settings import Settings
+from broker.service.client import Client, photometry_frame
+from broker.service.settings import Settings
 from broker.store.database import open_database
 from broker.stream.cluster import Cluster
 from broker.stream.tail import tail

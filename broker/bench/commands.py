@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from broker.base.errors import FluxbrokerError
 from broker.bench.measure import Measure, ratios
-from broker.errors import FluxbrokerError
 from broker.local.kafka import Kafka
-from broker.local.sample import plasticc_sample
 from broker.local.services import scratch_folder
+from broker.training.data.download import plasticc_sample
 
 COPIES = 10
 FIRST_SEASON = "2022-10-01"  # all is sorted, but the whole tenfold stream would be 10 GB

@@ -10,8 +10,8 @@ import fastavro
 import numpy as np
 
 from broker.alerts.packet import PacketReader
+from broker.base.errors import FluxbrokerError
 from broker.bench.measure import Measure, ratios, seconds_per_call
-from broker.errors import FluxbrokerError
 
 PREVIOUS_SOURCES = 300
 

@@ -26,10 +26,10 @@ from broker.bench.audit import audit
 from broker.bench.measure import memory_mb
 from broker.bench.workload import own_services, plasticc_alerts
 from broker.classifier.model import Classifier
-from broker.client import Client
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
-from broker.settings import Settings
+from broker.service.client import Client
+from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
 from broker.stream.produce import PARTITIONS, produce
 from broker.stream.source import progress

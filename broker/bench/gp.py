@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.bench.measure import Measure, ratios, seconds_per_call
 from broker.gp.engines import load_engine
 from broker.gp.heatmap import PLASTICC_GRID as GRID

@@ -6,10 +6,10 @@ from typing import Any
 
 from broker.bench.measure import Measure, ratios, seconds_per_call
 from broker.bench.workload import filled_database
-from broker.client import Client
 from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
-from broker.selection import Page
+from broker.objects.selection import Page
+from broker.service.client import Client
 
 LISTS: dict[str, dict[str, Any]] = {
     "newest": {},

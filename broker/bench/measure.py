@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from broker import markdown
+from broker.base import markdown
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,12 @@ import sqlalchemy as sa
 from broker.alerts import classification
 from broker.alerts.replay import Packet
 from broker.alerts.schemas import own_schema
-from broker.arrays import Array
+from broker.base.arrays import Array
+from broker.base.errors import FluxbrokerError
 from broker.bench.measure import Measure, memory_mb, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
-from broker.errors import FluxbrokerError
-from broker.settings import Settings
+from broker.service.settings import Settings
 from broker.store.database import open_database
 from broker.stream.cluster import Cluster
 from broker.stream.consume import stream_worker
@@ -62,9 +62,9 @@ def _work(settings: Settings, count: int, keras: bool) -> Pass:
 
 
 def _serve_from_keras(model: Model) -> None:
-    from broker.training import live
-    from broker.training.networks import live_network
-    from broker.training.runtime import tf
+    from broker.training.fit import live
+    from broker.training.fit.networks import live_network
+    from broker.training.fit.runtime import tf
 
     members = []
     for start in live.starts_from(model_folder("lsst")):

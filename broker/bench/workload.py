@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from broker.alerts.replay import Packet, Replay, facts_from
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
-from broker.local.sample import plasticc_sample
 from broker.local.services import scratch_folder
 from broker.photometry.curve import LightCurve
-from broker.photometry.grouping import CurveReader
 from broker.store import migrate
 from broker.store.database import Database
+from broker.tables.grouping import CurveReader
+from broker.training.data.download import plasticc_sample
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
+from broker.base.errors import FluxbrokerError
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
-from broker.errors import FluxbrokerError
 
 CARD_FILE = "model.json"
 MAX_PIXELS = 100_000

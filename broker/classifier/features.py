@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from broker.arrays import Floats
-from broker.jit import compiled
+from broker.base.arrays import Floats
+from broker.base.jit import compiled
 
 SIGNIFICANT_SNR = 4.0
 EVENT_DAYS = 30.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.classifier.answer import Status
 from broker.gp.process import MAX_BANDS, Fit
 from broker.photometry.curve import LightCurve

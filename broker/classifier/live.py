@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.classifier import features
 from broker.classifier.answer import Status
 from broker.classifier.inputs import Inputs

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from broker import resources
-from broker.arrays import Floats
+from broker.base import resources
+from broker.base.arrays import Floats
+from broker.base.errors import FluxbrokerError
 from broker.classifier.answer import Answer, Status
 from broker.classifier.card import CARD_FILE, Card
+from broker.classifier.classes import OTHER
 from broker.classifier.inputs import Inputs
 from broker.classifier.network import Network
-from broker.errors import FluxbrokerError
 from broker.gp.engines import load_engine
 from broker.photometry.bands import ZTF_AA
-from broker.photometry.classes import OTHER
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import usable_redshift
 

@@ -3,8 +3,8 @@
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from broker.arrays import Floats
-from broker.logs import without_stderr
+from broker.base.arrays import Floats
+from broker.base.logs import without_stderr
 
 
 class Network:

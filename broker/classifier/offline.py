@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from broker.base.errors import FluxbrokerError
+from broker.base.parallel import ordered_map
+from broker.classifier.classes import in_usual_order
 from broker.classifier.model import Classifier
-from broker.errors import FluxbrokerError
-from broker.parallel import ordered_map
-from broker.photometry.classes import in_usual_order
 from broker.photometry.curve import LightCurve
-from broker.photometry.delimited import Table
-from broker.photometry.grouping import CurveReader
-from broker.photometry.metadata import read_metadata
+from broker.tables.delimited import Table
+from broker.tables.grouping import CurveReader
+from broker.tables.metadata import read_metadata
 
 CHUNK_OBJECTS = 100
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]

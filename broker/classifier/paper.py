@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.classifier.answer import Status
 from broker.classifier.inputs import Cuts, Inputs
 from broker.gp.heatmap import CATALOG_GRID, PLASTICC_GRID, Grid, heatmap

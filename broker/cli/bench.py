@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option, Typer
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 
 if TYPE_CHECKING:
     from broker.bench.measure import Measure
@@ -25,7 +25,7 @@ Alerts = Annotated[int, Option(min=2_000)]
 def _report(
     name: str, run: Callable[[], Iterable["Measure"]], as_json: bool, page: Path | None
 ) -> None:
-    from broker import markdown
+    from broker.base import markdown
     from broker.bench import measure
 
     measures = list(run())
@@ -115,7 +115,7 @@ def faults(
     page: Page = None,
 ) -> None:
     """Break workers, Kafka and Postgres in mid-stream, and check that nothing is lost."""
-    from broker import markdown
+    from broker.base import markdown
     from broker.bench import faults as harness
 
     report = harness.run(alerts, count, seed)

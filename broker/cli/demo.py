@@ -31,8 +31,8 @@ def local(
     folder: Annotated[Path | None, Argument(help="Where the data stays between runs.")] = None,
 ) -> None:
     """Run a private Postgres and Kafka on this machine, until Ctrl-C."""
+    from broker.base.signals import stopping_on_signals
     from broker.local import services
-    from broker.signals import stopping_on_signals
 
     folder, stop = (folder or services.home() / "local").resolve(), threading.Event()
     with stopping_on_signals(stop.set), services.running(folder) as addresses:

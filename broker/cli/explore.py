@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from broker.base.errors import FluxbrokerError
 from broker.cli.options import DATABASE, check_output, print_table, with_settings
-from broker.errors import FluxbrokerError
 
 if TYPE_CHECKING:
-    from broker.settings import Settings
+    from broker.service.settings import Settings
 
 Name = Annotated[str, Argument(metavar="OBJECT", help="Its id, or survey:id.")]
 TABLE_ROWS = 50
@@ -49,9 +49,9 @@ def query(
     output: Annotated[Path | None, Option("--output", "-o", help="Write this file.")] = None,
 ) -> None:
     """List objects by class, probability, age, brightness, time and place."""
-    from broker import tabular
-    from broker.client import Client
-    from broker.selection import Selection
+    from broker.objects.selection import Selection
+    from broker.service.client import Client
+    from broker.tables import export
 
     ra, dec, radius = cone or (None, None, None)
     selection = Selection.of(
@@ -71,9 +71,9 @@ def query(
         listing = client.all_of(selection, sort, limit or (None if kind or output else TABLE_ROWS))
     frame = listing.frame()
     if output:
-        tabular.write(frame, output, kind)
+        export.write(frame, output, kind)
     elif kind:
-        sys.stdout.buffer.write(tabular.to_bytes(frame, kind))
+        sys.stdout.buffer.write(export.to_bytes(frame, kind))
     else:
         frame["class"] = frame["top_class"].fillna(frame["status"])
         shown = [
@@ -107,8 +107,8 @@ def show(
     """Print an object's history, and plot its light curve, heatmap and probabilities."""
     import re
 
-    from broker.client import Client, history_frame
     from broker.plots import objects, style
+    from broker.service.client import Client, history_frame
 
     with Client(settings) as client:
         stored = client.look_up(name)
@@ -140,10 +140,10 @@ def spectrum(
     plot: Annotated[Path | None, Option(help="Also draw it to this file.")] = None,
 ) -> None:
     """Read a coarse spectrum off an object's heatmap."""
-    from broker import tabular
-    from broker.client import Client
     from broker.gp import spectrum as reading
-    from broker.photometry.tables import read_curve
+    from broker.service.client import Client
+    from broker.tables import export
+    from broker.tables.points import read_curve
 
     if lightcurves:
         frame = reading.spectrum(read_curve(lightcurves, name)[0], day)
@@ -152,9 +152,9 @@ def spectrum(
             frame = client.spectrum(name, day)
     if output:
         check_output(output, lightcurves)
-        tabular.write(frame, output)
+        export.write(frame, output)
     else:
-        sys.stdout.buffer.write(tabular.to_bytes(frame, "csv"))
+        sys.stdout.buffer.write(export.to_bytes(frame, "csv"))
     if plot:
         from broker.plots import objects, style
 
@@ -170,9 +170,9 @@ def serve(
     port: Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")] = 8000,
 ) -> None:
     """Serve the web page and the read-only API."""
-    from broker import logs
-    from broker.client import Client
-    from broker.signals import stopping_on_signals
+    from broker.base import logs
+    from broker.base.signals import stopping_on_signals
+    from broker.service.client import Client
     from broker.web.app import listen, server_for
 
     logs.configure(as_json=settings.log_json)

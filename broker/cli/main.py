@@ -10,9 +10,9 @@ import warnings
 
 import typer
 
+from broker.base.errors import FluxbrokerError
+from broker.base.logs import configure, mask
 from broker.cli import bench, demo, explore, manage, offline, stream, training
-from broker.errors import FluxbrokerError
-from broker.logs import configure, mask
 
 app = typer.Typer(
     help="Real-time supernova classification for survey alert streams.",

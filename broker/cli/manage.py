@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from broker.base.errors import FluxbrokerError
 from broker.cli.explore import Name
 from broker.cli.options import DATABASE, KAFKA, MODEL, SCHEMAS, print_table, with_settings
-from broker.errors import FluxbrokerError
 
 if TYPE_CHECKING:
-    from broker.pipeline import Pipeline
-    from broker.settings import Settings
-    from broker.tracking import Tracked
+    from broker.objects.tracking import Tracked
+    from broker.service.pipeline import Pipeline
+    from broker.service.settings import Settings
 
 db = Typer(help="The database's tables.", no_args_is_help=True)
 dead_letters = Typer(help="Messages that could not be read.", no_args_is_help=True)
@@ -24,7 +24,7 @@ dead_letters = Typer(help="Messages that could not be read.", no_args_is_help=Tr
 @contextmanager
 def _publishing(settings: "Settings") -> Iterator["Pipeline"]:
     """New answers go out at the end, or else with any worker's next batch."""
-    from broker.pipeline import Pipeline
+    from broker.service.pipeline import Pipeline
     from broker.store import outbox
     from broker.stream.consume import sender_if_any
 
@@ -47,9 +47,10 @@ def add(
     redshift: Annotated[float | None, Option(help="It outranks any from the alerts.")] = None,
 ) -> None:
     """Attach your own photometry or redshift to an object, and classify it again."""
-    from broker.photometry.tables import read_curve
     from broker.photometry.units import MAX_REDSHIFT, usable_redshift
-    from broker.store import lookup, revise
+    from broker.service import revise
+    from broker.store import lookup
+    from broker.tables.points import read_curve
 
     if photometry is None and redshift is None:
         raise FluxbrokerError("give --photometry, --redshift or both")
@@ -92,8 +93,9 @@ def reclassify(
     redshifts: Annotated[Path | None, Option(help="A table of object_id and redshift.")] = None,
 ) -> None:
     """Classify stored objects again, with another model or your redshifts. Earlier answers stay."""
-    from broker.photometry.metadata import read_metadata
-    from broker.store import lookup, revise
+    from broker.service import revise
+    from broker.store import lookup
+    from broker.tables.metadata import read_metadata
 
     with _publishing(settings) as p:
         given = read_metadata(redshifts)["redshift"].dropna().to_dict() if redshifts else {}
@@ -133,7 +135,7 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Delete quiet objects, superseded answers and dead letters, by age."""
-    from broker.pipeline import Pipeline
+    from broker.service.pipeline import Pipeline
     from broker.store import prune as pruning
 
     if not older_than >= 0:
@@ -165,7 +167,7 @@ def list_letters(
     """List the newest, each with its cause."""
     import pandas as pd
 
-    from broker.pipeline import Pipeline
+    from broker.service.pipeline import Pipeline
     from broker.store import dead_letters as letters
 
     with closing(Pipeline(settings).database) as database, database.reading() as connection:
@@ -182,8 +184,8 @@ def retry(
     """Put them through the pipeline again, as after adding a schema."""
     from collections import Counter
 
+    from broker.service import revise
     from broker.store import dead_letters as letters
-    from broker.store import revise
 
     with _publishing(settings) as p:
         with p.database.reading() as connection:

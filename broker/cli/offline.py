@@ -12,7 +12,7 @@ from broker.cli.options import MODEL, SCHEMAS, check_output, cores, progress_bar
 
 if TYPE_CHECKING:
     from broker.alerts.alert import Alert
-    from broker.settings import Settings
+    from broker.service.settings import Settings
 
 
 @with_settings(*MODEL)
@@ -24,8 +24,8 @@ def classify(
     workers: Annotated[int | None, Option(min=1, help="Default: one for each core.")] = None,
 ) -> None:
     """Classify a table of light curves."""
-    from broker import tabular
     from broker.classifier import offline
+    from broker.tables import export
 
     check_output(output, lightcurves, metadata)
     with progress_bar("Classifying") as update:
@@ -38,7 +38,7 @@ def classify(
             workers=workers or cores(),
             on_progress=update,
         )
-    tabular.write(result, output)
+    export.write(result, output)
     n_classified = (result["status"] == "classified").sum()
     print(f"Classified {n_classified:,} of {len(result):,} objects: {output}", file=sys.stderr)
 

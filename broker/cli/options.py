@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +64,7 @@ def with_settings(*names: str, demo_needs_kafka: bool = False) -> Callable[[Comm
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            from broker.settings import Settings
+            from broker.service.settings import Settings
 
             chosen = {name: given.pop(name) for name in flags}
             if pairs := chosen.pop("kafka_options", None):

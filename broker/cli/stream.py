@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from broker.base.errors import FluxbrokerError
 from broker.cli.options import (
     DATABASE,
     KAFKA,
@@ -17,10 +18,9 @@ from broker.cli.options import (
     progress_bar,
     with_settings,
 )
-from broker.errors import FluxbrokerError
 
 if TYPE_CHECKING:
-    from broker.settings import Settings
+    from broker.service.settings import Settings
     from broker.stream.tail import Seen
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def consume(
     until_idle: Annotated[bool, Option("--until-idle", help="Stop once there is no lag.")] = False,
 ) -> None:
     """Read alerts, classify their objects, and store and publish the answers."""
-    from broker import logs
+    from broker.base import logs
     from broker.stream.consume import consume_files, consume_stream
     from broker.stream.supervisor import supervise
 
@@ -75,11 +75,11 @@ def replay(
     import itertools
 
     from broker.alerts.replay import Replay, facts_from
-    from broker.local.sample import plasticc_sample
-    from broker.photometry.grouping import CurveReader
     from broker.photometry.units import parse_time
     from broker.stream.cluster import Cluster
     from broker.stream.produce import produce
+    from broker.tables.grouping import CurveReader
+    from broker.training.data.download import plasticc_sample
 
     topic, *others = settings.topics
     if others or topic.startswith("^"):
@@ -159,7 +159,7 @@ def status(settings: "Settings", as_json: AsJson = False) -> None:
     """Show the lag, and counts of alerts and objects."""
     import pandas as pd
 
-    from broker.client import Client
+    from broker.service.client import Client
     from broker.stream.source import progress
 
     with Client(settings) as client:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from broker.base.errors import FluxbrokerError
 from broker.cli.options import check_output, cores
-from broker.errors import FluxbrokerError
 
 Curves = Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")]
 Labels = Annotated[Path, Argument(help="A table of object_id, label and, if known, redshift.")]
@@ -43,8 +43,8 @@ def train(
     if unknown := set(wanted) - set(SHIPPED):
         raise FluxbrokerError(f"no shipped model {unknown.pop()!r}: there are {', '.join(SHIPPED)}")
     from broker.training.build import build
-    from broker.training.datasets import Datasets
-    from broker.training.run import Run
+    from broker.training.data.datasets import Datasets
+    from broker.training.fit.run import Run
 
     sets, run = Datasets(data, plasticc), Run(runs, seed, workers or cores(), scale)
     for name in sorted(set(wanted), key=SHIPPED.index):
@@ -58,9 +58,9 @@ def reproduce(
     scale: Scale = 1.0,
 ) -> None:
     """Rerun the paper's experiments, and write their tables and figures."""
-    from broker.training.datasets import Datasets
-    from broker.training.reproduction import write_page
-    from broker.training.run import Run
+    from broker.training.data.datasets import Datasets
+    from broker.training.fit.run import Run
+    from broker.training.paper.reproduction import write_page
 
     print(f"Wrote {write_page(Datasets(data), Run(runs, scale=scale), output)}")
 
@@ -75,9 +75,9 @@ def transfer(
 ) -> None:
     """Transfer the lsst model to your own labelled light curves."""
     from broker.classifier.model import Model
-    from broker.training import evaluation, report
     from broker.training import transfer as transferring
-    from broker.training.labelled import read_labelled
+    from broker.training.data.labelled import read_labelled
+    from broker.training.score import evaluation, report
 
     parts = transferring.split(read_labelled(lightcurves, labels), seed)
     transferring.transfer(parts, output, seed, workers or cores(), scale)
@@ -100,8 +100,8 @@ def evaluate(
     from collections import Counter
 
     from broker.classifier.model import Classifier
-    from broker.training import evaluation, report
-    from broker.training.labelled import read_labelled
+    from broker.training.data.labelled import read_labelled
+    from broker.training.score import evaluation, report
 
     check_output(output, lightcurves, labels)
     classifier, objects = Classifier(model), read_labelled(lightcurves, labels)

@@ -1,6 +1,6 @@
 """The default engine: the compiled solver behind the interface of a fit."""
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.gp import kalman
 from broker.gp.process import Hyperparameters, Problem
 

@@ -1,10 +1,10 @@
 """Choose a GP engine by name."""
 
-from broker.errors import FluxbrokerError
-from broker.extras import require_training
+from broker.base.errors import FluxbrokerError
+from broker.base.extras import require_training
+from broker.base.logs import without_stderr
 from broker.gp.compiled import CompiledFit
 from broker.gp.process import Engine
-from broker.logs import without_stderr
 
 
 def load_engine(name: str) -> Engine:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.gp.process import Fit
 
 

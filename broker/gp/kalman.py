@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from broker.arrays import Floats, Ints
-from broker.jit import compiled
+from broker.base.arrays import Floats, Ints
+from broker.base.jit import compiled
 
 SQRT3 = math.sqrt(3.0)
 

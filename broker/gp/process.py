@@ -6,8 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from broker.arrays import Floats
-from broker.jit import compiled
+from broker.base.arrays import Floats
+from broker.base.jit import compiled
 from broker.photometry.curve import LightCurve
 
 # No error counts as smaller than this fraction of the largest flux. It keeps the covariance

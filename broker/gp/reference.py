@@ -5,7 +5,7 @@ import math
 import gpflow
 import numpy as np
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.gp.kalman import USUAL_DAYS, VARIANCE_RANGE
 from broker.gp.process import Hyperparameters, Problem
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from broker.gp.compiled import CompiledFit
 from broker.gp.heatmap import CATALOG_GRID
 from broker.gp.process import MAX_BANDS, Problem

@@ -3,8 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from broker.errors import FluxbrokerError
-from broker.local.cache import cache_folder, once
+from broker.base.cache import cache_folder, once
+from broker.base.errors import FluxbrokerError
 
 
 def install(name: str, specs: list[str], parent: Path | None = None) -> Path:

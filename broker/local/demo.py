@@ -17,22 +17,22 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from broker.alerts.replay import Packet, Replay, facts_from
+from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import CLASSES, OTHER
 from broker.classifier.model import Model
-from broker.client import Client
-from broker.errors import FluxbrokerError
 from broker.local import services
-from broker.local.sample import plasticc_sample
-from broker.photometry.classes import CLASSES, OTHER
-from broker.photometry.grouping import CurveReader
-from broker.photometry.plasticc import in_test_split, read_truth
 from broker.plots import style
 from broker.plots.objects import draw_object
 from broker.plots.scores import draw_confusion
-from broker.settings import Settings
+from broker.service.client import Client
+from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
 from broker.stream.consume import stream_worker
 from broker.stream.produce import PARTITIONS, produce
 from broker.stream.tail import tail
+from broker.tables.grouping import CurveReader
+from broker.training.data.download import plasticc_sample
+from broker.training.data.truth import in_test_split, read_truth
 
 SERVED_SPEED = 4 * 86_400.0  # PLAsTiCC's three years in under five minutes
 PATIENCE_SECONDS = 120.0

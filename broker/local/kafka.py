@@ -15,8 +15,8 @@ from typing import Self
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from broker.base.cache import cache_folder, once, run
 from broker.local import conda
-from broker.local.cache import cache_folder, once, run
 from broker.local.server import Server, free_ports
 
 VERSION = "4.1.1"

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import psycopg2
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from broker.local import conda
 from broker.local.server import Server
 

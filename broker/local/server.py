@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 
 START_SECONDS = 120
 _SET_PARENT_DEATH_SIGNAL = 1

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from broker.local.kafka import Kafka
 from broker.local.postgres import ROOT_HOME, Postgres
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 
 WAVELENGTH_RANGE_AA = (1_000.0, 50_000.0)
 

@@ -7,8 +7,8 @@ from typing import Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from broker.arrays import Bools, Floats, Ints
-from broker.jit import compiled
+from broker.base.arrays import Bools, Floats, Ints
+from broker.base.jit import compiled
 
 # Values past these are placeholders or corruption, and would overflow a fit.
 MAX_FLUX_NJY = 1e14  # AB magnitude −3.6

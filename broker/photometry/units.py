@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from broker.arrays import Floats
-from broker.errors import FluxbrokerError
+from broker.base.arrays import Floats
+from broker.base.errors import FluxbrokerError
 
 NJY_ZERO_POINT = 31.4
 PLASTICC_ZERO_POINT = 27.5

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from broker.arrays import Floats
+from broker.base.arrays import Floats
 from broker.classifier.card import Card
+from broker.classifier.classes import in_usual_order
 from broker.classifier.inputs import Inputs
 from broker.classifier.live import LiveRecipe
 from broker.classifier.model import model_folder, shipped_models
 from broker.gp.compiled import CompiledFit
 from broker.photometry.bands import band_name
-from broker.photometry.classes import in_usual_order
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import DETECTION_SNR, NJY_ZERO_POINT
 from broker.plots.style import band_style, class_style, new_figure

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from broker.arrays import Floats, Ints
+from broker.base.arrays import Floats, Ints
 from broker.plots.style import COLOURS, MARKERS
 
 

@@ -8,9 +8,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import CLASSES
 from broker.photometry.bands import LSST_AA
-from broker.photometry.classes import CLASSES
 
 COLOURS = ["#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#555555"]
 MARKERS = "os^Dv*X"

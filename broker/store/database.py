@@ -9,8 +9,8 @@ import psycopg2
 import psycopg2.errors
 import sqlalchemy as sa
 
-from broker.errors import FluxbrokerError, Outage
-from broker.settings import Settings
+from broker.base.errors import FluxbrokerError, Outage
+from broker.service.settings import Settings
 
 Connection = sa.Connection
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
 from broker.store.curves import read_curves
 from broker.store.database import Connection

@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from broker import resources
-from broker.errors import FluxbrokerError
+from broker.base import resources
+from broker.base.errors import FluxbrokerError
 from broker.store.database import Connection, Database
 
 HEAD = "0001"  # spelt out, so that a check need not load Alembic; a test keeps it right

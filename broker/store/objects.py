@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from broker.objects.routing import Router
+from broker.objects.tracking import Tracked
 from broker.photometry.summary import Summary
-from broker.routing import Router
 from broker.store import outbox
 from broker.store.bulk import copy_rows, id_array
 from broker.store.curves import read_curves, write_curves
 from broker.store.database import Connection
 from broker.store.tables import classifications, objects
-from broker.tracking import Tracked
 
 Key = tuple[str, str]  # survey and object id
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import sqlalchemy as sa
 
-from broker.errors import Outage
-from broker.routing import Outgoing
+from broker.base.errors import Outage
+from broker.objects.routing import Outgoing
 from broker.store.bulk import copy_rows, id_array
 from broker.store.database import Connection, Database, heartbeat
 from broker.store.tables import outbox

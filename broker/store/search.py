@@ -8,9 +8,9 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from broker.arrays import Array
+from broker.base.arrays import Array
+from broker.objects.selection import Selection, Sort
 from broker.photometry.units import mjd_from_datetime
-from broker.selection import Selection, Sort
 from broker.store.database import Connection
 from broker.store.tables import (
     CLASS_KEY,

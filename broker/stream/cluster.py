@@ -9,9 +9,9 @@ from typing import Any, Self, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 
-from broker.errors import FluxbrokerError, Outage
-from broker.logs import mask
-from broker.settings import Settings
+from broker.base.errors import FluxbrokerError, Outage
+from broker.base.logs import mask
+from broker.service.settings import Settings
 
 Client = TypeVar("Client")
 Result = TypeVar("Result")

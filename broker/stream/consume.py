@@ -10,11 +10,11 @@ from pathlib import Path
 
 from broker.alerts.files import read_packets
 from broker.alerts.received import Position
-from broker.errors import FluxbrokerError, Outage
-from broker.pipeline import Pipeline
-from broker.routing import DEAD_LETTERS, OUTPUT
-from broker.settings import Settings
-from broker.signals import stopping_on_signals
+from broker.base.errors import FluxbrokerError, Outage
+from broker.base.signals import stopping_on_signals
+from broker.objects.routing import DEAD_LETTERS, OUTPUT
+from broker.service.pipeline import Pipeline
+from broker.service.settings import Settings
 from broker.store import outbox
 from broker.store.database import STALL_SECONDS
 from broker.stream.cluster import Cluster

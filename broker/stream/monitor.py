@@ -9,7 +9,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from broker.stream.source import KafkaSource
 from broker.stream.tally import Tally
 

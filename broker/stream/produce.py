@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from broker.alerts.limits import MAX_MESSAGE_BYTES
 from broker.alerts.replay import Packet
-from broker.errors import Outage
+from broker.base.errors import Outage
 from broker.stream.cluster import Cluster, cause_of
 from broker.stream.publisher import PRODUCER
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from broker.routing import Outgoing
+from broker.objects.routing import Outgoing
 from broker.stream.cluster import Cluster, cause_of
 
 PRODUCER = {

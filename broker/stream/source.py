@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from broker.alerts.received import Position
-from broker.errors import FluxbrokerError, Outage
+from broker.base.errors import FluxbrokerError, Outage
 from broker.photometry.units import datetime_from_mjd, parse_time
-from broker.settings import Settings
+from broker.service.settings import Settings
 from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
 
 log = logging.getLogger(__name__)

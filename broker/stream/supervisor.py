@@ -10,10 +10,10 @@ import time
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
-from broker import logs
-from broker.errors import FluxbrokerError
-from broker.settings import Settings
-from broker.signals import stopping_on_signals
+from broker.base import logs
+from broker.base.errors import FluxbrokerError
+from broker.base.signals import stopping_on_signals
+from broker.service.settings import Settings
 from broker.stream.consume import consume_stream
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 
-from broker.errors import FluxbrokerError, Outage
+from broker.base.errors import FluxbrokerError, Outage
 from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
 
 

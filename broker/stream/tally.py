@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from broker.store.ingest import Outcome
+from broker.service.ingest import Outcome
 
 
 class Tally:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 from broker.alerts.received import Position, Received, receive
-from broker.errors import Outage
-from broker.pipeline import Pipeline
+from broker.base.errors import Outage
+from broker.service.ingest import ingest
+from broker.service.pipeline import Pipeline
 from broker.store import outbox
-from broker.store.ingest import ingest
 from broker.stream.source import Raw
 from broker.stream.tally import Tally
 

@@ -4,16 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from broker import markdown
+from broker.base import markdown
+from broker.classifier.classes import OTHER
 from broker.classifier.model import Model, model_folder
-from broker.photometry.classes import OTHER
-from broker.training import baseline, evaluation, plasticc_scores, report, shipped
-from broker.training.datasets import Datasets
-from broker.training.evaluation import Predictor, Scores, cases
-from broker.training.paper import PaperTraining
-from broker.training.run import Run
-from broker.training.samples import Labelled
-from broker.training.simulate import PlasticcSimulator, ZtfSimulator
+from broker.training import shipped
+from broker.training.augment.simulate import PlasticcSimulator, ZtfSimulator
+from broker.training.data.datasets import Datasets
+from broker.training.data.samples import Labelled
+from broker.training.fit.run import Run
+from broker.training.paper.models import PaperTraining
+from broker.training.score import baseline, evaluation, plasticc_scores, report
+from broker.training.score.evaluation import Predictor, Scores, cases
 
 BASELINE_EXAMPLES = 100_000
 

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from broker.classifier.classes import CLASSES
 from broker.classifier.live import LiveRecipe
-from broker.photometry.classes import CLASSES
-from broker.training import live
-from broker.training.datasets import Datasets
-from broker.training.examples import Plan, at_alerts, draw
-from broker.training.fitting import fit
-from broker.training.run import Run
-from broker.training.samples import Batch, Split
-from broker.training.simulate import PlasticcSimulator, RealSimulator, ZtfSimulator
+from broker.training.augment.examples import Plan, at_alerts, draw
+from broker.training.augment.simulate import PlasticcSimulator, RealSimulator, ZtfSimulator
+from broker.training.data.datasets import Datasets
+from broker.training.data.samples import Batch, Split
+from broker.training.fit import live
+from broker.training.fit.fitting import fit
+from broker.training.fit.run import Run
 
 RECIPE = LiveRecipe()
 ZTF_RECIPE = LiveRecipe(doubt_limits=True)

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from broker.base.errors import FluxbrokerError
 from broker.classifier.card import CARD_FILE
+from broker.classifier.classes import in_usual_order
 from broker.classifier.live import LiveRecipe
 from broker.classifier.model import model_folder
-from broker.errors import FluxbrokerError
 from broker.photometry.bands import LSST_AA
-from broker.photometry.classes import in_usual_order
-from broker.training import live
-from broker.training.examples import Plan, at_alerts, draw
-from broker.training.run import Run
-from broker.training.samples import Labelled, Split, take_fraction
-from broker.training.simulate import RealSimulator
+from broker.training.augment.examples import Plan, at_alerts, draw
+from broker.training.augment.simulate import RealSimulator
+from broker.training.data.samples import Labelled, Split, take_fraction
+from broker.training.fit import live
+from broker.training.fit.run import Run
 
 MIN_PER_CLASS = 8
 MAX_CLASSES = 50

@@ -8,10 +8,10 @@ import pandas as pd
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel
 
-from broker import tabular
-from broker.client import Client, photometry_frame
-from broker.errors import FluxbrokerError, Outage
-from broker.selection import MAX_PAGE_SIZE, MAX_RADIUS_ARCSEC, Page, Selection
+from broker.base.errors import FluxbrokerError, Outage
+from broker.objects.selection import MAX_PAGE_SIZE, MAX_RADIUS_ARCSEC, Page, Selection
+from broker.service.client import Client, photometry_frame
+from broker.tables import export
 
 router = APIRouter()
 
@@ -32,7 +32,7 @@ Day = Annotated[float, Query(allow_inf_nan=False, description="Days since the fi
 
 
 class ListQuery(Page):
-    format: tabular.Format = "json"
+    format: export.Format = "json"
 
 
 class ObjectRow(BaseModel):
@@ -70,12 +70,12 @@ class ObjectDetail(ObjectRow):
     history: list[dict[str, Any]]
 
 
-def _table(frame: pd.DataFrame, kind: tabular.Format, stem: str) -> Response:
+def _table(frame: pd.DataFrame, kind: export.Format, stem: str) -> Response:
     if kind == "json":
-        return Response(tabular.to_bytes(frame, kind), media_type="application/json")
+        return Response(export.to_bytes(frame, kind), media_type="application/json")
     media_type, suffix = _FILES[kind]
     headers = {"Content-Disposition": f'attachment; filename="{stem}.{suffix}"'}
-    return Response(tabular.to_bytes(frame, kind), media_type=media_type, headers=headers)
+    return Response(export.to_bytes(frame, kind), media_type=media_type, headers=headers)
 
 
 @router.get("/api/objects", response_model=ObjectList)
@@ -99,13 +99,13 @@ def get_object(broker: Broker, name: str) -> Any:
 
 
 @router.get("/api/photometry/{name:path}")
-def get_photometry(broker: Broker, name: str, format: tabular.Format = "json") -> Response:
+def get_photometry(broker: Broker, name: str, format: export.Format = "json") -> Response:
     """An object's points in nJy, as `fluxbroker classify` reads them."""
     return _table(broker.photometry(name), format, "photometry")
 
 
 @router.get("/api/spectrum/{name:path}")
-def get_spectrum(broker: Broker, name: str, day: Day, format: tabular.Format = "json") -> Response:
+def get_spectrum(broker: Broker, name: str, day: Day, format: export.Format = "json") -> Response:
     """The GP's flux by wavelength on one day."""
     return _table(broker.spectrum(name, day), format, "spectrum")
 
@@ -136,7 +136,7 @@ def cone_search(broker: Broker, request: Request) -> Response:
         info = f'<INFO ID="Error" name="Error" value={quoteattr(str(error))}/>'
         body = f'<VOTABLE version="1.1">{info}</VOTABLE>'
         return Response(body, 400, media_type="text/xml")
-    return Response(tabular.to_votable(listing.frame(), cone_search=True), media_type="text/xml")
+    return Response(export.to_votable(listing.frame(), cone_search=True), media_type="text/xml")
 
 
 def _angle(given: dict[str, str], name: str, low: float, high: float) -> float:

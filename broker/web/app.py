@@ -13,9 +13,9 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from broker.client import Client
-from broker.errors import FluxbrokerError, Outage
-from broker.logs import mask
+from broker.base.errors import FluxbrokerError, Outage
+from broker.base.logs import mask
+from broker.service.client import Client
 from broker.store.lookup import NotFound
 from broker.web import api, pages
 

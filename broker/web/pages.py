@@ -9,14 +9,14 @@ import jinja2
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import CLASSES, SUPERNOVA_CLASSES, in_usual_order
 from broker.classifier.features import main_peak
-from broker.errors import FluxbrokerError
 from broker.gp.spectrum import spectrum
-from broker.photometry.classes import CLASSES, SUPERNOVA_CLASSES, in_usual_order
+from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
 from broker.photometry.units import datetime_from_mjd
 from broker.plots.objects import object_figure, spectrum_figure
 from broker.plots.style import png
-from broker.selection import MAX_PAGE_SIZE, Page, Selection, Sort
 from broker.web.api import Broker, Day
 
 router = APIRouter()

@@ -14,7 +14,7 @@ from broker.alerts.alert import Unreadable
 from broker.alerts.decode import Decoder
 from broker.alerts.received import receive
 from broker.alerts.schemas import Schemas
-from broker.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError
 from tests.support import (
     body,
     container,

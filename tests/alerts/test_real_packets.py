@@ -10,9 +10,9 @@ import pytest
 from broker.alerts import classification
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
+from broker.objects.tracking import Tracked, answer
 from broker.photometry.bands import ZTF_AA, wavelength_of
 from broker.photometry.curve import LightCurve
-from broker.tracking import Tracked, answer
 from tests.support import alerts_of, body, curve_of, fluxbroker
 
 

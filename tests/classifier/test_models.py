@@ -4,12 +4,12 @@ import shutil
 import numpy as np
 import pytest
 
-from broker import resources
+from broker.base import resources
+from broker.base.errors import FluxbrokerError
 from broker.classifier.model import Classifier, Model
-from broker.errors import FluxbrokerError
-from broker.training import evaluation, plasticc_scores
-from broker.training.datasets import Datasets
-from broker.training.evaluation import Predictor
+from broker.training.data.datasets import Datasets
+from broker.training.score import evaluation, plasticc_scores
+from broker.training.score.evaluation import Predictor
 from tests.support import curve_of
 
 

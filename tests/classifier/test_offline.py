@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import broker
-from broker.client import photometry_frame
 from broker.photometry.bands import ZTF_AA
+from broker.service.client import photometry_frame
 from tests.support import curve_of, fluxbroker
 
 COLUMNS = "object_id,status,top_class,p_Ia,p_Iax,p_Ia-91bg,p_Ibc,p_II,p_SLSN-I,p_other"

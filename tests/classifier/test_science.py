@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from broker.classifier.classes import SUPERNOVA_CLASSES
 from broker.classifier.model import Classifier
 from broker.photometry.bands import LSST_AA, ZTF_AA
-from broker.photometry.classes import SUPERNOVA_CLASSES
 from broker.photometry.curve import LightCurve
-from broker.training import degrade
+from broker.training.augment import degrade
 from tests.support import curve_of
 
 

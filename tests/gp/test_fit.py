@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from broker.base.errors import FluxbrokerError
 from broker.bench.gp import supernova, with_george
 from broker.classifier.paper import PLASTICC_RECIPE
-from broker.errors import FluxbrokerError
 from broker.gp import kalman
 from broker.gp.compiled import CompiledFit
 from broker.gp.engines import load_engine

@@ -4,9 +4,9 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
-from broker import resources
 from broker.alerts.received import receive
-from broker.errors import FluxbrokerError
+from broker.base import resources
+from broker.base.errors import FluxbrokerError
 from broker.store import migrate, tables
 from broker.store.database import Database, QueryTooSlow
 from broker.store.prune import prune

@@ -6,14 +6,14 @@ from astropy.coordinates import SkyCoord
 from hypothesis import given
 from hypothesis import strategies as st
 
+from broker.base.errors import FluxbrokerError
 from broker.classifier.answer import Answer
-from broker.client import Client
-from broker.errors import FluxbrokerError
-from broker.filters import Filter
+from broker.objects.filters import Filter
+from broker.objects.selection import Selection
 from broker.photometry.summary import Summary
-from broker.pipeline import Pipeline
-from broker.selection import Selection
-from broker.settings import Settings
+from broker.service.client import Client
+from broker.service.pipeline import Pipeline
+from broker.service.settings import Settings
 from tests.support import alerts_of, curve_of, store
 
 PLACES = [(0.1, 0.0), (359.9, 0.0), (180.0, 89.8), (10.0, 89.9), (200.0, -60.0), (0.0, -90.0)]

@@ -10,9 +10,9 @@ from confluent_kafka import Producer
 
 import broker
 from broker.classifier.model import Model
-from broker.client import Client, photometry_frame
-from broker.filters import Filter
 from broker.local.kafka import Kafka
+from broker.objects.filters import Filter
+from broker.service.client import Client, photometry_frame
 from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_files, consume_stream, stream_worker
 from broker.stream.source import progress

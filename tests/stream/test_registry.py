@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from broker.client import Client
+from broker.service.client import Client
 from broker.stream.consume import consume_stream
 from tests.support import fluxbroker, framed, published, rubin_schema, send, source, wait_for
 

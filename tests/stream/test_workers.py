@@ -10,8 +10,8 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
-from broker.client import Client
 from broker.local.server import free_ports
+from broker.service.client import Client
 from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_stream
 from broker.stream.source import progress

@@ -4,15 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
+from broker.classifier.classes import CLASSES
 from broker.classifier.live import LiveRecipe
-from broker.photometry.classes import CLASSES
 from broker.photometry.curve import LightCurve
-from broker.training import catalog, metrics
-from broker.training.datasets import Datasets
-from broker.training.examples import Plan, draw
-from broker.training.relocate import Move, Source, at_own_times
-from broker.training.samples import Labelled
-from broker.training.simulate import PlasticcSimulator
+from broker.training.augment.examples import Plan, draw
+from broker.training.augment.relocate import Move, Source, at_own_times
+from broker.training.augment.simulate import PlasticcSimulator
+from broker.training.data import catalog
+from broker.training.data.datasets import Datasets
+from broker.training.data.samples import Labelled
+from broker.training.score import metrics
 from tests.support import curve_of
 
 

@@ -6,13 +6,14 @@ import pandas as pd
 import pytest
 
 import broker
+from broker.base.errors import FluxbrokerError
 from broker.classifier.model import Model, model_folder
-from broker.client import photometry_frame
-from broker.errors import FluxbrokerError
-from broker.training import live, transfer
-from broker.training.examples import whole
-from broker.training.fitting import Schedule, fit, logits_of, softmax
-from broker.training.samples import Labelled
+from broker.service.client import photometry_frame
+from broker.training import transfer
+from broker.training.augment.examples import whole
+from broker.training.data.samples import Labelled
+from broker.training.fit import live
+from broker.training.fit.fitting import Schedule, fit, logits_of, softmax
 from tests.support import curve_of, fluxbroker
 
 

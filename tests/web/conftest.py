@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from broker.alerts.received import receive
-from broker.pipeline import Pipeline
-from broker.settings import Settings
+from broker.service.pipeline import Pipeline
+from broker.service.settings import Settings
 from broker.stream.consume import consume_stream
 from tests.support import (
     COMMAND,

@@ -1,0 +1,1 @@
+"""What any program needs: errors, logs, compilation, parallel work, files. No astronomy."""

@@ -1,0 +1,15 @@
+"""The optional `train` extra."""
+
+import os
+from importlib.util import find_spec
+
+from broker.base.errors import FluxbrokerError
+
+
+def require_training(purpose: str) -> None:
+    """Call before importing TensorFlow: says how to install it, and quietens its start-up."""
+    if not all(map(find_spec, ("tensorflow", "gpflow", "sklearn"))):
+        raise FluxbrokerError(
+            f"{purpose} needs the `train` extra: in a checkout, run pip install '.[train]'"
+        )
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,0 +1,1 @@
+"""The settings, and the use cases: ingest, revise and query."""

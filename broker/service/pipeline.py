@@ -1,0 +1,45 @@
+"""The parts that the settings describe, each built when it is first needed."""
+
+from functools import cached_property
+
+from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
+from broker.alerts.decode import Decoder, open_decoder
+from broker.base.errors import FluxbrokerError
+from broker.classifier.model import Classifier
+from broker.objects.routing import Router
+from broker.service.settings import Settings
+from broker.store import migrate
+from broker.store.database import STALL_SECONDS, open_database
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, *, create: bool = False, stall_seconds: float = STALL_SECONDS
+    ) -> None:
+        self.settings = settings
+        self.database = open_database(settings, stall_seconds)
+        migrate.check(self.database, create=create)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return open_decoder(self.settings)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(self.settings.model, self.settings.engine, self.settings.prior)
+
+    @cached_property
+    def router(self) -> Router:
+        classes = self.classifier.default.classes
+        for name, rule in self.settings.filters.items():
+            for wanted in rule.classes:
+                if wanted.lower() not in map(str.lower, classes):
+                    raise FluxbrokerError(
+                        f"filter {name}: there is no class {wanted!r}, only {', '.join(classes)}"
+                    )
+        schema = ELASTICC_SCHEMA if self.settings.output_format == "elasticc" else OWN_SCHEMA
+        return Router(schema, tuple(self.settings.filters.values()))
+
+    def prepare(self) -> None:
+        """Build all parts now, so that a bad setting shows at the start and not in a batch."""
+        _ = self.decoder, self.router

@@ -1,0 +1,257 @@
+"""Delimited text as people and spreadsheets save it, read in chunks of bounded size."""
+
+import bz2
+import csv
+import gzip
+import io
+import itertools
+import lzma
+import re
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from broker.base.arrays import Floats
+from broker.base.errors import FluxbrokerError
+
+BLOCK_CHARS = 3_000_000
+MAX_LINES_ABOVE_HEADER = 100
+MAX_LINE_CHARS = 100_000
+MAX_ID_CHARS = 100
+
+Table: TypeAlias = Path | pd.DataFrame
+OnProgress = Callable[[float], None]  # receives the fraction of a file that has been read
+
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_SPACES = r"\s+"
+_BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "\\n"}
+_FLAGS = {
+    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), 1.0),
+    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), 0.0),
+}
+# Spellings of the same column, across Kaggle, Zenodo and users' own tables.
+_SYNONYMS = {
+    "objectid": "object_id",
+    "detected_bool": "detected",
+    "fluxerr": "flux_err",
+    "magerr": "mag_err",
+    "filter": "band",
+    "decl": "dec",
+}
+
+
+def _column_name(cell: object) -> str:
+    name = re.sub(r"[\s_-]+", "_", str(cell).strip().lstrip("#").strip().lower())
+    return _SYNONYMS.get(name, name)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Part of a table. The frame's index is the line number, so errors can point at a cell."""
+
+    source: str
+    frame: pd.DataFrame
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def refuse(self, bad: pd.Series, column: str, why: str) -> None:
+        """Raise for the first row marked bad, if any."""
+        if bad.any():
+            line = bad.idxmax()
+            value = self.text(column)[line][:40]
+            raise FluxbrokerError(f"{self.source}, line {line}: {column} {value!r} {why}")
+
+    def _each(self, column: str, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
+        """Convert a column as stripped text, each distinct value once."""
+        codes, values = pd.factorize(self.frame[column], use_na_sentinel=False)
+        text = pd.Series(["" if pd.isna(v) else str(v).strip() for v in values], dtype=object)
+        return pd.Series(convert(text).to_numpy()[codes], index=self.frame.index)
+
+    def text(self, column: str) -> pd.Series:
+        return self._each(column, lambda text: text)
+
+    def ids(self) -> pd.Series:
+        def is_rounded(text: pd.Series) -> pd.Series:
+            return text.str.fullmatch(r"\d[.,]\d+[eE]\+?\d+|\d[eE]\+\d+|\d{16,}\.0+")
+
+        def is_unfit(text: pd.Series) -> pd.Series:
+            return ~text.str.fullmatch(rf"[^\x00-\x1f]{{1,{MAX_ID_CHARS}}}")
+
+        self.refuse(
+            self._each("object_id", is_rounded),
+            "object_id",
+            "was saved as a floating-point number, which loses digits: save ids as text",
+        )
+        self.refuse(
+            self._each("object_id", is_unfit),
+            "object_id",
+            f"must be 1 to {MAX_ID_CHARS} printable characters",
+        )
+        return self._each("object_id", lambda t: t.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
+
+    def numbers(self, column: str) -> Floats:
+        """NaN where a cell is blank. Decimal commas count, unless they could mark thousands."""
+        cells = self.frame[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            return np.asarray(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+        text = self.text(column).astype(object).str.replace("−", "-")
+        text = text.str.replace(r"(?<=\d)[\s'](?=\d{3})", "", regex=True)
+        commas = text.str.contains(",")
+        if commas.any():
+            point_is_decimal = text.str.contains(r"^[^,]*\.(?!\d{3}$)[^,]*$|,.*\.").any()
+            comma_is_decimal = text.str.contains(
+                r"^[^.]*,(?!\d{3}$)[^.,]*$|\..*,|^-?0,|\d{4},"
+            ).any()
+            self.refuse(
+                commas & (point_is_decimal == comma_is_decimal),
+                column,
+                "is ambiguous: its comma could mark decimals or thousands; save it as 1234.5",
+            )
+            thousands = "." if comma_is_decimal else ","
+            text = text.str.replace(thousands, "").str.replace(",", ".")
+        blank = text.str.lower().isin(_BLANKS)
+        self.refuse(pd.to_numeric(text, errors="coerce").isna() & ~blank, column, "is not a number")
+        return np.asarray(text.mask(blank, "nan").to_numpy(dtype=np.float64))
+
+    def flags(self, column: str) -> Floats:
+        """1 for true, 0 for false and NaN for blank."""
+        known = _FLAGS | dict.fromkeys(_BLANKS, np.nan)
+        flags = self._each(column, lambda text: text.map(lambda v: known.get(v.lower(), -1.0)))
+        self.refuse(flags < 0, column, "is neither true nor false")
+        return np.asarray(flags.to_numpy(dtype=np.float64))
+
+
+def read_rows(table: Table, key: str = "object_id") -> Iterator[Rows]:
+    """The rows of a table that has the `key` column, less blank rows and repeated headers."""
+    return (block() for block in read_blocks(table, None, key))
+
+
+def read_blocks(
+    table: Table, on_progress: OnProgress | None = None, key: str = "object_id"
+) -> Iterator[Callable[[], Rows]]:
+    """As `read_rows`, but each part is parsed only when called, so another process can do that."""
+    if isinstance(table, pd.DataFrame):
+        frame = table.reset_index() if table.index.name == key else table
+        frame = frame.set_axis(_header(list(frame.columns), "the table"), axis="columns")
+        if key not in frame.columns:
+            raise FluxbrokerError(f"the table has no {key} column")
+        yield partial(_tidy, "the table", frame.set_axis(range(1, len(frame) + 1)), key)
+        return
+    try:
+        yield from _read_file(table, on_progress, key)
+    except UnicodeDecodeError:
+        raise FluxbrokerError(f"{table} is not UTF-8 text: save it as CSV in UTF-8") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FluxbrokerError(f"cannot read {table}: {cause}") from None
+
+
+def _read_file(
+    path: Path, on_progress: OnProgress | None, key: str
+) -> Iterator[Callable[[], Rows]]:
+    with path.open("rb") as raw:
+        opener = _OPENERS.get(path.suffix.lower())
+        text = io.TextIOWrapper(opener(raw) if opener else raw, encoding="utf-8-sig")
+        line, separator, names = _find_header(text, path, key)
+        while block := text.read(BLOCK_CHARS):
+            block += (rest := text.readline(MAX_LINE_CHARS))
+            if len(rest) == MAX_LINE_CHARS:
+                raise FluxbrokerError(f"{path} has a line of over {MAX_LINE_CHARS:,} characters")
+            if '"' in block and block.count('"') % 2:  # a quoted cell may run over several lines
+                for _, more in zip(
+                    range(100), iter(lambda: text.readline(MAX_LINE_CHARS), ""), strict=False
+                ):
+                    block += more
+                    if more.count('"') % 2:
+                        break
+            yield partial(_parse, str(path), block, line + 1, separator, names, key)
+            line += block.count("\n")
+            if on_progress and raw.seekable():
+                on_progress(raw.tell() / path.stat().st_size)
+
+
+def _parse(source: str, block: str, line: int, separator: str, names: list[str], key: str) -> Rows:
+    def too_long(number: int) -> FluxbrokerError:
+        return FluxbrokerError(f"{source}, line {number}: the row has more cells than the header")
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+            frame = pd.read_csv(
+                io.BytesIO(block.encode()),
+                sep=separator,
+                names=[*names, "#spare"],  # which catches rows with a cell too many
+                index_col=False,
+                dtype={"object_id": object},
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                float_precision="round_trip",
+                low_memory=False,
+            )
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise too_long(line + int(found[1]) - 1) from None
+        raise FluxbrokerError(
+            f"{source} has a broken row from line {line} on: {str(error).strip()}"
+        ) from None
+    rows = _tidy(source, frame.set_axis(frame.index + line), key)
+    if (extra := rows.text("#spare") != "").any():
+        raise too_long(extra.idxmax())
+    return rows
+
+
+def _find_header(text: io.TextIOWrapper, path: Path, key: str) -> tuple[int, str, list[str]]:
+    """Read up to the header, and return its line number, its separator and the column names."""
+    lines = iter(lambda: text.readline(MAX_LINE_CHARS), "")
+    for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER + 1), start=1):
+        if len(line) == MAX_LINE_CHARS:
+            raise FluxbrokerError(f"{path}, line {number}: over {MAX_LINE_CHARS:,} characters")
+        for separator in (",", ";", "\t", "|", _SPACES):
+            if separator == _SPACES:
+                cells = line.lstrip("# ").split()
+            else:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = list(map(_column_name, cells))
+            # A title may mention the key, but only a header starts with it or names a coordinate.
+            spaced_prose = (
+                separator == _SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
+            )
+            if key in names and not spaced_prose and (len(cells) > 1 or separator == _SPACES):
+                return number, separator, _header(cells, str(path))
+    raise FluxbrokerError(
+        f"{path} has no header with a column named {key} "
+        f"in its first {MAX_LINES_ABOVE_HEADER} lines"
+    )
+
+
+def _header(cells: list[Any], source: str) -> list[str]:
+    names = [_column_name(cell) or f"#{i}" for i, cell in enumerate(cells)]
+    for name in names:
+        if names.count(name) > 1:
+            raise FluxbrokerError(f"{source} has two columns named {name}")
+    return names
+
+
+def _tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
+    rows = Rows(source, frame)
+    is_header = rows._each(key, lambda text: text.map(_column_name) == key)
+    is_note = rows._each(frame.columns[0], lambda text: text.str.match(r"(?i)#|```|totals?:?$"))
+    # Without a key, a row counts only if it has a number in it: the others are blank, or units.
+    blank = rows.text(key) == ""
+    if blank.any():
+        suspects = Rows(source, frame[blank])
+        has_number = (suspects.text(c).str.match(r"[-+−]?\.?\d") for c in frame.columns)
+        blank[blank] = ~np.logical_or.reduce(list(has_number))
+    return Rows(source, frame[~(is_header | is_note | blank).to_numpy(dtype=bool)])

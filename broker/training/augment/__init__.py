@@ -1,0 +1,1 @@
+"""From a few labelled objects to many examples."""

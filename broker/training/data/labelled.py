@@ -1,0 +1,43 @@
+"""A user's light curves, with a table of their labels."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import CLASSES, OTHER
+from broker.photometry.units import usable_redshift
+from broker.tables.delimited import Rows, read_rows
+from broker.tables.grouping import CurveReader
+from broker.tables.metadata import one_row_per_object, read_metadata
+from broker.training.data.samples import Labelled
+from broker.training.data.truth import SUPERNOVAE
+
+
+def _labels(rows: Rows) -> pd.DataFrame:
+    column = next(
+        (c for c in ("label", "class", "type", "true_target", "target") if c in rows), None
+    )
+    if column is None:
+        raise FluxbrokerError(f"{rows.source} needs a label column (or PLAsTiCC's target)")
+    if column.endswith("target"):
+        labels = [SUPERNOVAE.get(n, OTHER) if n > 0 else "" for n in rows.numbers(column)]
+    else:
+        labels = rows.text(column).tolist()
+    return pd.DataFrame({"label": labels}, index=rows.ids())
+
+
+def read_labelled(lightcurves: Path, labels: Path) -> list[Labelled]:
+    """The objects that have a label. Labels that differ only in letter case are one class."""
+    facts = one_row_per_object(map(_labels, read_rows(labels)), labels).join(read_metadata(labels))
+    spellings = [*CLASSES, *facts["label"].value_counts().index]
+    usual = {name.lower(): name for name in reversed(spellings)}
+    rows = facts[facts["label"] != ""].to_dict("index")
+    objects = []
+    for object_id, curve in CurveReader([lightcurves]):
+        if row := rows.get(object_id):
+            z = usable_redshift(row["redshift"])
+            objects.append(Labelled(object_id, usual[row["label"].lower()], curve, z, z))
+    if not objects:
+        raise FluxbrokerError(f"no object in {lightcurves} has a label in {labels}")
+    return objects

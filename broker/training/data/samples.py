@@ -1,0 +1,76 @@
+"""Labelled objects, and the arrays that a network learns from."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from broker.base.arrays import Bools, Floats, Ints
+from broker.classifier.inputs import Inputs
+from broker.photometry.curve import LightCurve
+
+
+@dataclass(frozen=True)
+class Labelled:
+    object_id: str
+    label: str
+    curve: LightCurve
+    redshift: float | None = None  # what a survey would know
+    true_redshift: float | None = None  # for augmentation only
+    kind: str = ""  # a finer label, or how the label was found
+    position: tuple[float, float] | None = None
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Labelled]
+    validation: list[Labelled]
+    test: list[Labelled]
+
+
+def take_fraction(
+    objects: Sequence[Labelled], fraction: float, seed: int
+) -> tuple[list[Labelled], list[Labelled]]:
+    """That fraction of each class (at least one object), and the rest. Order doesn't matter."""
+    taken, rest = [], []
+    for label in sorted({item.label for item in objects}):
+        own = [item for item in objects if item.label == label]
+        own.sort(key=lambda item: item.object_id)
+        np.random.default_rng([seed, zlib.crc32(label.encode())]).shuffle(own)  # type: ignore[arg-type]
+        count = max(1, round(fraction * len(own)))
+        taken += own[:count]
+        rest += own[count:]
+    return taken, rest
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Floats
+    scalars: Floats
+    labels: Ints
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[Inputs, int]]) -> Self:
+        images, scalars, labels = [], [], []
+        for inputs, label in pairs:
+            images.append(inputs.image.astype(np.float16))  # half the memory
+            scalars.append(inputs.scalars)
+            labels.append(label)
+        return cls(np.array(images), np.array(scalars), np.array(labels))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Batch"]) -> Self:
+        return cls(
+            np.concatenate([part.images for part in parts]),
+            np.concatenate([part.scalars for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, keep: Bools | Ints | slice) -> Self:
+        return type(self)(self.images[keep], self.scalars[keep], self.labels[keep])

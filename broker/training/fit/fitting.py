@@ -1,0 +1,123 @@
+"""The training loop."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from broker.base.arrays import Floats, Ints
+from broker.classifier.live import N_REDSHIFT_SCALARS
+from broker.training.data.samples import Batch
+from broker.training.fit.networks import KerasModel
+from broker.training.fit.run import Arrays, load_arrays, save_arrays
+from broker.training.fit.runtime import keras, tf
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Adam, warming up and then cooling along a cosine. The best round on validation is kept."""
+
+    steps: int
+    rate: float
+    rounds: int = 10
+    batch_size: int = 128
+    weight_decay: float = 0.0
+    class_weights: bool = False  # §4.2's N / (classes × N_j)
+    redshift_dropout: float = 0.0
+
+    def rate_at(self, step: int) -> float:
+        warm = min(1.0, (step + 1) / (0.05 * self.steps))
+        return self.rate * warm * 0.5 * (1 + math.cos(math.pi * step / self.steps))
+
+
+def logits_of(network: KerasModel, batch: Batch) -> Floats:
+    parts = (batch[start : start + 512] for start in range(0, len(batch), 512))
+    return np.concatenate(
+        [network([part.images.astype(np.float32), part.scalars]).numpy() for part in parts]
+    )
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def balancing_weights(labels: Ints) -> Floats:
+    counts = np.bincount(labels)
+    return np.asarray(len(labels) / (np.count_nonzero(counts) * counts[labels]))
+
+
+def log_loss(labels: Ints, logits: Floats, weights: Floats) -> float:
+    own = softmax(logits.astype(np.float64))[np.arange(len(labels)), labels]
+    return float(-np.average(np.log(own + 1e-12), weights=weights))
+
+
+def without_redshift(batch: Batch) -> Batch:
+    scalars = batch.scalars.copy()
+    scalars[:, :N_REDSHIFT_SCALARS] = 0
+    return Batch(batch.images, scalars, batch.labels)
+
+
+def _minibatches(size: int, schedule: Schedule, rng: np.random.Generator) -> Iterator[Ints]:
+    per_epoch = max(size // schedule.batch_size, 1)
+    while True:
+        yield from np.resize(rng.permutation(size), (per_epoch, schedule.batch_size))
+
+
+def fit(
+    network: KerasModel,
+    train: Batch,
+    schedule: Schedule,
+    seed: int,
+    judge: Callable[[KerasModel], float] | None = None,
+    checkpoint: Path | None = None,
+) -> Arrays:
+    """Leave the network with the weights that `judge` scores lowest, or else with the last."""
+    optimiser = keras.optimizers.AdamW(
+        schedule.rate, weight_decay=schedule.weight_decay, clipnorm=1
+    )
+    optimiser.build(network.trainable_variables)
+    weights = balancing_weights(train.labels) if schedule.class_weights else np.ones(len(train))
+
+    def learn(images: Floats, scalars: Floats, labels: Ints, weight: Floats, rate: Floats) -> None:
+        with tf.GradientTape() as tape:
+            logits = network([tf.cast(images, tf.float32), scalars], training=True)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+            loss = tf.reduce_mean(losses * tf.cast(weight, tf.float32)) + sum(network.losses)
+        optimiser.learning_rate.assign(rate)
+        optimiser.apply(tape.gradient(loss, network.trainable_variables))
+
+    step = tf.function(learn, autograph=False)
+    state = [*network.variables, *optimiser.variables]
+    done, lowest, best = 0, math.inf, network.get_weights()
+    if checkpoint and checkpoint.exists():
+        progress, *saved = load_arrays(checkpoint)
+        done, lowest, best = int(progress[0]), float(progress[1]), saved[len(state) :]
+        for variable, value in zip(state, saved, strict=False):
+            variable.assign(value)
+    bounds = np.linspace(0, schedule.steps, schedule.rounds + 1).astype(int)
+    for number in range(done, schedule.rounds):
+        rng = np.random.default_rng([seed, number])
+        steps = range(bounds[number], bounds[number + 1])
+        for i, rows in zip(steps, _minibatches(len(train), schedule, rng), strict=False):
+            part = train[rows]
+            if schedule.redshift_dropout:
+                dropped = rng.random(len(rows)) < schedule.redshift_dropout
+                part.scalars[dropped, :N_REDSHIFT_SCALARS] = 0
+            rate = np.array(schedule.rate_at(i), np.float32)
+            step(part.images, part.scalars, part.labels, weights[rows], rate)
+        score = judge(network) if judge else -number
+        if score < lowest:
+            lowest, best = score, network.get_weights()
+        if checkpoint:
+            values = [variable.numpy() for variable in state]
+            save_arrays(checkpoint, [np.array([number + 1, lowest]), *values, *best])
+    network.set_weights(best)
+    return list(best)
+
+
+def balanced_loss_on(validation: Batch) -> Callable[[KerasModel], float]:
+    weights = balancing_weights(validation.labels)
+    return lambda network: log_loss(validation.labels, logits_of(network, validation), weights)
