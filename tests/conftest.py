@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from broker.classifier.model import Classifier
+from broker.classifier.choice import Classifier
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
@@ -15,11 +15,9 @@ from broker.service.client import Client
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
-from broker.tables.grouping import CurveReader
-from broker.tables.metadata import read_metadata
 from broker.training.data.download import plasticc_sample
-from broker.training.data.samples import Labelled
-from broker.training.data.truth import in_test_split, read_truth
+from broker.training.data.plasticc import read_plasticc
+from broker.training.data.truth import in_test_split
 from tests.support import KAFKA_PASSWORD, ROOT
 
 hypothesis_settings.register_profile(
@@ -49,20 +47,7 @@ def data():
 @pytest.fixture(scope="session")
 def plasticc():
     """PLAsTiCC's test split."""
-    lightcurves, metadata = plasticc_sample()
-    facts = read_truth(metadata).join(read_metadata(metadata)).fillna(0).to_dict("index")
-    return [
-        Labelled(
-            name,
-            (row := facts[name])["label"],
-            curve,
-            row["redshift"] or None,
-            row["true_z"] or None,
-            f"{row['target']:.0f}",
-        )
-        for name, curve in CurveReader([lightcurves])
-        if in_test_split(name)
-    ]
+    return [item for item in read_plasticc(*plasticc_sample()) if in_test_split(item.object_id)]
 
 
 @pytest.fixture(scope="session")

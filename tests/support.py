@@ -16,6 +16,8 @@ from broker.alerts import classification
 from broker.alerts.alert import Alert
 from broker.alerts.received import Received
 from broker.alerts.replay import Packet, Replay
+from broker.context.record import Context
+from broker.objects.answering import Answerer
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
 from broker.service.ingest import ingest
@@ -39,17 +41,32 @@ def curve_of(n=24, seed=0, start=60_000.0, bands=LSST_AA[1:5]):
     )
 
 
-def alerts_of(curve, name="1", *, history=True, survey="rubin", **fields):
+def alerts_of(curve, name="1", *, history=True, survey="rubin", sent_ms=None, **facts):
     """An alert for each detection."""
-    fields = {"ra": 10.0, "dec": -20.0} | fields
     return [
         Alert(
-            survey, name, i + 1, i + 1, float(curve.mjd[i]),
-            wavelength_aa=curve.wavelength_aa[i], flux_njy=curve.flux_njy[i],
-            flux_err_njy=curve.flux_err_njy[i], curve=curve[0 if history else i : i + 1], **fields,
+            survey=survey,
+            object_id=name,
+            alert_id=i + 1,
+            packet_id=i + 1,
+            mjd=float(curve.mjd[i]),
+            wavelength_aa=curve.wavelength_aa[i],
+            flux_njy=curve.flux_njy[i],
+            flux_err_njy=curve.flux_err_njy[i],
+            curve=curve[0 if history else i : i + 1],
+            context=Context.of(**{"ra": 10.0, "dec": -20.0} | facts),
+            sent_ms=sent_ms,
         )
         for i in np.flatnonzero(curve.detected).tolist()
-    ]  # fmt: skip
+    ]
+
+
+def answered(tracked, classifier):
+    """The classifications that the object has been asked for."""
+    answerer = Answerer(classifier)
+    answerer.add(tracked)
+    answerer.finish()
+    return [item.classification for item in tracked.answered]
 
 
 def store(pipeline, alerts):
@@ -59,10 +76,8 @@ def store(pipeline, alerts):
 
 
 def packets_of(curves, redshifts=None):
-    def facts(name):
-        return (redshifts or {}).get(name) or np.nan, 10.0, -20.0
-
-    with Replay(curves.items(), facts) as replay:
+    contexts = {name: Context(10.0, -20.0, (redshifts or {}).get(name)) for name in curves}
+    with Replay(curves.items(), contexts) as replay:
         return list(replay)
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from broker.base.errors import FluxbrokerError
+from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
 
 Epoch = tuple[float, float]  # MJD and wavelength
@@ -18,13 +19,11 @@ class Alert(NamedTuple):
     alert_id: int
     packet_id: int  # ELAsTiCC numbers its packets apart from its detections
     mjd: float
-    ra: float | None
-    dec: float | None
     wavelength_aa: float  # this and the flux are the triggering detection's, or NaN
     flux_njy: float
     flux_err_njy: float
     curve: LightCurve  # all of the packet's photometry
-    redshift: float | None = None
+    context: Context = NO_CONTEXT
     withdrawn: frozenset[Epoch] = frozenset()
     n_dropped: int = 0  # points with a missing or absurd value
     skipped: str | None = None  # why there is no object to classify

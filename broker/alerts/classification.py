@@ -11,6 +11,7 @@ import fastavro
 
 from broker.alerts.schemas import own_schema
 from broker.classifier.answer import Answer
+from broker.context.record import Context
 
 OWN_SCHEMA = "fluxbroker.v1.Classification"
 ELASTICC_SCHEMA = "elasticc.v0_9_1.brokerClassfication"  # their spelling
@@ -21,7 +22,7 @@ _CLASS_IDS = {"Ia": 2222, "Ibc": 2223, "II": 2224, "Iax": 2225, "Ia-91bg": 2226,
 _RESIDUAL, _NOT_CLASSIFIED = 200, 300
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Classification:
     id: str
     survey: str
@@ -32,8 +33,7 @@ class Classification:
     alert_id: int
     packet_id: int
     mjd: float
-    ra: float | None
-    dec: float | None
+    context: Context
     alert_sent_ms: int | None
     answer: Answer
     classified_ms: int
@@ -53,8 +53,8 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "isCurrent": c.is_current,
         "alertId": str(c.alert_id),
         "mjdTai": c.mjd,
-        "ra": c.ra,
-        "dec": c.dec,
+        "ra": c.context.ra,
+        "dec": c.context.dec,
         "status": c.answer.status.value,
         "topClass": c.answer.top_class,
         "topProbability": c.answer.top_probability,

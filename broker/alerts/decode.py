@@ -6,8 +6,8 @@ from broker.alerts import container
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import MAX_MESSAGE_BYTES
 from broker.alerts.schemas import Schemas
+from broker.alerts.topics import names_topic
 from broker.base.errors import FluxbrokerError
-from broker.service.settings import Settings, names_topic
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 BARE_FILE_SCHEMA = "elasticc.v0_9_1.alert"
@@ -44,8 +44,3 @@ class Decoder:
             "not an Avro container, and without a schema id; "
             "a bare ELAsTiCC body needs its schema folder, and its topic in bare_topics"
         )
-
-
-def open_decoder(settings: Settings) -> Decoder:
-    registry = settings.schema_registry.get_secret_value() if settings.schema_registry else None
-    return Decoder(Schemas(settings.schemas, registry), settings.bare_topics)

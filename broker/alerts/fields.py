@@ -1,48 +1,127 @@
-"""The wanted fields of one packet, as `walk` leaves them, and what all surveys do with them."""
+"""What a survey's module declares, and the fields of one packet that its reader is given."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from broker.alerts.alert import Alert, Epoch, Unreadable
 from broker.alerts.limits import MJD_RANGE
+from broker.alerts.plan import Path, Wanted
+from broker.alerts.walk import text_code
 from broker.base.arrays import Bools, Floats, Ints
 from broker.base.jit import compiled
+from broker.context.record import Context
+from broker.photometry.bands import wavelength_of
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import usable_redshift
 
-N_COLUMNS = 10
-# Row 0 has these, and each later row is a point. A survey numbers its own columns from EXTRA.
-OBJECT, ALERT, PACKET, RA, DEC, REDSHIFT, HEAD_EXTRA = range(1, 8)
-GROUP, TIME, BAND, FLUX, FLUX_ERR, EXTRA = range(6)
-TRIGGER, DETECTION, FORCED = range(3)
+TRIGGER, DETECTION, FORCED = range(3)  # the groups of a packet's points
+
+
+@dataclass(frozen=True)
+class Survey:
+    name: str
+    schema_prefix: str  # of the full name of its alerts' schema
+    signature: Path  # a field that its schema has, whatever another broker renames that to
+    bands: Mapping[int | str, str]  # from a packet's number or letter to the band's name
+    wanted: Wanted
+    read: Callable[["Fields"], Alert]
+
+    @cached_property
+    def wavelength_by_code(self) -> Floats:
+        table = np.full(256, np.nan)
+        for code, band in self.bands.items():
+            table[text_code(code) if isinstance(code, str) else code] = wavelength_of(band)
+        return table
+
+
+class Points(NamedTuple):
+    """A value for each row of the packet, with NaN where it has none."""
+
+    mjd: Floats
+    wavelength_aa: Floats
+    flux_njy: Floats
+    flux_err_njy: Floats
+    detected: Bools
 
 
 @dataclass(frozen=True)
 class Fields:
+    """The wanted fields of one packet, as `walk` leaves them. A null is NaN, 0 or empty text."""
+
+    survey: Survey
+    schema_fields: Mapping[Path, str]
     data: bytes
-    numbers: Floats
+    rows: Floats
+    head: list[float]
     exact: Ints
 
     @property
-    def points(self) -> Floats:
-        """Indexed by column first."""
-        return self.numbers[1:].T
+    def groups(self) -> Floats:
+        return self.rows[:, 0]
 
-    def number(self, column: int) -> float:
-        return float(self.numbers[0, column])
+    def column(self, name: str) -> Floats:
+        return self.rows[:, self.survey.wanted.column_of[name]]
 
-    def integer(self, column: int) -> int:
-        return int(self.exact[0, column])
+    def wavelengths(self, band_column: str) -> Floats:
+        return _by_code(self.column(band_column), self.survey.wavelength_by_code)
 
-    def text(self, column: int) -> str:
-        start, size = divmod(self.integer(column), 2**32)
+    def number(self, path: Path) -> float:
+        return self.head[self.survey.wanted.slot_of[path]]
+
+    def integer(self, path: Path) -> int:
+        return int(self.exact[self.survey.wanted.slot_of[path]])
+
+    def text(self, path: Path) -> str:
+        if self.schema_fields.get(path) != "string":
+            return ""
+        start, size = divmod(self.integer(path), 2**32)
         return self.data[start : start + size].decode(errors="replace")
+
+    def alert(
+        self,
+        object_id: str,
+        points: Points,
+        context: Context,
+        *,
+        alert_id_field: Path,
+        packet_id: int = 0,
+        withdrawn: frozenset[Epoch] = frozenset(),
+        solar_system: bool = False,
+    ) -> Alert:
+        """Check and put together what the survey's reader found."""
+        (triggers,) = (self.groups == TRIGGER).nonzero()
+        if len(triggers) != 1 or math.isnan(self.number(alert_id_field)):
+            raise Unreadable("the packet lacks its triggering detection, or that detection's id")
+        trigger, alert_id = triggers[0], self.integer(alert_id_field)
+        mjd = float(points.mjd[trigger])
+        skipped = "solar_system" if solar_system else None if object_id else "no_object_id"
+        if not skipped and not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
+            raise Unreadable(f"the alert's MJD, {mjd:g}, is outside the years 1900 to 2100")
+        plausible = points._replace(mjd=_plausible(points.mjd, *MJD_RANGE))
+        curve, n_dropped = LightCurve.counting_drops(*plausible)
+        return Alert(
+            survey=self.survey.name,
+            object_id=object_id,
+            alert_id=alert_id,
+            packet_id=packet_id or alert_id,
+            mjd=mjd,
+            wavelength_aa=float(points.wavelength_aa[trigger]),
+            flux_njy=float(points.flux_njy[trigger]),
+            flux_err_njy=float(points.flux_err_njy[trigger]),
+            curve=curve,
+            context=context,
+            withdrawn=withdrawn,
+            n_dropped=n_dropped,
+            skipped=skipped,
+        )
 
 
 @compiled
-def by_code(codes: Floats, table: Floats) -> Floats:
+def _by_code(codes: Floats, table: Floats) -> Floats:
     """Look small whole numbers up in a table; any other value gives NaN."""
     return np.array([table[int(code)] if 0 <= code < len(table) else np.nan for code in codes])
 
@@ -50,43 +129,3 @@ def by_code(codes: Floats, table: Floats) -> Floats:
 @compiled
 def _plausible(mjd: Floats, first: float, last: float) -> Floats:
     return np.where((mjd >= first) & (mjd <= last), mjd, np.nan)
-
-
-def build(
-    fields: Fields,
-    survey: str,
-    object_id: str,
-    points: tuple[Floats, Floats, Floats, Floats, Bools],
-    *,
-    withdrawn: frozenset[Epoch] = frozenset(),
-    solar_system: bool = False,
-) -> Alert:
-    mjd, wavelength, flux, err, detected = points
-    triggers = (fields.points[GROUP] == TRIGGER).nonzero()[0]
-    if len(triggers) != 1 or math.isnan(fields.number(ALERT)):
-        raise Unreadable("the packet lacks its triggering detection, or that detection's id")
-    trigger = triggers[0]
-    skipped = "solar_system" if solar_system else None if object_id else "no_object_id"
-    if not skipped and not MJD_RANGE[0] <= mjd[trigger] <= MJD_RANGE[1]:
-        raise Unreadable(f"the alert's MJD, {mjd[trigger]:g}, is outside the years 1900 to 2100")
-    plausible = _plausible(mjd, *MJD_RANGE)
-    curve, n_dropped = LightCurve.counting_drops(plausible, wavelength, flux, err, detected)
-    ra, dec = fields.number(RA), fields.number(DEC)
-    placed = abs(ra) <= 360 and abs(dec) <= 90
-    return Alert(
-        survey,
-        object_id,
-        fields.integer(ALERT),
-        fields.integer(PACKET) or fields.integer(ALERT),
-        float(mjd[trigger]),
-        ra % 360 if placed else None,
-        dec if placed else None,
-        float(wavelength[trigger]),
-        float(flux[trigger]),
-        float(err[trigger]),
-        curve,
-        usable_redshift(fields.number(REDSHIFT)),
-        withdrawn,
-        n_dropped,
-        skipped,
-    )

@@ -1,50 +1,46 @@
 """Read the packets of one writer's schema, whichever survey's it is."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 
 import numpy as np
 
 from broker.alerts import walk
 from broker.alerts.alert import Alert, Unreadable
-from broker.alerts.fields import N_COLUMNS, Fields
+from broker.alerts.fields import Fields
 from broker.alerts.limits import MAX_POINTS_PER_ALERT
-from broker.alerts.plan import Plan, Schema, Wanted
-from broker.alerts.surveys import elasticc, rubin, ztf
-from broker.photometry.units import PLASTICC_ZERO_POINT, njy_per_count
+from broker.alerts.plan import Plan, Schema, Wanted, full_name
+from broker.alerts.surveys import survey_of
+
+USUAL_POINTS = 1_024  # a packet with more is walked a second time, with room for the limit
 
 
 class PacketReader:
-    """The survey is told by the fields, because other brokers pass packets on under new names."""
-
     def __init__(self, schema: Schema, named: Mapping[str, Schema] = {}) -> None:
-        kinds = Plan(schema, named, Wanted()).kinds
-        self._read: Callable[[Fields], Alert]
-        if kinds.get(("objectId",)) == "string" and ("candidate", "jd") in kinds:
-            wanted, self._read = ztf.WANTED, ztf.read
-        elif ("diaSource", "midpointMjdTai") in kinds:
-            survey = "plasticc" if ("diaObject", "hostPhotoZ") in kinds else "rubin"
-            wanted, self._read = rubin.WANTED, partial(rubin.read, survey=survey)
-        elif ("diaSource", "midPointTai") in kinds:
-            # SNANA's packet writer rescales to nJy. The draft, which has no photo-z, predates that.
-            is_draft = elasticc.PHOTO_Z not in kinds and ("cutoutDifference",) in kinds
-            scale = float(njy_per_count(PLASTICC_ZERO_POINT)) if is_draft else 1.0
-            wanted, self._read = elasticc.WANTED, partial(elasticc.read, njy_per_count=scale)
-        else:
-            raise Unreadable("the schema is not that of a Rubin, ZTF or ELAsTiCC alert")
-        self._program = Plan(schema, named, wanted).program
+        self._schema_fields = Plan(schema, named, Wanted()).kinds
+        is_named = isinstance(schema, dict) and "name" in schema
+        self._survey = survey_of(full_name(schema) if is_named else "", self._schema_fields)
+        self._program = Plan(schema, named, self._survey.wanted).program
 
     def read(self, data: bytes, start: int) -> tuple[Alert, int]:
         """The alert that starts there, and where it ends."""
-        array = np.frombuffer(data, np.uint8)
-        for room in (1_024, MAX_POINTS_PER_ALERT + 1):
-            numbers, exact = np.empty((room, N_COLUMNS)), np.empty((room, N_COLUMNS), np.int64)
-            rows, end = walk.walk(self._program, array, start, numbers, exact)
-            if rows == walk.BROKEN:
+        array, wanted = np.frombuffer(data, np.uint8), self._survey.wanted
+        head, exact = np.empty(len(wanted.head)), np.empty(len(wanted.head), np.int64)
+        for room in (USUAL_POINTS, MAX_POINTS_PER_ALERT):
+            rows = np.empty((room, 1 + len(wanted.columns)))
+            n_rows, end = walk.walk(self._program, array, start, rows, head, exact)
+            if n_rows == walk.BROKEN:
                 raise Unreadable(f"the body does not follow its schema, near byte {end:,}")
-            if rows != walk.TOO_MANY_ROWS:
+            if n_rows != walk.TOO_MANY_ROWS:
+                fields = Fields(
+                    survey=self._survey,
+                    schema_fields=self._schema_fields,
+                    data=data,
+                    rows=rows[:n_rows],
+                    head=head.tolist(),
+                    exact=exact,
+                )
                 with np.errstate(all="ignore"):
-                    return self._read(Fields(data, numbers[:rows], exact[:rows])), end
+                    return self._survey.read(fields), end
         raise Unreadable(f"the alert has more than the limit of {MAX_POINTS_PER_ALERT:,} points")
 
     def read_whole(self, data: bytes, start: int = 0) -> Alert:

@@ -1,7 +1,8 @@
 """From a writer's Avro schema, and the fields that we want, to a program for `walk`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from broker.alerts.alert import Unreadable
 from broker.alerts.limits import MAX_SCHEMA_DEPTH, MAX_SCHEMA_FIELDS
 
 Schema = Any  # parsed JSON
-Path = tuple[str, ...]
+Path = str  # a field's names from the top down, as in "diaSource.ra"
+Names = tuple[str, ...]  # the same, apart
 
 _PRIMITIVES = {
     "int": (walk.LONG, 0),
@@ -27,8 +29,17 @@ _PRIMITIVES = {
 @dataclass(frozen=True)
 class Wanted:
     groups: Mapping[str, int] = field(default_factory=dict)  # top-level fields that become rows
-    columns: Mapping[str, int] = field(default_factory=dict)  # their fields
-    head: Mapping[Path, int] = field(default_factory=dict)  # single values, kept in row 0
+    columns: Sequence[str] = ()  # their fields
+    head: Sequence[Path] = ()  # single values
+
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        """Column 0 is the row's group."""
+        return {name: number for number, name in enumerate(self.columns, start=1)}
+
+    @cached_property
+    def slot_of(self) -> dict[Path, int]:
+        return {path: number for number, path in enumerate(self.head)}
 
 
 class Plan:
@@ -52,13 +63,13 @@ class Plan:
     def _land(self, jump: int) -> None:
         self._steps[jump][3] = len(self._steps)
 
-    def _column(self, path: Path) -> int:
-        if path in self._wanted.head:
-            return walk.HEAD + self._wanted.head[path]
+    def _column(self, path: Names) -> int:
+        if (slot := self._wanted.slot_of.get(".".join(path))) is not None:
+            return walk.HEAD + slot
         in_row = len(path) == 2 and path[0] in self._wanted.groups
-        return self._wanted.columns.get(path[1], -1) if in_row else -1
+        return self._wanted.column_of.get(path[1], -1) if in_row else -1
 
-    def _add(self, schema: Schema, space: str, path: Path, depth: int, null: int = -1) -> None:
+    def _add(self, schema: Schema, space: str, path: Names, depth: int, null: int = -1) -> None:
         self._visits += 1
         if depth > MAX_SCHEMA_DEPTH:
             raise Unreadable(f"the schema nests deeper than the limit of {MAX_SCHEMA_DEPTH}")
@@ -70,14 +81,14 @@ class Plan:
             self._add_complex(schema, space, path, depth + 1)
         elif schema in _PRIMITIVES:
             self._emit(*_PRIMITIVES[schema], null, self._column(path))
-            self.kinds[path] = schema
+            self.kinds[".".join(path)] = schema
         elif schema != "null":
             name = next((n for n in (f"{space}.{schema}", schema) if n in self._named), None)
             if name is None:
                 raise Unreadable(f"the schema uses the type {str(schema)[:80]!r} undefined")
             self._add(self._named[name], name.rpartition(".")[0], path, depth)
 
-    def _add_union(self, branches: list[Schema], space: str, path: Path, depth: int) -> None:
+    def _add_union(self, branches: list[Schema], space: str, path: Names, depth: int) -> None:
         others = [branch for branch in branches if branch != "null"]
         if len(branches) == 2 and len(others) == 1 and str(others[0]) in _PRIMITIVES:
             self._add(others[0], space, path, depth, null=branches.index("null"))
@@ -91,7 +102,7 @@ class Plan:
         for jump in exits:
             self._land(jump)
 
-    def _add_complex(self, schema: Schema, space: str, path: Path, depth: int) -> None:
+    def _add_complex(self, schema: Schema, space: str, path: Names, depth: int) -> None:
         kind = schema["type"]
         if kind in ("record", "error", "enum", "fixed"):
             name = full_name(schema, space)

@@ -5,41 +5,44 @@ import io
 import math
 import struct
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 import fastavro
 import numpy as np
-import pandas as pd
 
 from broker.alerts.schemas import REPLAY_SCHEMA_ID
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
+from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.bands import LSST_AA, band_name
 from broker.photometry.curve import LightCurve
 from broker.tables.grouping import append_by_key
-from broker.tables.metadata import read_metadata
-
-Facts = tuple[float, float, float]  # redshift, ra and dec, NaN where unknown
 
 _HEADER = b"\0" + REPLAY_SCHEMA_ID.to_bytes(4)
 _LETTERS = dict(zip(LSST_AA, (bytes([letter]) for letter in b"ugrizy"), strict=True))
 _MEASUREMENT = struct.Struct("<dBcdd")  # time, a band of one letter, flux and error
-# Where on disk the parts of one alert are: each object's records are encoded once, in time order.
-_ALERT = np.dtype(
-    [
-        ("mjd", "f8"),
-        *(
-            (name, "i8")
-            for name in ("object", "id", "sources", "own", "end", "forced", "forced_end")
-        ),
-        ("n_sources", "i4"),
-        ("n_forced", "i4"),
-        ("redshift", "f8"),
-    ]
-)
+
+
+class _Parts(NamedTuple):
+    """Where on disk one alert is. An object's forced points come first, then its detections."""
+
+    mjd: float
+    object_number: int
+    source_id: int
+    redshift: float
+    n_forced: int
+    n_earlier: int
+    forced_start: int
+    forced_end: int
+    earlier_start: int
+    trigger_start: int
+    trigger_end: int
+
+
+_ALERT = np.dtype(list(_Parts.__annotations__.items()))
 _SPILL_EVERY = 200_000
 
 
@@ -56,8 +59,8 @@ def _long(value: int) -> bytes:
     return body.getvalue()
 
 
-def _optional(value: float) -> bytes:
-    return b"\0" if math.isnan(value) else b"\2" + struct.pack("<d", value)
+def _optional(value: float | None) -> bytes:
+    return b"\0" if value is None or math.isnan(value) else b"\2" + struct.pack("<d", value)
 
 
 def _array(count: int, items: bytes) -> bytes:
@@ -71,30 +74,17 @@ def _source_ids(number: int, curve: LightCurve) -> list[int]:
     return [int.from_bytes(digest.digest()) >> 2 | 1 << 62 for digest in digests]
 
 
-def facts_from(metadata: Path | None) -> Callable[[str], Facts]:
-    table = read_metadata(metadata) if metadata else pd.DataFrame()
-    values = table.to_numpy()
-
-    def facts(object_id: str) -> Facts:
-        if object_id not in table.index:
-            return math.nan, math.nan, math.nan
-        redshift, ra, dec = values[table.index.get_loc(object_id)]
-        return redshift, ra, dec
-
-    return facts
-
-
 class Replay:
     """Making one sorts the input on disk. As a context, it clears that up."""
 
     def __init__(
         self,
         curves: Iterable[tuple[str, LightCurve]],
-        facts: Callable[[str], Facts],
+        contexts: Mapping[str, Context],
         first_mjd: float = -math.inf,
         last_mjd: float = math.inf,
     ) -> None:
-        self._facts, self._range = facts, (first_mjd, last_mjd)
+        self._contexts, self._range = contexts, (first_mjd, last_mjd)
         self.total = 0
         self._scratch = tempfile.TemporaryDirectory(prefix="fluxbroker-")
         self._records = Path(self._scratch.name) / "records"
@@ -135,34 +125,33 @@ class Replay:
             return np.empty(0, _ALERT)
         curve = curve.until(times[wanted][-1])
         number = int(object_id)
-        redshift, ra, dec = self._facts(object_id)
-        ids, owner, place = (
-            _source_ids(number, curve),
-            _long(number),
-            _optional(ra) + _optional(dec),
-        )
-        records: tuple[list[bytes], list[bytes]] = [], []
+        context, ids = self._contexts.get(object_id, NO_CONTEXT), _source_ids(number, curve)
+        owner, place = _long(number), _optional(context.ra) + _optional(context.dec)
+        forced: list[bytes] = []
+        sources: list[bytes] = []
         points = zip(ids, *(column.tolist() for column in curve.columns), strict=True)
         for source_id, mjd, wavelength, flux, err, detected in points:
             measured = _MEASUREMENT.pack(mjd, 2, _LETTERS[wavelength], flux, err)
-            records[detected].append(_long(source_id) + owner + place * detected + measured)
-        starts = []
-        for own in records:
-            starts.append(file.tell() + np.cumsum([0, *map(len, own)]))
-            file.write(b"".join(own))
+            if detected:
+                sources.append(_long(source_id) + owner + place + measured)
+            else:
+                forced.append(_long(source_id) + owner + measured)
+        forced_starts, source_starts = _append(forced, file), _append(sources, file)
 
         (rank,) = wanted.nonzero()
+        n_forced = curve.mjd[~curve.detected].searchsorted(times[rank], side="right")
         alerts = np.empty(len(rank), _ALERT)
-        alerts["mjd"], alerts["object"], alerts["redshift"] = times[rank], number, redshift
-        alerts["id"], alerts["n_sources"] = np.array(ids)[curve.detected][rank], rank
-        alerts["n_forced"] = curve.mjd[~curve.detected].searchsorted(times[rank], side="right")
-        forced, sources = starts
-        alerts["sources"], alerts["own"], alerts["end"] = (
-            sources[0],
-            sources[rank],
-            sources[rank + 1],
-        )
-        alerts["forced"], alerts["forced_end"] = forced[0], forced[alerts["n_forced"]]
+        alerts["mjd"] = times[rank]
+        alerts["object_number"] = number
+        alerts["source_id"] = np.array(ids)[curve.detected][rank]
+        alerts["redshift"] = context.redshift or math.nan
+        alerts["n_forced"] = n_forced
+        alerts["n_earlier"] = rank
+        alerts["forced_start"] = forced_starts[0]
+        alerts["forced_end"] = forced_starts[n_forced]
+        alerts["earlier_start"] = source_starts[0]
+        alerts["trigger_start"] = source_starts[rank]
+        alerts["trigger_end"] = source_starts[rank + 1]
         return alerts
 
     def __iter__(self) -> Iterator[Packet]:
@@ -170,14 +159,25 @@ class Replay:
             for night in sorted(self._nights.iterdir(), key=lambda path: int(path.name)):
                 alerts = np.fromfile(night, _ALERT)
                 for row in alerts[np.argsort(alerts["mjd"], kind="stable")].tolist():
-                    mjd, number, source_id, sources, own, end, forced, forced_end, *rest = row
-                    n_sources, n_forced, redshift = rest
-                    file.seek(forced)
-                    data = file.read(end - forced)
-                    parts = (
-                        _HEADER + _long(source_id) + data[own - forced :],
-                        _array(n_sources, data[sources - forced : own - forced]),
-                        _array(n_forced, data[: forced_end - forced]),
-                        _long(number) + _optional(redshift),
-                    )
-                    yield Packet(mjd, f"plasticc:{number}", b"".join(parts))
+                    yield _packet(_Parts._make(row), file)
+
+
+def _append(records: list[bytes], file: IO[bytes]) -> Array:
+    """Returns where each record starts, and where the last one ends."""
+    starts: Array = file.tell() + np.cumsum([0, *map(len, records)])
+    file.write(b"".join(records))
+    return starts
+
+
+def _packet(parts: _Parts, file: IO[bytes]) -> Packet:
+    file.seek(origin := parts.forced_start)
+    data = file.read(parts.trigger_end - origin)
+    trigger = data[parts.trigger_start - origin :]
+    earlier = data[parts.earlier_start - origin : parts.trigger_start - origin]
+    body = (
+        _HEADER + _long(parts.source_id) + trigger,
+        _array(parts.n_earlier, earlier),
+        _array(parts.n_forced, data[: parts.forced_end - origin]),
+        _long(parts.object_number) + _optional(parts.redshift),
+    )
+    return Packet(parts.mjd, f"plasticc:{parts.object_number}", b"".join(body))

@@ -12,9 +12,15 @@ from broker.base.jit import compiled
 # An instruction is (operation, null branch, column, argument). If the null branch is 0 or 1, the
 # value sits in a two-way union with null. A column of −1 keeps nothing.
 LONG, FLOAT, DOUBLE, BOOLEAN, BYTES, FIXED, UNION, JUMP, BLOCK, NEXT, ROW = range(11)
-HEAD = 64  # added to a column: the value goes to row 0, not to the current row
+HEAD = 1024  # added to a column: the value goes to the head, not to the current row
+SHORT_TEXT_BYTES = 6  # as many as a float holds exactly
 
 BROKEN, TOO_MANY_ROWS = -1, -2
+
+
+def text_code(text: str) -> int:
+    """The number that stands for short text in a row. Longer text is 0."""
+    return int.from_bytes(text.encode(), "little")
 
 
 @compiled
@@ -41,15 +47,18 @@ def _bits(data: Ints, at: int, size: int) -> np.uint64:
 
 
 @compiled
-def walk(program: Ints, data: Ints, at: int, numbers: Floats, exact: Ints) -> tuple[int, int]:
-    """Fill rows from the record at `at`. Returns their count, or a fault, and the record's end.
+def walk(
+    program: Ints, data: Ints, at: int, rows: Floats, head: Floats, exact: Ints
+) -> tuple[int, int]:
+    """Read the record at `at`. Returns the number of rows, or a fault, and the record's end.
 
-    Column 0 of a row is its group. A null stays NaN. `exact` has integers with all their digits.
-    Text leaves its start × 2³² + length there, and in `numbers` its one byte, or else 0.
+    Column 0 of a row is its group. A null stays NaN, and text becomes its `text_code`. `exact` has
+    the head's integers with all their digits, and for text its start × 2³² + length.
     """
     left = np.zeros(64, dtype=np.int64)  # items to go, in each open array
-    depth = row = step = 0
-    numbers[0], exact[0] = np.nan, 0
+    depth = step = 0
+    row = -1
+    head[:], exact[:] = np.nan, 0
     for _ in range(8 * (len(data) - at) + 2 * len(program) + 1):
         if step == len(program):
             return row + 1, at
@@ -78,7 +87,8 @@ def walk(program: Ints, data: Ints, at: int, numbers: Floats, exact: Ints) -> tu
             size, at = _long(data, at)
             if not 0 <= size <= len(data) - at:
                 break
-            whole, value = (at << 32) + size, data[at] if size == 1 else 0
+            whole = (at << 32) + size
+            value = _bits(data, at, size) if size <= SHORT_TEXT_BYTES else 0  # type: ignore[assignment]
             at += size
         elif operation == UNION:  # a jump for each branch follows
             branch, at = _long(data, at)
@@ -102,14 +112,15 @@ def walk(program: Ints, data: Ints, at: int, numbers: Floats, exact: Ints) -> tu
             depth -= left[depth] == 0
         else:
             row += 1
-            if row == len(numbers):
+            if row == len(rows):
                 return TOO_MANY_ROWS, at
-            for i in range(numbers.shape[1]):
-                numbers[row, i], exact[row, i] = np.nan, 0
-            numbers[row, 0] = argument
+            for i in range(rows.shape[1]):
+                rows[row, i] = np.nan
+            rows[row, 0] = argument
         if at > len(data):
             break
-        if column >= 0:
-            target = 0 if column >= HEAD else row
-            numbers[target, column % HEAD], exact[target, column % HEAD] = value, whole
+        if column >= HEAD:
+            head[column - HEAD], exact[column - HEAD] = value, whole
+        elif column >= 0 and row >= 0:
+            rows[row, column] = value
     return BROKEN, at

@@ -11,11 +11,12 @@ import sqlalchemy as sa
 from broker.alerts import classification
 from broker.classifier.offline import classify
 from broker.photometry.curve import LightCurve
-from broker.service.client import Client, photometry_frame
+from broker.service.client import Client
+from broker.service.connect import open_database
 from broker.service.settings import Settings
-from broker.store.database import open_database
 from broker.stream.cluster import Cluster
 from broker.stream.tail import tail
+from broker.tables.plain import photometry_frame
 
 _ANSWERS = sa.text("""
     SELECT object_id, c.alert_id, trigger, classification_id::text

@@ -25,7 +25,7 @@ from broker.alerts.schemas import Schemas
 from broker.bench.audit import audit
 from broker.bench.measure import memory_mb
 from broker.bench.workload import own_services, plasticc_alerts
-from broker.classifier.model import Classifier
+from broker.classifier.choice import Classifier
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
 from broker.service.client import Client

@@ -23,8 +23,8 @@ from broker.base.errors import FluxbrokerError
 from broker.bench.measure import Measure, memory_mb, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
+from broker.service.connect import open_database
 from broker.service.settings import Settings
-from broker.store.database import open_database
 from broker.stream.cluster import Cluster
 from broker.stream.consume import stream_worker
 from broker.stream.produce import PARTITIONS, produce

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import sqlalchemy as sa
 
-from broker.alerts.replay import Packet, Replay, facts_from
+from broker.alerts.replay import Packet, Replay
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
@@ -15,6 +15,7 @@ from broker.photometry.curve import LightCurve
 from broker.store import migrate
 from broker.store.database import Database
 from broker.tables.grouping import CurveReader
+from broker.tables.metadata import read_contexts
 from broker.training.data.download import plasticc_sample
 
 
@@ -36,7 +37,7 @@ def plasticc_alerts(count: int) -> tuple[list[Packet], dict[str, LightCurve]]:
         name, chosen[name] = curves[index]
         if (total := total + int(chosen[name].detected.sum())) >= count:
             break
-    with Replay(chosen.items(), facts_from(metadata)) as replay:
+    with Replay(chosen.items(), read_contexts(metadata)) as replay:
         return list(replay)[:count], chosen
 
 

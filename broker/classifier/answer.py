@@ -18,9 +18,9 @@ class Answer:
     model: str
     model_version: str
     status: Status
-    probabilities: dict[str, float] | None  # None unless classified
-    n_points_used: int
-    redshift: float | None  # the one that the network was given
+    probabilities: dict[str, float] | None = None  # None unless classified
+    n_points_used: int = 0
+    redshift: float | None = None  # the one that the network was given
 
     @property
     def top_class(self) -> str | None:

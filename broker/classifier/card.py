@@ -5,19 +5,21 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
-from broker.base.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError, explain
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
 
 CARD_FILE = "model.json"
 MAX_PIXELS = 100_000
 
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+/ -]{0,59}$")]
+NAME_PATTERN = r"^\w[\w.+/ -]{0,59}$"
+
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 FileName = Annotated[str, StringConstraints(pattern=r"^[\w-]+\.tflite$")]
 
 
 class Card(BaseModel, frozen=True):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: Name
     description: str
     classes: Annotated[list[Name], Field(min_length=2)]
@@ -25,6 +27,7 @@ class Card(BaseModel, frozen=True):
     recipe: Annotated[PaperRecipe | LiveRecipe, Field(discriminator="kind")]
     network: FileName
     redshift_network: FileName | None = None  # used instead, for objects with a redshift
+    default_for_bands: list[str] = []  # a shipped model answers for curves mostly in these
     data: dict[str, Any]
     training: dict[str, Any]
     seed: int
@@ -48,9 +51,7 @@ class Card(BaseModel, frozen=True):
         except OSError as error:
             raise FluxbrokerError(f"cannot read {path}: {error.strerror}") from None
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
-            raise FluxbrokerError(f"{path} is not a model card: {where} {first['msg']}") from None
+            raise FluxbrokerError(f"{path} is not a model card: {explain(error)}") from None
 
     def write(self, folder: Path) -> None:
         (folder / CARD_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,6 +1,5 @@
 """A network's input for a live stream: any light curve, from its second detection on."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,18 +7,29 @@ from typing import Literal
 import numpy as np
 
 from broker.base.arrays import Floats
-from broker.classifier import features
 from broker.classifier.answer import Status
+from broker.classifier.channels import channels
+from broker.classifier.features import NAMES, FeatureReader
+from broker.classifier.features.evidence import Evidence
 from broker.classifier.inputs import Inputs
-from broker.classifier.paper import REDSHIFT_RANGE
+from broker.context.record import Context
 from broker.gp.process import MAX_BANDS, Engine, Problem
 from broker.photometry.bands import LSST_AA
-from broker.photometry.cosmology import dimming
 from broker.photometry.curve import LightCurve
+from broker.photometry.peak import main_peak
 from broker.photometry.upper_limits import doubting_limits
 
-N_REDSHIFT_SCALARS = 4  # these come first, and are all zero when there is no redshift
 MAX_FITTED_POINTS = 1_000  # those nearest the peak; it bounds the cost of a long variable
+
+# What a card of format 1, which lists no features, reads.
+FORMAT_1_FEATURES = (
+    "has_redshift", "log_redshift", "luminosity", "time_dilation",
+    "brightness", "time_scale", "amplitude", "goodness_of_fit", "n_bands",
+    "top_snr", "rise_days", "fall_days", "days_since_peak", "active_days", "unseen_days",
+    "n_positive", "n_negative", "n_positive_outside", "n_negative_outside", "n_inside", "n_outside",
+    "scatter_outside", "top_flux_outside", "deepest_dip", "peak_over_fit",
+    "share_quiet", "share_limits", "is_one_night",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,16 @@ class LiveRecipe:
     noise_floor: float = 0.01
     min_detections: int = 2
     doubt_limits: bool = False
+    features: tuple[str, ...] = FORMAT_1_FEATURES
     kind: Literal["live"] = "live"
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.features if name not in NAMES]:
+            raise ValueError(f"this release has no feature {unknown[0]!r}")
+
+    @cached_property
+    def _read_features(self) -> FeatureReader:
+        return FeatureReader(self.features)
 
     @property
     def n_pixels(self) -> int:
@@ -50,11 +69,10 @@ class LiveRecipe:
     def wavelengths_aa(self) -> Floats:
         return np.array(self.bands_aa)
 
-    def prepare(self, curve: LightCurve, redshift: float | None, engine: Engine) -> Inputs | Status:
+    def prepare(self, curve: LightCurve, context: Context, engine: Engine) -> Inputs | Status:
         if np.count_nonzero(curve.detected) < self.min_detections:
             return Status.TOO_FEW_DETECTIONS
-        points = curve.mjd, curve.flux_njy, curve.flux_err_njy
-        peak = features.main_peak(*points)
+        peak = main_peak(curve.mjd, curve.flux_njy, curve.flux_err_njy)
         origin = float(curve.mjd[peak])
         start, stop = curve.mjd.searchsorted([origin + day for day in self.window_days]).tolist()
         reach = MAX_FITTED_POINTS // 2
@@ -70,22 +88,17 @@ class LiveRecipe:
         times = origin + self.days
         mean, std = fit.mean_and_std(times, self.wavelengths_aa)
         scale = max(float(np.abs(mean).max()), float(curve.flux_err_njy[peak]))
-        image = features.channels(mean, std, scale, times - curve.mjd[-1])
-        scalars = [
-            *_redshift_scalars(redshift, scale),
-            min(max(math.log10(scale / 1e4), -2.0), 3.0),
-            math.log(fit.hyperparameters.time_scale_days / 30),
-            math.log(fit.hyperparameters.variance + 1e-3) / 2 + 1,
-            math.asinh(max(fit.log_likelihood() / len(fitted), -300.0)) / 2,
-            min(n_bands, 6) / 3 - 1,
-            *features.history(*points, peak, start, stop, scale).tolist(),
-        ]
-        return Inputs(image, np.array(scalars, np.float32), curve, fit, origin)
-
-
-def _redshift_scalars(redshift: float | None, peak_njy: float) -> list[float]:
-    if redshift is None:
-        return [0.0] * N_REDSHIFT_SCALARS
-    z = min(max(redshift, REDSHIFT_RANGE[0] / 3), REDSHIFT_RANGE[1])
-    luminosity = math.log10(peak_njy * dimming(z) / 500)  # about 0 for a type Ia
-    return [1.0, math.log(z / 0.3), min(max(1.5 * luminosity, -5.0), 5.0), 2 * math.log1p(z)]
+        image = channels(mean, std, scale, times - curve.mjd[-1])
+        evidence = Evidence(
+            curve=curve,
+            context=context,
+            peak=peak,
+            window_start=start,
+            window_stop=stop,
+            fit=fit,
+            n_fitted=len(fitted),
+            n_bands=n_bands,
+            scale_njy=scale,
+        )
+        scalars = self._read_features(evidence)
+        return Inputs(image=image, scalars=scalars, used=curve, fit=fit, origin_mjd=origin)

@@ -3,7 +3,9 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +17,15 @@ from broker.classifier.card import CARD_FILE, Card
 from broker.classifier.classes import OTHER
 from broker.classifier.inputs import Inputs
 from broker.classifier.network import Network
+from broker.context.record import NO_CONTEXT, Context
 from broker.gp.engines import load_engine
-from broker.photometry.bands import ZTF_AA
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import usable_redshift
 
-Question = tuple[LightCurve, float | None]  # and a redshift
+
+class Question(NamedTuple):
+    curve: LightCurve
+    context: Context = NO_CONTEXT
+
 
 # A curve that passes any cuts, with which a network is checked against its card.
 _PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
@@ -51,66 +56,77 @@ class Model:
         self.card = card = Card.read(folder)
         self._engine = load_engine(engine)
         self._reweight = np.array([_weight(card, label, prior) for label in card.classes])
-        # By whether there is a redshift.
+        files = {False: card.network, True: card.redshift_network}
+        loaded = {file: _load_network(folder / file) for file in set(files.values()) if file}
+        # By whether there is a redshift. A live model names one file for both.
         self.networks: dict[bool, Callable[[Floats, Floats], Floats]] = {}
         digest = hashlib.sha256(card.model_dump_json(include={"classes", "recipe"}).encode())
         digest.update(self._reweight.tobytes())
-        loaded: dict[bytes, Network] = {}  # a live model names one file for both
-        for has_redshift, file in ((False, card.network), (True, card.redshift_network)):
-            if file is None:
-                continue
-            try:
-                flatbuffer = (folder / file).read_bytes()
-                network = loaded[flatbuffer] = loaded.get(flatbuffer) or Network(flatbuffer)
-            except (OSError, ValueError, RuntimeError, KeyError) as error:
-                raise FluxbrokerError(f"cannot load the network {folder / file}: {error}") from None
-            probe = card.recipe.prepare(
-                _PROBE, 0.1 if has_redshift else None, load_engine("compiled")
-            )
-            shapes = network.image_shape, network.n_scalars, network.n_classes
-            if isinstance(probe, Inputs) and shapes != (
-                probe.image.shape,
-                len(probe.scalars),
-                len(card.classes),
-            ):
-                raise FluxbrokerError(f"{folder / file} does not match {CARD_FILE}")
-            digest.update(flatbuffer)
-            self.networks[has_redshift] = network
-        self.version = digest.hexdigest()[:12]
+        for has_redshift, file in files.items():
+            if file is not None:
+                if not _fits(loaded[file], card, has_redshift):
+                    raise FluxbrokerError(f"{folder / file} does not match {CARD_FILE}")
+                self.networks[has_redshift] = loaded[file]
+                digest.update(loaded[file].flatbuffer)
+        self.version = digest.hexdigest()[:12]  # a recipe lists its features, so it covers those
 
     @property
     def classes(self) -> list[str]:
         return self.card.classes
 
-    def prepare(self, curve: LightCurve, redshift: float | None = None) -> Inputs | Status:
-        return self.card.recipe.prepare(curve, redshift, self._engine)
+    def prepare(self, curve: LightCurve, context: Context = NO_CONTEXT) -> Inputs | Status:
+        return self.card.recipe.prepare(curve, context, self._engine)
 
-    def classify(self, curve: LightCurve, redshift: float | None = None) -> Answer:
-        return self.classify_all([(curve, redshift)])[0]
+    def classify(self, curve: LightCurve, context: Context = NO_CONTEXT) -> Answer:
+        return self.classify_all([Question(curve, context)])[0]
 
     def classify_all(
         self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
     ) -> list[Answer]:
         """All fits come first and then all networks, so each stays in the processor's cache."""
-        card = self.card
-        redshifts = [usable_redshift(z) if card.redshift_network else None for _, z in questions]
+        contexts = [self._as_read(question.context) for question in questions]
         prepared = []
-        for (curve, _), redshift in zip(questions, redshifts, strict=True):
-            prepared.append(self.prepare(curve, redshift))
+        for question, context in zip(questions, contexts, strict=True):
+            prepared.append(self.prepare(question.curve, context))
             waiting()
-        return list(map(self._answer, prepared, redshifts))
+        return list(map(self._answer, prepared, contexts))
 
-    def _answer(self, inputs: Inputs | Status, redshift: float | None) -> Answer:
-        name, classes = self.card.name, self.card.classes
+    def _as_read(self, context: Context) -> Context:
+        return context if self.card.redshift_network else replace(context, redshift=None)
+
+    def _answer(self, inputs: Inputs | Status, context: Context) -> Answer:
         if isinstance(inputs, Status):
-            return Answer(name, self.version, inputs, None, 0, None)
-        output = self.networks[redshift is not None](inputs.image, inputs.scalars)
-        values, used = output * self._reweight, inputs.used
+            return Answer(self.card.name, self.version, status=inputs)
+        network, used = self.networks[context.redshift is not None], inputs.used
+        odds = network(inputs.image, inputs.scalars) * self._reweight
         # A source that has only ever dimmed is no supernova, whatever a network makes of it.
-        if classes[values.argmax()] != OTHER and used.flux_njy[used.detected].max() <= 0:
-            return Answer(name, self.version, Status.NO_POSITIVE_FLUX, None, 0, None)
-        probabilities = dict(zip(classes, (values / values.sum()).tolist(), strict=True))
-        return Answer(name, self.version, Status.CLASSIFIED, probabilities, len(used), redshift)
+        if self.classes[odds.argmax()] != OTHER and used.flux_njy[used.detected].max() <= 0:
+            return Answer(self.card.name, self.version, status=Status.NO_POSITIVE_FLUX)
+        return Answer(
+            self.card.name,
+            self.version,
+            status=Status.CLASSIFIED,
+            probabilities=dict(zip(self.classes, (odds / odds.sum()).tolist(), strict=True)),
+            n_points_used=len(used),
+            redshift=context.redshift,
+        )
+
+
+def _load_network(path: Path) -> Network:
+    try:
+        return Network(path.read_bytes())
+    except (OSError, ValueError, RuntimeError, KeyError) as error:
+        raise FluxbrokerError(f"cannot load the network {path}: {error}") from None
+
+
+def _fits(network: Network, card: Card, has_redshift: bool) -> bool:
+    context = Context(redshift=0.1 if has_redshift else None)
+    probe = card.recipe.prepare(_PROBE, context, load_engine("compiled"))
+    return isinstance(probe, Status) or (
+        network.image_shape == probe.image.shape
+        and network.n_scalars == len(probe.scalars)
+        and network.n_classes == len(card.classes)
+    )
 
 
 def _weight(card: Card, label: str, prior: Mapping[str, float]) -> float:
@@ -124,48 +140,3 @@ def _weight(card: Card, label: str, prior: Mapping[str, float]) -> float:
             f"{label} has none"
         )
     return max(value / max(prior.values()), 1e-30) / card.prior[label]
-
-
-class Classifier:
-    """The model that was named, or else, for each light curve, the one for its survey."""
-
-    def __init__(
-        self,
-        name: str | Path | None = None,
-        engine: str = "compiled",
-        prior: Mapping[str, float] = {},
-    ) -> None:
-        self._arguments = engine, dict(prior)
-        self._named = name is not None
-        self.default = Model(name or "lsst", engine, prior)
-        self._ztf: Model | None = None
-        known = {label.lower() for label in self.default.classes}
-        if unknown := [label for label in prior if label.lower() not in known]:
-            raise FluxbrokerError(f"the prior names {unknown[0]!r}, which is no class of the model")
-
-    def model_for(self, curve: LightCurve) -> Model:
-        """Judged by the bands, so that a table and a stream of the same points agree."""
-        if self._named or set(curve.wavelength_aa.tolist()).isdisjoint(ZTF_AA):
-            return self.default
-        seen = curve.wavelength_aa[curve.detected] if curve.detected.any() else curve.wavelength_aa
-        if 2 * sum(map(ZTF_AA.__contains__, seen.tolist())) <= len(seen):
-            return self.default
-        self._ztf = self._ztf or Model("ztf", *self._arguments)
-        return self._ztf
-
-    def classify(self, curve: LightCurve, redshift: float | None = None) -> Answer:
-        return self.model_for(curve).classify(curve, redshift)
-
-    def classify_all(
-        self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
-    ) -> list[Answer]:
-        models = [self.model_for(curve) for curve, _ in questions]
-        answers = {
-            model: iter(
-                model.classify_all(
-                    [q for q, m in zip(questions, models, strict=True) if m is model], waiting
-                )
-            )
-            for model in set(models)
-        }
-        return [next(answers[model]) for model in models]

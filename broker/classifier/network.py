@@ -11,6 +11,7 @@ class Network:
     """Runs one input at a time, so an answer cannot depend on what else is in a batch."""
 
     def __init__(self, flatbuffer: bytes) -> None:
+        self.flatbuffer = flatbuffer
         with without_stderr():  # LiteRT announces its CPU delegate, and has no switch for that
             self._interpreter = Interpreter(model_content=flatbuffer, num_threads=1)
             self._interpreter.allocate_tensors()

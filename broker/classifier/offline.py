@@ -13,17 +13,18 @@ import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.base.parallel import ordered_map
+from broker.classifier.choice import Classifier
 from broker.classifier.classes import in_usual_order
-from broker.classifier.model import Classifier
-from broker.photometry.curve import LightCurve
+from broker.classifier.model import Question
+from broker.context.record import NO_CONTEXT, Context
 from broker.tables.delimited import Table
 from broker.tables.grouping import CurveReader
-from broker.tables.metadata import read_metadata
+from broker.tables.metadata import read_contexts
 
 CHUNK_OBJECTS = 100
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]
 
-Chunk = tuple[tuple[str, LightCurve, float | None], ...]
+Chunk = dict[str, Question]  # by object id
 TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
@@ -47,12 +48,11 @@ def classify(
     missing value are left out, with a warning that counts them.
     """
     classifier = Classifier(model, engine, prior)
-    facts = None if metadata is None else read_metadata(_table(metadata))
-    redshifts: dict[str, float] = {} if facts is None else facts["redshift"].to_dict()
+    contexts: Mapping[str, Context] = {} if metadata is None else read_contexts(_table(metadata))
     workers = workers if engine == "compiled" else 1  # TensorFlow does not survive a fork
     reader = CurveReader([_table(lightcurves)], workers=workers)
-    items = ((name, curve, redshifts.get(name)) for name, curve in reader)
-    chunks = iter(lambda: tuple(itertools.islice(items, CHUNK_OBJECTS)), ())
+    items = ((name, Question(curve, contexts.get(name, NO_CONTEXT))) for name, curve in reader)
+    chunks = iter(lambda: dict(itertools.islice(items, CHUNK_OBJECTS)), {})
     frames, done = [], 0
     for frame in ordered_map(partial(_answer, classifier), chunks, workers):
         frames.append(frame)
@@ -63,7 +63,7 @@ def classify(
         columns = [f"p_{name}" for name in classifier.default.classes]
         return pd.DataFrame(columns=_FIRST_COLUMNS + columns)
     result = pd.concat(frames, ignore_index=True)
-    if facts is not None and not result["object_id"].isin(facts.index).any():
+    if contexts and not any(name in contexts for name in result["object_id"]):
         raise FluxbrokerError("the metadata has none of the light curves' object ids")
     if reader.n_dropped:
         warnings.warn(
@@ -77,9 +77,11 @@ def classify(
 
 def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
     rows = []
-    answers = classifier.classify_all([item[1:] for item in chunk])
-    for (name, curve, _), answer in zip(chunk, answers, strict=True):
-        odds = answer.probabilities or dict.fromkeys(classifier.model_for(curve).classes, math.nan)
+    answers = classifier.classify_all(list(chunk.values()))
+    for (name, question), answer in zip(chunk.items(), answers, strict=True):
+        odds = answer.probabilities or dict.fromkeys(
+            classifier.model_for(question.curve).classes, math.nan
+        )
         row: dict[str, Any] = {"object_id": name, "status": answer.status.value}
         rows.append(row | {"top_class": answer.top_class} | {f"p_{k}": p for k, p in odds.items()})
     return pd.DataFrame(rows).astype({"top_class": object})

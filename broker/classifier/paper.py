@@ -9,6 +9,7 @@ import numpy as np
 from broker.base.arrays import Floats
 from broker.classifier.answer import Status
 from broker.classifier.inputs import Cuts, Inputs
+from broker.context.record import Context
 from broker.gp.heatmap import CATALOG_GRID, PLASTICC_GRID, Grid, heatmap
 from broker.gp.process import Engine, Problem
 from broker.photometry.curve import LightCurve
@@ -44,7 +45,7 @@ class PaperRecipe:
         days = seen.mjd - seen.mjd[seen.flux_njy.argmax()]
         return seen[(days >= first) & (days <= last)]
 
-    def prepare(self, curve: LightCurve, redshift: float | None, engine: Engine) -> Inputs | Status:
+    def prepare(self, curve: LightCurve, context: Context, engine: Engine) -> Inputs | Status:
         used = self.select(curve)
         if (status := self.cuts.check(used)) is not Status.CLASSIFIED:
             return status
@@ -53,7 +54,7 @@ class PaperRecipe:
         image = heatmap(fit, self.grid, origin)
         if not image.any():
             return Status.NO_POSITIVE_FLUX
-        scalars = [] if redshift is None else [scaled_redshift(redshift)]
+        scalars = [] if context.redshift is None else [scaled_redshift(context.redshift)]
         return Inputs(
             image[..., None].astype(np.float32), np.array(scalars, np.float32), used, fit, origin
         )

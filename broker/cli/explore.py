@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from broker.base.errors import FluxbrokerError
-from broker.cli.options import DATABASE, check_output, print_table, with_settings
+from broker.cli.options import DATABASE, check_output, print_table, with_conditions, with_settings
+from broker.context.record import FACTS
+from broker.objects.selection import Selection, Sort
 
 if TYPE_CHECKING:
     from broker.service.settings import Settings
@@ -17,28 +19,14 @@ TABLE_ROWS = 50
 
 
 @with_settings(*DATABASE)
+@with_conditions
 def query(
     settings: "Settings",
-    classes: Annotated[
-        list[str] | None, Option("--class", help="The top class; may be repeated.")
-    ] = None,
-    min_probability: Annotated[float | None, Option(help="Of the top class, 0 to 1.")] = None,
-    max_age: Annotated[
-        float | None, Option(help="Days from first detection to the newest alert.")
-    ] = None,
-    max_magnitude: Annotated[float | None, Option(help="Of the latest detection, AB.")] = None,
-    trend: Annotated[str | None, Option(help="rising or fading.")] = None,
-    since: Annotated[str | None, Option(help="Last detected since this date or MJD.")] = None,
-    until: Annotated[str | None, Option(help="Last detected by this date or MJD.")] = None,
-    cone: Annotated[
-        tuple[float, float, float] | None,
-        Option(metavar="RA DEC ARCSEC", help="Degrees, and a radius."),
-    ] = None,
-    survey: Annotated[str | None, Option(help="rubin, ztf, elasticc or plasticc.")] = None,
+    selection: Selection,
     rule: Annotated[
         str | None, Option("--filter", help="Try this filter from the settings.")
     ] = None,
-    sort: Literal["newest", "youngest", "brightest", "probability"] = "newest",
+    sort: Sort = "newest",
     limit: Annotated[
         int | None, Option(min=1, help=f"Default: {TABLE_ROWS} for a table, else all.")
     ] = None,
@@ -49,16 +37,9 @@ def query(
     output: Annotated[Path | None, Option("--output", "-o", help="Write this file.")] = None,
 ) -> None:
     """List objects by class, probability, age, brightness, time and place."""
-    from broker.objects.selection import Selection
     from broker.service.client import Client
     from broker.tables import export
 
-    ra, dec, radius = cone or (None, None, None)
-    selection = Selection.of(
-        classes=classes, min_probability=min_probability, max_age_days=max_age,
-        max_magnitude=max_magnitude, trend=trend, since=since, until=until, survey=survey,
-        ra=ra, dec=dec, radius_arcsec=radius,
-    )  # fmt: skip
     if rule is not None:
         if rule not in settings.filters:
             known = ", ".join(settings.filters) or "none"
@@ -115,7 +96,9 @@ def show(
     facts, history = stored.facts, history_frame(stored)
     title = f"{facts['survey']}:{facts['object_id']}"
     known = ", ".join(
-        f"{key} {facts[key]:.7g}" for key in ("ra", "dec", "redshift") if facts[key] is not None
+        f"{name} {facts[name]:{fact.style}}"
+        for name, fact in FACTS.items()
+        if facts[name] is not None
     )
     print(f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} detections\n")
     history["class"] = history["top_class"].fillna(history["status"])

@@ -47,7 +47,7 @@ def add(
     redshift: Annotated[float | None, Option(help="It outranks any from the alerts.")] = None,
 ) -> None:
     """Attach your own photometry or redshift to an object, and classify it again."""
-    from broker.photometry.units import MAX_REDSHIFT, usable_redshift
+    from broker.context.record import MAX_REDSHIFT, usable_redshift
     from broker.service import revise
     from broker.store import lookup
     from broker.tables.points import read_curve
@@ -74,7 +74,7 @@ def add(
             file=sys.stderr,
         )
     for tracked in changed:
-        answer = tracked.answers[-1][0].answer
+        answer = tracked.latest_answer
         verdict = (
             f"{answer.top_class} {answer.top_probability:.2f}"
             if answer.top_class
@@ -95,10 +95,12 @@ def reclassify(
     """Classify stored objects again, with another model or your redshifts. Earlier answers stay."""
     from broker.service import revise
     from broker.store import lookup
-    from broker.tables.metadata import read_metadata
+    from broker.store.objects import all_keys
+    from broker.tables.metadata import read_contexts
 
     with _publishing(settings) as p:
-        given = read_metadata(redshifts)["redshift"].dropna().to_dict() if redshifts else {}
+        contexts = read_contexts(redshifts).items() if redshifts else ()
+        given = {name: context.redshift for name, context in contexts if context.redshift}
         with p.database.reading() as connection:
             found = {name: lookup.resolve(connection, name) for name in given}
             by_key = {row[1:]: given[name] for name, row in found.items() if row}
@@ -112,17 +114,17 @@ def reclassify(
             )
 
         def change(tracked: "Tracked") -> None:
-            if redshift := by_key.get((tracked.survey, tracked.object_id)):
+            if redshift := by_key.get(tracked.key):
                 tracked.set_redshift(redshift)
 
         size, done, moved = revise.CHUNK_OBJECTS, 0, 0
         chunks = (keys[start : start + size] for start in range(0, len(keys), size))
-        for chunk in chunks if keys else revise.all_keys(p.database):
+        for chunk in chunks if keys else all_keys(p.database, size):
             for tracked in revise.revise(
                 p.database, chunk, p.classifier, p.router, "reclassify", change
             ):
                 done += 1
-                moved += tracked.top_class != tracked.answers[-1][0].answer.top_class
+                moved += tracked.stored_class != tracked.latest_answer.top_class
     print(f"Reclassified {done:,} objects; the top class changed for {moved:,}.")
 
 
@@ -135,12 +137,12 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Delete quiet objects, superseded answers and dead letters, by age."""
-    from broker.service.pipeline import Pipeline
+    from broker.service.connect import open_database
     from broker.store import prune as pruning
 
     if not older_than >= 0:
         raise FluxbrokerError("--older-than takes a number of days")
-    with closing(Pipeline(settings).database) as database:
+    with closing(open_database(settings)) as database:
         removed = pruning.prune(database, older_than, dry_run=dry_run)
     counted = ", ".join(f"{n:,} {name}" for name, n in removed.items())
     print(f"{'Would delete' if dry_run else 'Deleted'} {counted}.")
@@ -150,10 +152,11 @@ def prune(
 @with_settings(*DATABASE)
 def upgrade(settings: "Settings") -> None:
     """Create the tables, or bring them up to this release's version."""
+    from broker.service.connect import database_url
     from broker.store import migrate
-    from broker.store.database import open_database
+    from broker.store.database import Database
 
-    with closing(open_database(settings)) as database:
+    with closing(Database(database_url(settings))) as database:
         before = migrate.upgrade(database)
     change = "was already at" if before == migrate.HEAD else "is now at"
     print(f"The database {change} version {migrate.HEAD}.")
@@ -167,10 +170,10 @@ def list_letters(
     """List the newest, each with its cause."""
     import pandas as pd
 
-    from broker.service.pipeline import Pipeline
+    from broker.service.connect import open_database
     from broker.store import dead_letters as letters
 
-    with closing(Pipeline(settings).database) as database, database.reading() as connection:
+    with closing(open_database(settings)) as database, database.reading() as connection:
         rows = letters.newest(connection, limit)
     rows = [row | {"received_at": row["received_at"].isoformat(timespec="seconds")} for row in rows]
     print_table(pd.DataFrame(rows), "There are no dead letters.")

@@ -50,9 +50,9 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="One JSON line for each alert.")] = False,
 ) -> None:
     """Show what the broker reads from alert packets."""
-    from broker.alerts.decode import open_decoder
     from broker.alerts.files import read_packets
     from broker.alerts.received import receive
+    from broker.service.connect import open_decoder
 
     decoder, failed = open_decoder(settings), False
     for name, data in read_packets(files):
@@ -78,13 +78,13 @@ def _record(alert: "Alert") -> dict[str, Any]:
         "survey": alert.survey,
         "object_id": alert.object_id or None,
         "alert_id": str(alert.alert_id),
-        "ra": alert.ra,
-        "dec": alert.dec,
+        "ra": alert.context.ra,
+        "dec": alert.context.dec,
         "mjd": finite(alert.mjd),
         "band": band_name(alert.wavelength_aa) if alert.wavelength_aa > 0 else None,
         "flux": finite(alert.flux_njy),
         "flux_err": finite(alert.flux_err_njy),
-        "redshift": alert.redshift,
+        "redshift": alert.context.redshift,
         "photometry": [
             {"mjd": mjd, "band": band_name(aa), "flux": flux, "flux_err": err, "detected": detected}
             for mjd, aa, flux, err, detected in points

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from broker.base.errors import FluxbrokerError
+from broker.objects.conditions import Comparison
+from broker.objects.selection import Selection
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,14 +79,50 @@ def with_settings(*names: str, demo_needs_kafka: bool = False) -> Callable[[Comm
                     chosen |= stack.enter_context(services)
                 command(Settings.load(chosen.pop("config"), **chosen), **given)
 
-        own = list(inspect.signature(command).parameters.values())[1:]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        added = [inspect.Parameter(n, keyword, default=None, annotation=_FLAGS[n]) for n in flags]
-        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        run.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
-        return run
+        return _with_parameters(run, command, {name: _FLAGS[name] for name in flags}, "settings")
 
     return decorate
+
+
+def with_conditions(command: Command) -> Command:
+    """Give a command a flag for each condition, and pass it the `selection` that they make."""
+    conditions = Selection.conditions()
+
+    @functools.wraps(command)
+    def run(*first: Any, cone: tuple[float, float, float] | None, **given: Any) -> None:
+        ra, dec, radius = cone or (None, None, None)
+        chosen = {name: given.pop(name) for name in conditions}
+        selection = Selection.of(**chosen, ra=ra, dec=dec, radius_arcsec=radius)
+        command(*first, selection=selection, **given)
+
+    flags = {
+        name: _condition(
+            list[str] if rule.comparison is Comparison.ONE_OF else str, rule.flag, rule.help
+        )
+        for name, rule in conditions.items()
+    }
+    flags["cone"] = _condition(
+        tuple[float, float, float], "--cone", "Degrees, and a radius.", "RA DEC ARCSEC"
+    )
+    return _with_parameters(run, command, flags, "selection")
+
+
+def _condition(kind: Any, flag: str, text: str, metavar: str = "VALUE") -> Any:
+    return Annotated[
+        kind | None, Option(flag, help=text, metavar=metavar, rich_help_panel="Conditions")
+    ]
+
+
+def _with_parameters(run: Command, like: Command, flags: dict[str, Any], replaced: str) -> Command:
+    """Typer reads a signature: give `run` that of `like`, with flags in place of one parameter."""
+    own = [p for p in inspect.signature(like).parameters.values() if p.name != replaced]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in flags.items()
+    ]
+    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+    return run
 
 
 @contextmanager

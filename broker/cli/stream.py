@@ -74,11 +74,12 @@ def replay(
     """Send PLAsTiCC to the input topic, as time-ordered alerts."""
     import itertools
 
-    from broker.alerts.replay import Replay, facts_from
-    from broker.photometry.units import parse_time
+    from broker.alerts.replay import Replay
+    from broker.photometry.times import parse_time
     from broker.stream.cluster import Cluster
     from broker.stream.produce import produce
     from broker.tables.grouping import CurveReader
+    from broker.tables.metadata import read_contexts
     from broker.training.data.download import plasticc_sample
 
     topic, *others = settings.topics
@@ -95,7 +96,7 @@ def replay(
         lightcurves, metadata = [sample], metadata or sample_metadata
     with progress_bar("Sorting") as update:
         reader = CurveReader(lightcurves, lambda fraction: update(fraction, 1))
-        alerts = Replay(reader, facts_from(metadata), first, last)
+        alerts = Replay(reader, read_contexts(metadata) if metadata else {}, first, last)
     with alerts, progress_bar("Replaying") as update:
         total = min(alerts.total, limit or alerts.total)
         if not total:

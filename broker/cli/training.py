@@ -99,7 +99,7 @@ def evaluate(
     """Print and plot a model's scores on labelled light curves, which it should not have seen."""
     from collections import Counter
 
-    from broker.classifier.model import Classifier
+    from broker.classifier.choice import Classifier
     from broker.training.data.labelled import read_labelled
     from broker.training.score import evaluation, report
 

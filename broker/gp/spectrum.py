@@ -16,8 +16,8 @@ MAX_POINTS = 2_000
 _NJY_TO_CGS_AA = 1e-32 * 2.99792458e18  # × λ⁻²: from nJy to erg/s/cm²/Å
 
 
-def spectrum(curve: LightCurve, day: float) -> pd.DataFrame:
-    """The flux between the bluest and reddest band, `day` days after the first detection."""
+def points_near(curve: LightCurve, day: float) -> LightCurve:
+    """Those that the day's spectrum rests on. Raises if there can be no spectrum."""
     if not curve.detected.any():
         raise FluxbrokerError("a spectrum needs a detection")
     curve = doubting_limits(curve)
@@ -29,12 +29,17 @@ def spectrum(curve: LightCurve, day: float) -> pd.DataFrame:
             f"they run from day {days[0]:.0f} to {days[-1]:.0f}"
         )
     near = curve[distance <= min(REACH_DAYS, np.sort(distance)[:MAX_POINTS][-1])]
-    bands = np.unique(near.wavelength_aa)
-    if not 2 <= len(bands) <= MAX_BANDS:
+    if not 2 <= len(np.unique(near.wavelength_aa)) <= MAX_BANDS:
         raise FluxbrokerError(f"a spectrum needs 2 to {MAX_BANDS} bands near that day")
+    return near
+
+
+def spectrum(curve: LightCurve, day: float) -> pd.DataFrame:
+    """The flux between the bluest and reddest band, `day` days after the first detection."""
+    near = points_near(curve, day)
     fit = CompiledFit(Problem.of(near, CATALOG_GRID.wavelength_scale_aa, (10.0, 300.0), 0.01))
-    wavelengths = np.linspace(bands[0], bands[-1], 50)
-    mean, std = fit.mean_and_std(curve.mjd[:1] - days[0] + day, wavelengths)
+    wavelengths = np.linspace(near.wavelength_aa.min(), near.wavelength_aa.max(), 50)
+    mean, std = fit.mean_and_std(curve.detections().mjd[:1] + day, wavelengths)
     return pd.DataFrame(
         {
             "wavelength_aa": wavelengths,

@@ -16,7 +16,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from broker.alerts.replay import Packet, Replay, facts_from
+from broker.alerts.replay import Packet, Replay
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, OTHER
 from broker.classifier.model import Model
@@ -31,6 +31,7 @@ from broker.stream.consume import stream_worker
 from broker.stream.produce import PARTITIONS, produce
 from broker.stream.tail import tail
 from broker.tables.grouping import CurveReader
+from broker.tables.metadata import read_contexts
 from broker.training.data.download import plasticc_sample
 from broker.training.data.truth import in_test_split, read_truth
 
@@ -50,7 +51,7 @@ def run_demo(n_objects: int, plot: Path, model: str | None, *, serve: bool) -> N
     print("Loading the model; the first run also compiles the Gaussian process.", flush=True)
     Model(model or "lsst")
     curves = ((name, curve) for name, curve in CurveReader([lightcurves]) if name in chosen)
-    with Replay(curves, facts_from(metadata)) as replay:
+    with Replay(curves, read_contexts(metadata)) as replay:
         packets = list(replay)
 
     print("Starting Postgres and Kafka on loopback.", flush=True)

@@ -1,17 +1,15 @@
 """Filters and watchlists: a selection with an output topic of its own."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
-from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
-from broker.classifier.answer import Answer
+from broker.context.cones import Cones
 from broker.objects.selection import MAX_POSITIONS, Dec, Ra, Selection
-from broker.photometry.summary import Summary
 
 Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
@@ -27,8 +25,10 @@ class Filter(Selection):
         return self
 
     @cached_property
-    def centres(self) -> Array | None:
-        places = [*self.positions, *([] if self.ra is None else [(self.ra, self.dec)])]
+    def centres(self) -> list[tuple[float, float]]:
+        places = list(self.positions)
+        if self.ra is not None and self.dec is not None:
+            places.append((self.ra, self.dec))
         if self.watchlist is not None:
             from broker.tables.watchlist import read_positions
 
@@ -37,33 +37,17 @@ class Filter(Selection):
             raise FluxbrokerError(
                 f"a filter has more than the limit of {MAX_POSITIONS:,} positions"
             )
-        return np.array(sorted(places, key=lambda place: place[1] or 0)) if places else None
+        return places
 
-    def passes(
-        self,
-        survey: str,
-        position: tuple[float | None, float | None],
-        summary: Summary,
-        answer: Answer,
-        now_mjd: float,
-    ) -> bool:
+    @cached_property
+    def _cones(self) -> Cones:
+        return Cones(self.centres, self.radius_arcsec)
+
+    def passes(self, facts: Mapping[str, Any], now_mjd: float) -> bool:
         """The same test as `store.search` makes in SQL."""
-        top, first = (answer.top_class or "").lower(), summary.first_mjd
-
-        def ordered(low: float | None, high: float | None) -> bool:
-            return low is not None and high is not None and low <= high
-
-        return (
-            (not self.classes or top in [name.lower() for name in self.classes])
-            and self.survey in (None, survey)
-            and self.trend in (None, summary.trend)
-            and (
-                self.min_probability is None
-                or ordered(self.min_probability, answer.top_probability)
-            )
-            and (self.max_age_days is None or ordered(now_mjd - self.max_age_days, first))
-            and (self.max_magnitude is None or ordered(summary.magnitude, self.max_magnitude))
-            and (self.since is None or ordered(self.since, summary.last_mjd))
-            and (self.until is None or ordered(summary.last_mjd, self.until))
-            and self.is_near(*position)
-        )
+        for condition, value in self.given:
+            if not condition.comparison.holds(facts[condition.fact], value, now_mjd):
+                return False
+        if not self.centres:
+            return True
+        return facts["ra"] is not None and self._cones.contain(facts["ra"], facts["dec"])

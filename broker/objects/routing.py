@@ -30,18 +30,13 @@ class Router:
     def answers(self, tracked: Tracked, now_mjd: float = 0.0) -> Iterator[Outgoing]:
         """Ages count to the answer's own time, or to `now_mjd` if that is later."""
         headers = f'{{"schema": "{self.schema}"}}'
-        for item, summary in tracked.answers:
+        for item, facts in tracked.answered:
             value, now = encode(item, self.schema), max(now_mjd, item.mjd)
-            topics = {
-                rule.topic
-                for rule in self.filters
-                if summary
-                and rule.passes(item.survey, (item.ra, item.dec), summary, item.answer, now)
-            }
+            topics = {rule.topic for rule in self.filters if facts and rule.passes(facts, now)}
             for topic in (OUTPUT, *sorted(topics)):
-                yield Outgoing(topic, item.key, headers, value)
+                yield Outgoing(topic=topic, key=item.key, headers=headers, value=value)
 
     def dead_letter(self, letter: DeadLetter) -> Outgoing:
         headers = {"source": letter.source, "cause": letter.cause, "size": str(len(letter.payload))}
         value = letter.payload[:MAX_DEAD_LETTER_BYTES]
-        return Outgoing(DEAD_LETTERS, letter.id, json.dumps(headers), value)
+        return Outgoing(topic=DEAD_LETTERS, key=letter.id, headers=json.dumps(headers), value=value)

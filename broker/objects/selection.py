@@ -1,10 +1,8 @@
 """Which objects someone wants. The command line, the API and the stream's filters all use this."""
 
-import math
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -15,9 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from broker.base.arrays import Array
-from broker.base.errors import FluxbrokerError
-from broker.photometry.units import parse_time
+from broker.base.errors import FluxbrokerError, explain
+from broker.objects.conditions import Comparison, Condition
+from broker.photometry.times import parse_time
 
 MAX_RADIUS_ARCSEC = 5 * 3600.0
 MAX_POSITIONS = 100_000
@@ -45,30 +43,130 @@ def _names(value: object) -> object:
 Text = Annotated[str, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
 Ra = Annotated[float, Field(ge=0, le=360)]
 Dec = Annotated[float, Field(ge=-90, le=90)]
+Trend = Literal["rising", "fading"]
 Sort = Literal["newest", "youngest", "brightest", "probability"]
 
 
-class Selection(BaseModel):
-    """An object must meet all that is given."""
+def _end_of_day(value: object) -> float | None:
+    return _time(value, end_of_day=True)
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+def _surveys() -> list[str]:
+    from broker.alerts.surveys import SURVEYS  # too slow to load for `--help`
+
+    return [survey.name for survey in SURVEYS]
+
+
+class Selection(BaseModel):
+    """An object must meet all that is given.
+
+    A field's name is its API parameter, its keyword in Python and its key in a filter.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     classes: Annotated[
-        list[Text], BeforeValidator(_names), Field(max_length=20, description="Its top class.")
+        list[Text],
+        BeforeValidator(_names),
+        Field(max_length=20),
+        Condition(
+            "top_class",
+            Comparison.ONE_OF,
+            flag="--class",
+            label="Top class",
+            help="The top class; may be repeated.",
+            prominent=True,
+        ),
     ] = []
-    min_probability: float | None = Field(None, ge=0, le=1, description="Of the top class.")
-    max_age_days: float | None = Field(
-        None, ge=0, description="From its first detection to the newest alert stored."
-    )
-    max_magnitude: float | None = Field(None, description="Of its latest detection, AB.")
-    trend: Annotated[Literal["rising", "fading"] | None, BeforeValidator(_lower)] = None
-    survey: Annotated[Text | None, BeforeValidator(_lower)] = None
-    since: Annotated[float | None, BeforeValidator(_time)] = Field(
-        None, description="Detected last at or after this MJD or date."
-    )
-    until: Annotated[float | None, BeforeValidator(lambda v: _time(v, end_of_day=True))] = Field(
-        None, description="Detected last at or before this MJD or date."
-    )
+    min_probability: Annotated[
+        float | None,
+        Field(ge=0, le=1),
+        Condition(
+            "top_probability",
+            Comparison.AT_LEAST,
+            flag="--min-probability",
+            label="Probability at least",
+            help="Of the top class, 0 to 1.",
+            hint="0 to 1",
+            prominent=True,
+        ),
+    ] = None
+    max_age_days: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "first_mjd",
+            Comparison.WITHIN_DAYS,
+            flag="--max-age",
+            label="Age at most",
+            help="Days from the first detection to the newest alert stored.",
+            hint="days",
+            prominent=True,
+        ),
+    ] = None
+    max_magnitude: Annotated[
+        float | None,
+        Condition(
+            "magnitude",
+            Comparison.AT_MOST,
+            flag="--max-magnitude",
+            label="Brighter than",
+            help="Of the latest detection, AB.",
+            hint="AB mag",
+            prominent=True,
+        ),
+    ] = None
+    trend: Annotated[
+        Trend | None,
+        BeforeValidator(_lower),
+        Condition(
+            "trend",
+            Comparison.EQUALS,
+            flag="--trend",
+            label="Trend",
+            help="rising or fading.",
+            choices=lambda: get_args(Trend),
+            prominent=True,
+        ),
+    ] = None
+    survey: Annotated[
+        Text | None,
+        BeforeValidator(_lower),
+        Condition(
+            "survey",
+            Comparison.EQUALS,
+            flag="--survey",
+            label="Survey",
+            help="Such as rubin or ztf.",
+            choices=_surveys,
+        ),
+    ] = None
+    since: Annotated[
+        float | None,
+        BeforeValidator(_time),
+        Condition(
+            "last_mjd",
+            Comparison.AT_LEAST,
+            flag="--since",
+            label="Last seen since",
+            help="Last detected at or after this date or MJD.",
+            hint="date or MJD",
+        ),
+    ] = None
+    until: Annotated[
+        float | None,
+        BeforeValidator(_end_of_day),
+        Condition(
+            "last_mjd",
+            Comparison.AT_MOST,
+            flag="--until",
+            label="Last seen by",
+            help="Last detected at or before this date or MJD.",
+            hint="date or MJD",
+        ),
+    ] = None
+
+    # A cone takes three values, and so is no `Condition`.
     ra: Ra | None = Field(None, description="Degrees.")
     dec: Dec | None = Field(None, description="Degrees.")
     radius_arcsec: float = Field(2.0, ge=0, le=MAX_RADIUS_ARCSEC)
@@ -86,24 +184,25 @@ class Selection(BaseModel):
         except ValidationError as error:
             raise FluxbrokerError(explain(error)) from None
 
+    @classmethod
+    def conditions(cls) -> dict[str, Condition]:
+        return {
+            name: note
+            for name, field in cls.model_fields.items()
+            for note in field.metadata
+            if isinstance(note, Condition)
+        }
+
     @cached_property
-    def centres(self) -> Array | None:
-        """Rows of ra and dec, by rising dec, if the object must be near one."""
-        return None if self.ra is None else np.array([[self.ra, self.dec]])
+    def given(self) -> list[tuple[Condition, Any]]:
+        """The conditions that are set, each with its value."""
+        values = ((rule, getattr(self, name)) for name, rule in self.conditions().items())
+        return [(rule, value) for rule, value in values if value is not None and value != []]
 
-    def is_near(self, ra: float | None, dec: float | None) -> bool:
-        if self.centres is None or ra is None or dec is None:
-            return self.centres is None
-        radius = self.radius_arcsec / 3600
-        first, last = self.centres[:, 1].searchsorted([dec - radius - 1e-9, dec + radius + 1e-9])
-        ras, decs = np.radians(self.centres[first:last].T)
-        ra, dec = math.radians(ra), math.radians(dec)
-        across = math.cos(dec) * np.cos(decs) * np.sin((ras - ra) / 2) ** 2
-        return bool((np.sin((decs - dec) / 2) ** 2 + across <= self.haversine).any())
-
-    @property
-    def haversine(self) -> float:
-        return math.sin(math.radians(self.radius_arcsec / 3600) / 2) ** 2
+    @cached_property
+    def centres(self) -> list[tuple[float, float]]:
+        """If there are any, the object must be within the radius of one."""
+        return [] if self.ra is None or self.dec is None else [(self.ra, self.dec)]
 
 
 class Page(Selection):
@@ -113,12 +212,3 @@ class Page(Selection):
         Annotated[str, StringConstraints(pattern=r"^-?\d{1,30}(\.\d{1,30})?(e-?\d\d?)?_\d{1,18}$")]
         | None
     ) = Field(None, description="The `next` of the page before.")
-
-
-def explain(error: ValidationError) -> str:
-    """Names the first bad field. It never repeats the value, which could be a secret."""
-    first = error.errors()[0]
-    where = ".".join(map(str, first["loc"]))
-    problem = "is not a known name" if first["type"] == "extra_forbidden" else first["msg"]
-    problem = problem.removeprefix("Value error, ")
-    return f"{where}: {problem}" if where else problem

@@ -37,4 +37,11 @@ class Summary:
                 trend = "rising" if change > 0 else "fading"
         magnitude = NJY_ZERO_POINT - 2.5 * math.log10(flux[last]) if flux[last] > 0 else None
         band = band_name(float(wavelength[last]))
-        return cls(len(seen), float(mjd[seen[0]]), float(mjd[last]), band, magnitude, trend)
+        return cls(
+            n_detections=len(seen),
+            first_mjd=float(mjd[seen[0]]),
+            last_mjd=float(mjd[last]),
+            band=band,
+            magnitude=magnitude,
+            trend=trend,
+        )

@@ -14,6 +14,7 @@ from broker.classifier.classes import in_usual_order
 from broker.classifier.inputs import Inputs
 from broker.classifier.live import LiveRecipe
 from broker.classifier.model import model_folder, shipped_models
+from broker.context.record import NO_CONTEXT
 from broker.gp.compiled import CompiledFit
 from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
@@ -49,7 +50,7 @@ def draw_object(
     """Shows the main event, or with `whole` all that is stored."""
     model = history[-1]["model"]
     recipe = Card.read(model_folder(model)).recipe if model in shipped_models() else LiveRecipe()
-    prepared = recipe.prepare(curve, None, CompiledFit)
+    prepared = recipe.prepare(curve, NO_CONTEXT, CompiledFit)
     inputs = prepared if isinstance(prepared, Inputs) else None
     seen = curve.mjd[curve.detected]
     zero = float(seen[0] if len(seen) else history[-1]["mjd"])

@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, in_usual_order
+from broker.context.record import FACT_TYPES
 from broker.gp.spectrum import spectrum
 from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
-from broker.photometry.bands import band_name
-from broker.photometry.curve import LightCurve
+from broker.service.connect import open_database
 from broker.service.settings import Settings
 from broker.store import counts, lookup, migrate, search
-from broker.store.database import open_database
+from broker.tables.plain import photometry_frame
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class Client:
                 Path(config) if config else None, database_url=database_url
             )
         self._database = open_database(database_url)
-        migrate.check(self._database)
 
     def __enter__(self) -> Self:
         return self
@@ -54,22 +53,15 @@ class Client:
         self,
         classes: str | Sequence[str] | None = None,
         *,
-        min_probability: float | None = None,
-        max_age_days: float | None = None,
-        max_magnitude: float | None = None,
-        trend: Literal["rising", "fading"] | None = None,
-        survey: str | None = None,
-        since: float | str | None = None,
-        until: float | str | None = None,
-        ra: float | None = None,
-        dec: float | None = None,
-        radius_arcsec: float | None = None,
         sort: Sort = "newest",
         limit: int | None = None,
+        **conditions: Any,
     ) -> pd.DataFrame:
-        """The objects that meet all that is given, each with its current answer."""
-        given = {name: value for name, value in locals().items() if name not in ("self", "limit")}
-        page = Page.of(**given)
+        """The objects that meet all that is given, each with its current answer.
+
+        The conditions are the fields of `Selection`, such as `min_probability=0.7`.
+        """
+        page = Page.of(classes=classes, sort=sort, **conditions)
         return self.all_of(page, page.sort, limit).frame()
 
     def photometry(self, name: str) -> pd.DataFrame:
@@ -121,6 +113,10 @@ class Client:
         with self._database.reading() as connection:
             return counts.overview(connection)
 
+    def top_classes(self) -> list[str]:
+        with self._database.reading() as connection:
+            return counts.top_classes(connection)
+
     def check(self) -> None:
         """Raise unless the database answers and has this release's tables."""
         migrate.check(self._database)
@@ -129,23 +125,11 @@ class Client:
 def _frame(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> pd.DataFrame:
     odds = pd.DataFrame([row["probabilities"] or {} for row in rows], dtype=float)
     frame = pd.DataFrame(rows, columns=list(columns))
-    numbers = {"ra", "dec", "top_probability", "magnitude", "first_mjd", "last_mjd", "redshift"}
-    frame = frame.astype(dict.fromkeys((numbers | {"age_days"}) & set(frame.columns), float))
+    numbers = {"top_probability", "magnitude", "first_mjd", "last_mjd", "age_days"}
+    numbers |= {name for name, kind in FACT_TYPES.items() if kind is float}
+    frame = frame.astype(dict.fromkeys(numbers & set(frame.columns), float))
     return frame.join(odds[in_usual_order(odds.columns)].add_prefix("p_"))
 
 
 def history_frame(stored: lookup.StoredObject) -> pd.DataFrame:
     return _frame(stored.history, (name for name in stored.history[0] if name != "probabilities"))
-
-
-def photometry_frame(object_id: str, curve: LightCurve) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "object_id": object_id,
-            "mjd": curve.mjd,
-            "band": list(map(band_name, curve.wavelength_aa.tolist())),
-            "flux": curve.flux_njy,
-            "flux_err": curve.flux_err_njy,
-            "detected": curve.detected,
-        }
-    )

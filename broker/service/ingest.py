@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from broker.alerts.received import Received
-from broker.classifier.model import Classifier
+from broker.alerts.alert import Alert
+from broker.alerts.received import Position, Received
+from broker.classifier.choice import Classifier
+from broker.objects.answering import Answerer
 from broker.objects.routing import Router
-from broker.objects.tracking import TooManyPoints, Tracked, answer
+from broker.objects.tracking import TooManyPoints
 from broker.store import counts, dead_letters, objects, outbox
 from broker.store.database import Connection, heartbeat
 
 log = logging.getLogger(__name__)
-
-MAX_WAITING_POINTS = 100_000  # each alert that waits for its answer holds a copy of the light curve
 
 
 @dataclass
@@ -37,54 +37,77 @@ def ingest(
 
     `revived` says how many of the messages have until now counted as dead letters.
     """
-    read = [message.position for message in batch if message.position]
-    counted_to = counts.advance(connection, group, read, end_offsets)
-    alerts = [alert for message in batch for alert in message.alerts if not alert.skipped]
-    locked = objects.lock(connection, {alert.key for alert in alerts}, create=True)
-    answered = objects.already_answered(
-        connection, [(locked[a.key].id, a.alert_id) for a in alerts]
-    )
-
-    outcome, beat, started = Outcome(), heartbeat(connection), time.perf_counter()
-    waiting: dict[objects.Key, Tracked] = {}
-    held = 0
-    for message in batch:
-        place = message.position
-        is_redelivery = place is not None and place.offset < counted_to[place[:2]]
-        if place and not is_redelivery:
-            counted_to[place[:2]] = place.offset + 1
+    are_first = _first_readings(connection, batch, group, end_offsets)
+    intake = _Intake(connection, [alert for message in batch for alert in message.alerts])
+    beat, started = heartbeat(connection), time.perf_counter()
+    answerer = Answerer(classifier, beat, for_filters=bool(router.filters))
+    totals = Counter({counts.DEAD_LETTERS: -revived})
+    for message, is_first in zip(batch, are_first, strict=True):
         for alert in message.alerts:
             beat()
-            reason = alert.skipped
-            if reason is None and (pair := (locked[alert.key].id, alert.alert_id)) in answered:
-                reason = "duplicate"
-            elif reason is None:
-                try:
-                    locked[alert.key].take(alert)
-                    answered.add(pair)
-                    waiting[alert.key] = locked[alert.key]
-                    held += len(locked[alert.key].curve)
-                except TooManyPoints as error:
-                    log.warning("Skipped alert %s: %s", alert.alert_id, error)
-                    reason = "too_many_points"
-            if reason is None:
-                outcome.totals[counts.ANSWERED] += 1
-                outcome.totals[counts.DROPPED_POINTS] += alert.n_dropped
-            elif not is_redelivery:
-                outcome.totals[counts.skipped(reason)] += 1
-            if held > MAX_WAITING_POINTS:
-                answer(waiting.values(), classifier, beat, bool(router.filters))
-                waiting, held = {}, 0
-    answer(waiting.values(), classifier, beat, bool(router.filters))
-    outcome.classify_seconds = time.perf_counter() - started
+            if (why_not := intake.take(alert)) is None:
+                answerer.add(intake.locked[alert.key])
+                totals[counts.ANSWERED] += 1
+                totals[counts.DROPPED_POINTS] += alert.n_dropped
+            elif is_first:
+                totals[counts.skipped(why_not)] += 1
+    answerer.finish()
+    classify_seconds = time.perf_counter() - started
 
-    letters = dead_letters.add(connection, [m.dead_letter for m in batch if m.dead_letter])
-    outbox.add(connection, map(router.dead_letter, letters))
-    outcome.totals[counts.DEAD_LETTERS] += len(letters) - revived
-    if letters:
-        log.warning(
-            "%d dead letters, such as %s: %s", len(letters), letters[0].source, letters[0].cause
-        )
-    outcome.totals.update(objects.save(connection, locked.values(), router))
-    counts.add(connection, outcome.totals)
-    return outcome
+    totals[counts.DEAD_LETTERS] += _keep_dead_letters(connection, batch, router)
+    totals.update(objects.save(connection, intake.locked.values(), router))
+    counts.add(connection, totals)
+    return Outcome(totals, classify_seconds)
+
+
+def _first_readings(
+    connection: Connection,
+    batch: Sequence[Received],
+    group: str,
+    end_offsets: Mapping[counts.Partition, int],
+) -> list[bool]:
+    """For each message: is it new, and not one that Kafka has delivered again after a fault?"""
+    places = [message.position for message in batch]
+    counted_to = counts.advance(connection, group, filter(None, places), end_offsets)
+
+    def is_first(place: Position) -> bool:
+        before = counted_to[place.topic, place.partition]
+        counted_to[place.topic, place.partition] = max(before, place.offset + 1)
+        return place.offset >= before
+
+    return [place is None or is_first(place) for place in places]
+
+
+class _Intake:
+    """Locks the objects of a batch, and gives each alert to its object once."""
+
+    def __init__(self, connection: Connection, alerts: Sequence[Alert]) -> None:
+        wanted = [alert for alert in alerts if not alert.skipped]
+        self.locked = objects.lock(connection, {alert.key for alert in wanted}, create=True)
+        self._taken = objects.already_answered(connection, list(map(self._identity, wanted)))
+
+    def _identity(self, alert: Alert) -> tuple[int, int]:
+        return self.locked[alert.key].id, alert.alert_id
+
+    def take(self, alert: Alert) -> str | None:
+        """Returns the reason, if the alert is skipped."""
+        if alert.skipped:
+            return alert.skipped
+        if (identity := self._identity(alert)) in self._taken:
+            return "duplicate"
+        try:
+            self.locked[alert.key].take(alert)
+        except TooManyPoints as error:
+            log.warning("Skipped alert %s: %s", alert.alert_id, error)
+            return "too_many_points"
+        self._taken.add(identity)
+        return None
+
+
+def _keep_dead_letters(connection: Connection, batch: Sequence[Received], router: Router) -> int:
+    """Returns how many are new."""
+    new = dead_letters.add(connection, [m.dead_letter for m in batch if m.dead_letter])
+    outbox.add(connection, map(router.dead_letter, new))
+    if new:
+        log.warning("%d dead letters, such as %s: %s", len(new), new[0].source, new[0].cause)
+    return len(new)

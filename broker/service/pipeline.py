@@ -3,13 +3,14 @@
 from functools import cached_property
 
 from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
-from broker.alerts.decode import Decoder, open_decoder
+from broker.alerts.decode import Decoder
 from broker.base.errors import FluxbrokerError
-from broker.classifier.model import Classifier
+from broker.classifier.choice import Classifier
 from broker.objects.routing import Router
+from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
 from broker.store import migrate
-from broker.store.database import STALL_SECONDS, open_database
+from broker.store.database import STALL_SECONDS, Database
 
 
 class Pipeline:
@@ -17,7 +18,7 @@ class Pipeline:
         self, settings: Settings, *, create: bool = False, stall_seconds: float = STALL_SECONDS
     ) -> None:
         self.settings = settings
-        self.database = open_database(settings, stall_seconds)
+        self.database = Database(database_url(settings), stall_seconds)
         migrate.check(self.database, create=create)
 
     @cached_property

@@ -16,11 +16,10 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from broker.base.errors import FluxbrokerError
+from broker.base.errors import FluxbrokerError, explain
 from broker.base.logs import keep_secret
 from broker.objects.filters import Filter, Topic
-from broker.objects.selection import explain
-from broker.photometry.units import parse_time
+from broker.photometry.times import parse_time
 
 _SECRET_OPTION = re.compile(r"password|secret|key\.pem|jaas|oauthbearer\.config|passphrase")
 

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,15 +18,15 @@ def copy(connection: Connection, statement: sql.Composable | str, file: io.IOBas
         cursor.copy_expert(statement, file, 2**18)
 
 
-def copy_rows(connection: Connection, table: sa.Table, rows: Iterable[Sequence[object]]) -> None:
+def copy_rows(connection: Connection, table: sa.Table, rows: Iterable[Mapping[str, Any]]) -> None:
     """Each row has all the columns that Postgres does not number itself. None is null."""
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
+    names, text = [column.name for column in table.c if not column.identity], io.StringIO()
+    csv.writer(text).writerows(map(itemgetter(*names), rows))
     if text.tell():
-        names = sql.SQL(", ").join(sql.Identifier(c.name) for c in table.c if not c.identity)
+        columns = sql.SQL(", ").join(map(sql.Identifier, names))
         statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)")
         text.seek(0)
-        copy(connection, statement.format(sql.Identifier(table.name), names), text)
+        copy(connection, statement.format(sql.Identifier(table.name), columns), text)
 
 
 def id_array(ids: Iterable[int]) -> sa.ColumnElement[Any]:

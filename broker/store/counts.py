@@ -15,6 +15,7 @@ from broker.store.tables import positions, rates, totals
 Partition = tuple[str, int]
 
 ANSWERED, DEAD_LETTERS, DROPPED_POINTS = "alerts:answered", "alerts:dead_letter", "points:dropped"
+NOT_CLASSIFIED = "not classified"
 
 
 def skipped(reason: str) -> str:
@@ -51,6 +52,13 @@ def advance(
     }
     connection.execute(new.values(rows).on_conflict_do_update(index_elements=key, set_=further))
     return {(topic, partition): offset for topic, partition, offset in before}
+
+
+def top_classes(connection: Connection) -> list[str]:
+    """Those that some stored object has."""
+    query = sa.select(totals.c.name).where(totals.c.name.startswith("objects:"), totals.c.n > 0)
+    names = (name.removeprefix("objects:") for name in connection.scalars(query))
+    return [name for name in names if name != NOT_CLASSIFIED]
 
 
 def add(connection: Connection, changes: Mapping[str, int]) -> None:

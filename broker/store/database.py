@@ -10,7 +10,6 @@ import psycopg2.errors
 import sqlalchemy as sa
 
 from broker.base.errors import FluxbrokerError, Outage
-from broker.service.settings import Settings
 
 Connection = sa.Connection
 
@@ -101,12 +100,3 @@ def heartbeat(connection: Connection) -> Callable[[], None]:
             last = time.monotonic()
 
     return beat
-
-
-def open_database(settings: Settings, stall_seconds: float = STALL_SECONDS) -> Database:
-    if settings.database_url is None:
-        raise FluxbrokerError(
-            "say where Postgres is, with FLUXBROKER_DATABASE_URL or the setting database_url; "
-            "or add --demo, for what the demo stored"
-        )
-    return Database(settings.database_url.get_secret_value(), stall_seconds)

@@ -4,28 +4,26 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
+from broker.context.record import Context
+from broker.objects.facts import facts_of
 from broker.objects.routing import Router
-from broker.objects.tracking import Tracked
+from broker.objects.tracking import AlertIds, Tracked
 from broker.photometry.summary import Summary
 from broker.store import outbox
 from broker.store.bulk import copy_rows, id_array
+from broker.store.counts import NOT_CLASSIFIED
 from broker.store.curves import read_curves, write_curves
-from broker.store.database import Connection
+from broker.store.database import Connection, Database
 from broker.store.tables import classifications, objects
 
 Key = tuple[str, str]  # survey and object id
 
-_STATE = (
-    "ra", "dec", "redshift", "has_user_redshift", "has_user_data", "revision",
-    "alert_id", "packet_id", "alert_mjd",
-)  # fmt: skip
-_SUMMARY = (
-    "top_class", "top_probability", "n_detections", "first_mjd", "last_mjd",
-    "band", "magnitude", "trend",
-)  # fmt: skip
+_FIXED = ("id", "survey", "object_id")
+_CHANGING = [c.name for c in objects.c if c.name not in (*_FIXED, "updated_at")]
 
 _KEYS = (
     sa.func.json_to_recordset(sa.bindparam("keys"))
@@ -42,22 +40,20 @@ _CREATE = sa.text("""
     ORDER BY object_id, survey ON CONFLICT DO NOTHING
 """)
 _LOCK = (
-    sa.select(*objects.c["id", "survey", "object_id", *_STATE, "top_class"])
+    sa.select(*objects.c[*_FIXED, *_CHANGING])
     .join(_KEYS, (objects.c.object_id == _KEYS.c.object_id) & (objects.c.survey == _KEYS.c.survey))
     .order_by(objects.c.id)
     .with_for_update(of=objects)
 )
 _CHANGES = (
     sa.func.json_to_recordset(sa.bindparam("changes"))
-    .table_valued(*(sa.column(n, objects.c[n].type) for n in ("id", *_STATE, *_SUMMARY)))
+    .table_valued(*(sa.column(n, objects.c[n].type) for n in ("id", *_CHANGING)))
     .render_derived("changed", with_types=True)
 )
 _UPDATE = (
     objects.update()
     .where(objects.c.id == _CHANGES.c.id)
-    .values(
-        {name: _CHANGES.c[name] for name in (*_STATE, *_SUMMARY)} | {"updated_at": sa.func.now()}
-    )
+    .values({name: _CHANGES.c[name] for name in _CHANGING} | {"updated_at": sa.func.now()})
 )
 
 
@@ -69,14 +65,53 @@ def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict
     while True:
         if create:
             connection.execute(_CREATE, given)
-        found = [Tracked(*row) for row in connection.execute(_LOCK, given)]
+        found = list(map(_tracked, connection.execute(_LOCK, given).mappings()))
         if len(found) == len(keys) or not create:  # else one was pruned just now
             break
     stored = read_curves(connection, (tracked.id for tracked in found))
     for tracked in found:
         if tracked.id in stored:
             tracked.curve, tracked.withdrawn = stored[tracked.id]
-    return {(tracked.survey, tracked.object_id): tracked for tracked in found}
+    return {tracked.key: tracked for tracked in found}
+
+
+def _tracked(row: sa.RowMapping) -> Tracked:
+    return Tracked(
+        id=row["id"],
+        survey=row["survey"],
+        object_id=row["object_id"],
+        context=Context.in_row(row),
+        has_user_redshift=row["has_user_redshift"],
+        has_user_data=row["has_user_data"],
+        revision=row["revision"],
+        newest=AlertIds(mjd=row["alert_mjd"], alert_id=row["alert_id"], packet_id=row["packet_id"]),
+        stored_class=row["top_class"],
+    )
+
+
+def _object_row(tracked: Tracked) -> dict[str, Any]:
+    summary = Summary.of(tracked.curve)
+    return facts_of(tracked.survey, tracked.context, summary, tracked.latest_answer) | {
+        "id": tracked.id,
+        "has_user_redshift": tracked.has_user_redshift,
+        "has_user_data": tracked.has_user_data,
+        "revision": tracked.revision,
+        "alert_mjd": tracked.newest.mjd,
+        "alert_id": tracked.newest.alert_id,
+        "packet_id": tracked.newest.packet_id,
+    }
+
+
+def all_keys(database: Database, per_chunk: int) -> Iterator[list[Key]]:
+    c, last = objects.c, 0
+    while True:
+        query = sa.select(c.id, c.survey, c.object_id).where(c.id > last).order_by(c.id)
+        with database.reading() as connection:
+            rows = connection.execute(query.limit(per_chunk)).all()
+        if not rows:
+            return
+        last = rows[-1].id
+        yield [(row.survey, row.object_id) for row in rows]
 
 
 def already_answered(
@@ -96,55 +131,49 @@ def save(
     connection: Connection, locked: Collection[Tracked], router: Router, now_mjd: float = 0.0
 ) -> Counter[str]:
     """Store new points and answers, and queue the answers. Returns the changes to the totals."""
-    changed = [tracked for tracked in locked if tracked.answers]
+    changed = [tracked for tracked in locked if tracked.answered]
     totals: Counter[str] = Counter()
     if not changed:
         return totals
     write_curves(connection, [(t.id, (t.curve, t.withdrawn)) for t in changed if t.curve_changed])
-    copy_rows(connection, classifications, (row for t in changed for row in _history(t)))
+    copy_rows(connection, classifications, (row for t in changed for row in _answer_rows(t)))
     outbox.add(connection, (message for t in changed for message in router.answers(t, now_mjd)))
-    changes = []
+    rows = json.dumps(list(map(_object_row, changed)), ensure_ascii=False)
+    connection.execute(_UPDATE, {"changes": rows})
     for tracked in changed:
-        latest, summary = tracked.answers[-1][0], Summary.of(tracked.curve)
-        top = {
-            "top_class": latest.answer.top_class,
-            "top_probability": latest.answer.top_probability,
-        }
-        changes.append({n: getattr(tracked, n) for n in ("id", *_STATE)} | top | vars(summary))
-        if tracked.revision > len(tracked.answers):
-            totals[class_total(tracked.top_class)] -= 1
-        totals[class_total(latest.answer.top_class)] += 1
-    connection.execute(_UPDATE, {"changes": json.dumps(changes, ensure_ascii=False)})
+        if not tracked.is_new:
+            totals[class_total(tracked.stored_class)] -= 1
+        totals[class_total(tracked.latest_answer.top_class)] += 1
     return totals
 
 
 def class_total(top_class: str | None) -> str:
-    return f"objects:{top_class or 'not classified'}"
+    return f"objects:{top_class or NOT_CLASSIFIED}"
 
 
 def _time(milliseconds: int | None) -> datetime | None:
     return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
-def _history(tracked: Tracked) -> Iterator[tuple[object, ...]]:
-    for item, _ in tracked.answers:
-        answer = item.answer
-        yield (
-            tracked.id,
-            item.revision,
-            item.id,
-            item.trigger,
-            item.is_current,
-            item.alert_id,
-            item.mjd,
-            answer.status.value,
-            answer.top_class,
-            answer.top_probability,
-            answer.probabilities and json.dumps(answer.probabilities, ensure_ascii=False),
-            answer.model,
-            answer.model_version,
-            answer.redshift,
-            answer.n_points_used,
-            _time(item.alert_sent_ms),
-            _time(item.classified_ms),
-        )
+def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
+    for item, _ in tracked.answered:
+        answer, odds = item.answer, item.answer.probabilities
+        yield {
+            "object": tracked.id,
+            "revision": item.revision,
+            "classification_id": item.id,
+            "trigger": item.trigger,
+            "is_current": item.is_current,
+            "alert_id": item.alert_id,
+            "mjd": item.mjd,
+            "status": answer.status.value,
+            "top_class": answer.top_class,
+            "top_probability": answer.top_probability,
+            "probabilities": odds and json.dumps(odds, ensure_ascii=False),
+            "model": answer.model,
+            "model_version": answer.model_version,
+            "redshift": answer.redshift,
+            "n_points_used": answer.n_points_used,
+            "alert_sent_at": _time(item.alert_sent_ms),
+            "classified_at": _time(item.classified_ms),
+        }

@@ -26,7 +26,9 @@ _OLDEST = sa.text("""
 
 
 def add(connection: Connection, messages: Iterable[Outgoing]) -> None:
-    copy_rows(connection, outbox, ((*m[:3], "\\x" + m.value.hex()) for m in messages))
+    copy_rows(
+        connection, outbox, (m._asdict() | {"value": "\\x" + m.value.hex()} for m in messages)
+    )
 
 
 def count(connection: Connection) -> int:

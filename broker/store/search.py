@@ -1,6 +1,7 @@
 """Lists of objects. Pages follow an index from where the last one ended, so depth costs nothing."""
 
 import json
+import math
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from broker.base.arrays import Array
+from broker.context.cones import haversine_of
+from broker.context.record import FACTS
+from broker.objects.conditions import Comparison, Condition
 from broker.objects.selection import Selection, Sort
-from broker.photometry.units import mjd_from_datetime
+from broker.photometry.times import mjd_from_datetime
 from broker.store.database import Connection
 from broker.store.tables import (
     CLASS_KEY,
@@ -22,18 +25,22 @@ from broker.store.tables import (
 )
 
 o, c = objects.c, classifications.c
+Test = sa.ColumnElement[bool]
 
 COLUMNS = (
-    o.object_id, o.survey, o.ra, o.dec, c.status, o.top_class, o.top_probability, o.magnitude,
-    o.band, o.trend, o.first_mjd, o.last_mjd, o.n_detections, o.redshift, c.model, c.model_version,
-    c.probabilities,
-)  # fmt: skip
+    *o["object_id", "survey", "ra", "dec"],
+    c.status,
+    *o["top_class", "top_probability", "magnitude", "band", "trend"],
+    *o["first_mjd", "last_mjd", "n_detections"],
+    *(o[name] for name in FACTS if name not in ("ra", "dec")),
+    *c["model", "model_version", "probabilities"],
+)
 CURRENT = objects.join(classifications, (c.object == o.id) & (c.revision == o.revision))
 
 
 def survey_time(connection: Connection) -> float:
     """The MJD of the newest detection: tonight on a live stream, and its own time in a replay."""
-    newest = SORT_KEYS["newest"]
+    newest = SORT_KEYS["newest"].expression
     latest = sa.select(func.max(newest))
     past = latest.where(newest <= mjd_from_datetime(datetime.now(UTC)) + 1)
     return float(connection.scalar(past) or connection.scalar(latest) or 0.0)
@@ -43,35 +50,44 @@ def has_class(connection: Connection, name: str) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(func.lower(name) == CLASS_KEY))))
 
 
-def _conditions(s: Selection, now_mjd: float) -> list[sa.ColumnElement[bool]]:
-    """Where there is a sort key for a value, the condition uses it, and so can use its index."""
-    found: list[sa.ColumnElement[bool]] = []
-    if s.classes:
-        found.append(CLASS_KEY.in_([name.lower() for name in s.classes]))
-    if s.survey is not None:
-        found.append(o.survey == s.survey)
-    if s.trend is not None:
-        found.append(o.trend == s.trend)
-    if s.min_probability is not None:
-        found.append(SORT_KEYS["probability"] >= max(s.min_probability, 1e-9))
-    if s.max_age_days is not None:
-        found.append(SORT_KEYS["youngest"] >= max(now_mjd - s.max_age_days, 1.0))
-    if s.max_magnitude is not None:
-        found.append(SORT_KEYS["brightest"] >= -min(s.max_magnitude, 998.0))
-    if s.since is not None:
-        found.append(SORT_KEYS["newest"] >= s.since)
-    if s.until is not None:
-        # The second follows from the first, and spares a list of the youngest a long search.
-        found += [SORT_KEYS[key].between(1.0, s.until) for key in ("newest", "youngest")]
-    if s.centres is not None:
-        found.append(o.id == sa.any_(func.array(_near(s, s.centres).scalar_subquery())))
-    return found
+def _between(fact: str, low: float = -math.inf, high: float = math.inf) -> Test:
+    """Where a sort key holds the fact, the test is made on that, and so can use its index."""
+    key = next((key for key in SORT_KEYS.values() if key.column == fact), None)
+    if key is None:
+        return o[fact].between(low, high)
+    low, high = sorted((key.sign * low, key.sign * high))
+    is_known = key.expression > key.sign * key.if_unknown
+    return is_known & key.expression.between(low, high)
 
 
-def _near(selection: Selection, centres: Array) -> sa.Select[Any]:
+def _test(condition: Condition, value: Any, now_mjd: float) -> Test:
+    """`Comparison.holds` has the same in Python."""
+    match condition.comparison:
+        case Comparison.EQUALS:
+            return o[condition.fact].op("=", is_comparison=True)(value)
+        case Comparison.ONE_OF:
+            return func.lower(o[condition.fact]).in_([name.lower() for name in value])
+        case Comparison.AT_LEAST:
+            return _between(condition.fact, low=value)
+        case Comparison.AT_MOST:
+            return _between(condition.fact, high=value)
+        case Comparison.WITHIN_DAYS:
+            return _between(condition.fact, low=now_mjd - value)
+
+
+def _tests(selection: Selection, now_mjd: float) -> list[Test]:
+    tests = [_test(condition, value, now_mjd) for condition, value in selection.given]
+    if selection.until is not None:  # it follows, and spares a list of the youngest a long search
+        tests.append(_between("first_mjd", high=selection.until))
+    if selection.centres:
+        tests.append(o.id == sa.any_(func.array(_near(selection).scalar_subquery())))
+    return tests
+
+
+def _near(selection: Selection) -> sa.Select[Any]:
     """Ids within the radius of a centre: boxes that the sky index can find, then the exact test."""
     radius, boxes = selection.radius_arcsec / 3600 + 1e-9, []
-    for ra, dec in centres.tolist():
+    for ra, dec in selection.centres:
         reach = 180.0
         if abs(dec) + radius < 90:
             reach = np.degrees(np.arcsin(np.sin(np.radians(radius)) / np.cos(np.radians(dec))))
@@ -102,7 +118,7 @@ def _near(selection: Selection, centres: Array) -> sa.Select[Any]:
     inside = sa.select(o.id).where(
         box.c.zone == ZONE,
         o.ra.between(box.c.low, box.c.high),
-        haversine(o.dec - box.c.dec) + across <= selection.haversine,
+        haversine(o.dec - box.c.dec) + across <= haversine_of(selection.radius_arcsec),
     )
     hits = inside.correlate(box).offset(0).lateral()  # the offset forces a look-up for each box
     return sa.select(hits.c.id).select_from(box.join(hits, sa.true()))
@@ -112,8 +128,8 @@ def search(
     connection: Connection, selection: Selection, sort: Sort, limit: int, after: str | None = None
 ) -> tuple[list[dict[str, Any]], str | None, float]:
     """A page of rows, the mark after which the next page starts, and the survey's time."""
-    key, now = SORT_KEYS[sort], survey_time(connection)
-    page = sa.select(o.id, key.label("key")).where(*_conditions(selection, now))
+    key, now = SORT_KEYS[sort].expression, survey_time(connection)
+    page = sa.select(o.id, key.label("key")).where(*_tests(selection, now))
     if after:
         value, last_id = after.split("_")
         mark = sa.cast(value, sa.Double), sa.literal(int(last_id))

@@ -1,10 +1,13 @@
 """The tables. `migrations/` builds them, and a test shows that the two agree."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 from sqlalchemy.dialects.postgresql import ARRAY, BYTEA, JSONB, UUID
+
+from broker.context.record import FACT_TYPES
 
 metadata = sa.MetaData()
 Time = sa.DateTime(timezone=True)
@@ -30,9 +33,7 @@ objects = Table(
     Column("id", BigInteger, sa.Identity(), primary_key=True),
     _required("survey", Text),
     _required("object_id", Text(collation="C")),
-    Column("ra", Double),
-    Column("dec", Double),
-    Column("redshift", Double),
+    *(Column(name, Double if kind is float else Text) for name, kind in FACT_TYPES.items()),
     _required("has_user_redshift", Boolean, "false"),
     _required("has_user_data", Boolean, "false"),
     _required("revision", Integer, "0"),
@@ -51,19 +52,33 @@ objects = Table(
     sa.UniqueConstraint("object_id", "survey", name="objects_key"),
 )
 
-# Lists run from the highest key down, so an unknown value gets the lowest.
-SORT_KEYS: dict[str, sa.ColumnElement[float]] = {
-    "newest": func.coalesce(objects.c.last_mjd, _number("0")),
-    "youngest": func.coalesce(objects.c.first_mjd, _number("0")),
-    "brightest": -func.coalesce(objects.c.magnitude, _number("999")),
-    "probability": func.coalesce(objects.c.top_probability, _number("0")),
+
+@dataclass(frozen=True)
+class SortKey:
+    """Lists run from the highest key down, so an unknown value gets the lowest."""
+
+    column: str
+    if_unknown: int = 0
+    sign: int = 1
+
+    @property
+    def expression(self) -> sa.ColumnElement[float]:
+        value = func.coalesce(objects.c[self.column], _number(str(self.if_unknown)))
+        return value if self.sign > 0 else -value
+
+
+SORT_KEYS = {
+    "newest": SortKey("last_mjd"),
+    "youngest": SortKey("first_mjd"),
+    "brightest": SortKey("magnitude", if_unknown=999, sign=-1),
+    "probability": SortKey("top_probability"),
 }
 CLASS_KEY = func.lower(objects.c.top_class)
 ZONE = func.floor(objects.c.dec * _number(str(ZONES_PER_DEGREE)))
 
 for _name, _key in SORT_KEYS.items():
-    Index(f"objects_{_name}", _key, objects.c.id)
-    Index(f"objects_class_{_name}", CLASS_KEY, _key, objects.c.id)
+    Index(f"objects_{_name}", _key.expression, objects.c.id)
+    Index(f"objects_class_{_name}", CLASS_KEY, _key.expression, objects.c.id)
 Index("objects_sky", ZONE, objects.c.ra)
 
 # A whole light curve is one value, so that reading it is one look-up and not one per point.

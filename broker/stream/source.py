@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from broker.alerts.received import Position
 from broker.base.errors import FluxbrokerError, Outage
-from broker.photometry.units import datetime_from_mjd, parse_time
+from broker.photometry.times import datetime_from_mjd, parse_time
 from broker.service.settings import Settings
 from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
 
@@ -162,13 +162,13 @@ class KafkaSource:
             return None
         self._started = True
         position = Position(message.topic(), message.partition(), message.offset())  # type: ignore[arg-type]
-        self._uncommitted[position[:2]] = position.offset + 1
+        self._uncommitted[position.topic, position.partition] = position.offset + 1
         return Raw(message.value() or b"", position, message.timestamp()[1])
 
     def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]:
         return {
             key: self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)[1]
-            for key in {position[:2] for position in read}
+            for key in {(position.topic, position.partition) for position in read}
         }
 
     def commit(self) -> None:

@@ -13,13 +13,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
+from broker.context.angles import SEXAGESIMAL, from_sexagesimal
 
 BLOCK_CHARS = 3_000_000
 MAX_LINES_ABOVE_HEADER = 100
@@ -123,6 +124,18 @@ class Rows:
         blank = text.str.lower().isin(_BLANKS)
         self.refuse(pd.to_numeric(text, errors="coerce").isna() & ~blank, column, "is not a number")
         return np.asarray(text.mask(blank, "nan").to_numpy(dtype=np.float64))
+
+    def degrees(self, column: Literal["ra", "dec"]) -> Floats:
+        """As `numbers`, but a cell may also be sexagesimal."""
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            return self.numbers(column)
+        text = self.text(column)
+        in_parts = text.str.contains(SEXAGESIMAL)
+        degrees = pd.Series(np.nan, index=text.index)
+        degrees[in_parts] = [from_sexagesimal(cell, column) for cell in text[in_parts]]
+        self.refuse(in_parts & degrees.isna(), column, "is not an angle")
+        degrees[~in_parts] = Rows(self.source, self.frame[~in_parts]).numbers(column)
+        return np.asarray(degrees)
 
     def flags(self, column: str) -> Floats:
         """1 for true, 0 for false and NaN for blank."""

@@ -1,36 +1,53 @@
 """Tables with one row per object."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
-import numpy as np
 import pandas as pd
 
+from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
-from broker.photometry.units import MAX_REDSHIFT
+from broker.context.record import FACT_TYPES, FACTS, Context
 from broker.tables.delimited import Rows, Table, read_rows
 
 
-def read_metadata(table: Table) -> pd.DataFrame:
-    """`redshift`, `ra` and `dec` by object id, NaN where unknown.
+class Contexts(Mapping[str, Context]):
+    """Each object's context, by its id. Held as columns, since PLAsTiCC has millions."""
 
-    A `redshift` column outranks `hostgal_photoz`. No other column is read, so nothing that a
-    simulation knows and a survey doesn't can leak through here.
-    """
-    return one_row_per_object(map(_select, read_rows(table)), table)
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._ids = frame.index
+        self._columns = {name: frame[name].to_numpy() for name in frame.columns}
+
+    def __getitem__(self, object_id: str) -> Context:
+        row = self._ids.get_loc(object_id)
+        return Context.of(**{name: values[row] for name, values in self._columns.items()})
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
 
 
-def _select(rows: Rows) -> pd.DataFrame:
-    frame = pd.DataFrame(np.nan, index=rows.ids(), columns=["redshift", "ra", "dec"])
-    for column in ("hostgal_photoz", "redshift"):
-        if column in rows:
-            values = rows.numbers(column)
-            usable = (values > 0) & (values <= MAX_REDSHIFT)
-            frame["redshift"] = np.where(usable, values, frame["redshift"])
-    for column in ("ra", "dec"):
-        # Classifying needs no position, so one in another notation is left out, not refused.
-        if column in rows and not rows.text(column).str.contains(r"\d[:hd ]\s*\d").any():
-            frame[column] = rows.numbers(column)
+def read_contexts(table: Table) -> Contexts:
+    """Only the columns of `Context` are read, so no truth of a simulation can leak through."""
+    return Contexts(one_row_per_object(map(_facts, read_rows(table)), table))
+
+
+def _facts(rows: Rows) -> pd.DataFrame:
+    frame = pd.DataFrame(index=rows.ids())
+    for name, fact in FACTS.items():
+        for column in filter(rows.__contains__, (name, *fact.also_named)):
+            values = pd.Series(
+                map(fact.usable, _cells(rows, column)), frame.index, FACT_TYPES[name]
+            )
+            frame[name] = frame[name].fillna(values) if name in frame else values
     return frame
+
+
+def _cells(rows: Rows, column: str) -> Floats:
+    if column == "ra":
+        return rows.degrees("ra")
+    return rows.degrees("dec") if column == "dec" else rows.numbers(column)
 
 
 def one_row_per_object(frames: Iterable[pd.DataFrame], table: Table) -> pd.DataFrame:

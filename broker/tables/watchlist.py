@@ -1,25 +1,17 @@
 """A table of positions on the sky."""
 
 from pathlib import Path
+from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.tables.delimited import Rows, read_rows
 
-_SEXAGESIMAL = r"^([+−-]?)(\d{1,3})[:hd° ]\s*(\d{1,2})[:m' ]\s*(\d{1,2}(?:[.,]\d*)?)[s\"]?$"
 
-
-def _degrees(rows: Rows, column: str, per_unit: float, limits: tuple[int, int]) -> list[float]:
-    sign, *parts = (part for _, part in rows.text(column).str.extract(_SEXAGESIMAL).items())
-    whole, minutes, seconds = (part.str.replace(",", ".").astype(float) for part in parts)
-    values = (whole + minutes / 60 + seconds / 3600) * np.where(sign.isin(["-", "−"]), -1, 1)
-    values *= per_unit
-    decimal = values.isna()
-    values[decimal] = Rows(rows.source, rows.frame[decimal]).numbers(column)
-    why = f"is not an angle from {limits[0]} to {limits[1]} degrees"
-    rows.refuse(~pd.Series(values).between(*limits), column, why)
+def _degrees(rows: Rows, column: Literal["ra", "dec"], low: int, high: int) -> list[float]:
+    values = pd.Series(rows.degrees(column), index=rows.frame.index)
+    rows.refuse(~values.between(low, high), column, f"is not an angle from {low} to {high} degrees")
     return list(values)
 
 
@@ -29,8 +21,7 @@ def read_positions(path: Path) -> list[tuple[float, float]]:
     for rows in read_rows(path, key="ra"):
         if "dec" not in rows:
             raise FluxbrokerError(f"{path} has no dec column")
-        ra, dec = _degrees(rows, "ra", 15, (0, 360)), _degrees(rows, "dec", 1, (-90, 90))
-        positions += zip(ra, dec, strict=True)
+        positions += zip(_degrees(rows, "ra", 0, 360), _degrees(rows, "dec", -90, 90), strict=True)
     if not positions:
         raise FluxbrokerError(f"{path} has a header but no rows")
     return positions

@@ -7,10 +7,11 @@ import numpy as np
 from broker.base import markdown
 from broker.classifier.classes import OTHER
 from broker.classifier.model import Model, model_folder
+from broker.context.record import Context
 from broker.training import shipped
 from broker.training.augment.simulate import PlasticcSimulator, ZtfSimulator
 from broker.training.data.datasets import Datasets
-from broker.training.data.samples import Labelled
+from broker.training.data.samples import Labelled, without_redshifts
 from broker.training.fit.run import Run
 from broker.training.paper.models import PaperTraining
 from broker.training.score import baseline, evaluation, plasticc_scores, report
@@ -25,7 +26,7 @@ def build(name: str, data: Datasets, run: Run, output: Path, pages: Path | None)
     _train(name, data, run, folder)
     model = Model(folder)
     run.say(f"{name}: scoring")
-    scores = run.result(f"{name}-scores-{model.version}", lambda: _SCORERS[name](model, data))
+    scores = _SCORERS[name](model, data)
     model.card.model_copy(update={"scores": scores}).write(folder)
     shares = [[f"{share:.2f}" for share in model.card.prior.values()]]
     tables = {"prior": markdown.table(model.classes, shares), "scores": report.table(scores)}
@@ -33,7 +34,9 @@ def build(name: str, data: Datasets, run: Run, output: Path, pages: Path | None)
         tables["surveys"] = report.robustness_table({k: s["surveys"] for k, s in scores.items()})
         if baseline.is_available():
             tables["baseline"] = report.table(
-                run.result("baseline", lambda: _score_baseline(data, run))
+                run.step("baseline", data.plasticc, data.wfd).result(
+                    lambda: _score_baseline(data, run)
+                )
             )
         else:
             run.say("no baseline: it needs the `peers` extra")
@@ -102,9 +105,7 @@ def _score_baseline(data: Datasets, run: Run) -> Scores:
     tests = data.plasticc.test, data.wfd.test
     return {
         "with redshift": plasticc_scores.as_a_stream(trees, *tests),
-        "without redshift": plasticc_scores.as_a_stream(
-            trees, *map(evaluation.without_redshifts, tests)
-        ),
+        "without redshift": plasticc_scores.as_a_stream(trees, *map(without_redshifts, tests)),
     }
 
 
@@ -112,11 +113,15 @@ def _score_ztf(model: Model, data: Datasets) -> Scores:
     """There are no real non-supernovae to test on, so PLAsTiCC's test objects stand in for them."""
     rng, simulator = np.random.default_rng(0), ZtfSimulator(data.plasticc.test, data.ztf.test)
     drawn = filter(None, (simulator.draw(OTHER, rng) for _ in range(1_500)))
-    others = [Labelled("", OTHER, *example) for example in drawn]
-    scores, predictor = evaluation.evaluate(model, data.ztf.test), Predictor.of(model)
+    others = [Labelled("", OTHER, curve, Context(redshift=z)) for curve, z in drawn]
+    scores, predictor = {}, Predictor.of(model)
     for name, own in cases(model, [*data.ztf.test, *others]).items():
-        scores[name] |= evaluation.side_errors(predictor, own)
-        scores[name]["calibration"] = evaluation.calibration(predictor, own)
+        scores[name] = {
+            "whole": predictor.summary(own, predictor.supernovae),
+            "by_day": evaluation.by_day(predictor, own),
+            "calibration": evaluation.calibration(predictor, own),
+            **evaluation.side_errors(predictor, own),
+        }
     return scores
 
 

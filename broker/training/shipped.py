@@ -44,17 +44,26 @@ def write_lsst_model(data: Datasets, run: Run, folder: Path) -> None:
     def pretrained(index: int) -> live.Start:
         seed = 1000 * run.seed + 100 + index
         network = live.new_network(real, len(CLASSES), seed)
-        schedule = live.schedule(run.scaled(800), 2e-3)
-        weights = run.arrays(f"lsst-real-{index}", lambda: fit(network, real, schedule, seed))
+        schedule = live.schedule(RECIPE, run.scaled(800), 2e-3)
+        weights = run.step(f"lsst-real-{index}", real).arrays(
+            lambda: fit(network, real, schedule, seed)
+        )
         return live.Start(weights, CLASSES)
 
-    real = run.batch("lsst-real", real_examples)
+    real = run.step("lsst-real", data.real_for_training).batch(real_examples)
     # Real supernovae stay among the examples, so that the simulation does not overwrite them.
-    examples = Batch.joined([run.batch("lsst-simulated", simulated_examples), real])
-    validation = run.batch(
-        "lsst-validation", lambda: at_alerts(data.plasticc.validation, RECIPE, CLASSES)
+    examples = Batch.joined(
+        [
+            run.step("lsst-simulated", data.plasticc.train, data.wfd.train).batch(
+                simulated_examples
+            ),
+            real,
+        ]
     )
-    schedule = live.schedule(run.scaled(24_000), 2e-3)
+    validation = run.step("lsst-validation", data.plasticc.validation).batch(
+        lambda: at_alerts(data.plasticc.validation, RECIPE, CLASSES)
+    )
+    schedule = live.schedule(RECIPE, run.scaled(24_000), 2e-3)
     catalog, ztf = data.real_for_training
     live.LiveTraining("lsst", run, RECIPE, LSST_PRIOR, examples, validation, schedule).write(
         folder,
@@ -85,11 +94,15 @@ def write_ztf_model(data: Datasets, run: Run, folder: Path, lsst_folder: Path) -
         others = draw(Plan(ZTF_RECIPE, classes, [(simulated, {"other": 1.0})]), 2_000, run.seed + 3)
         return Batch.joined([at_alerts(data.ztf.validation, ZTF_RECIPE, classes), others])
 
-    batches = run.batch("ztf-examples", examples), run.batch("ztf-validation", validation)
-    schedule = live.schedule(run.scaled(2_700), 7e-4)
+    batches = (
+        run.step("ztf-examples", data.plasticc, data.ztf).batch(examples),
+        run.step("ztf-validation", data.plasticc, data.ztf).batch(validation),
+    )
+    schedule = live.schedule(ZTF_RECIPE, run.scaled(2_700), 7e-4)
     live.LiveTraining("ztf", run, ZTF_RECIPE, ZTF_PRIOR, *batches, schedule).write(
         folder,
         live.starts_from(lsst_folder),
+        default_for_bands=["ztfg", "ztfr", "ztfi"],
         description="The lsst model, transferred to real ZTF supernovae. Its `other` is simulated.",
         data={"ZTF": _sizes(data.ztf), "PLAsTiCC in ZTF's cadences": _sizes(data.plasticc)},
     )

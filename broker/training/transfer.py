@@ -3,20 +3,19 @@
 import re
 import tempfile
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from broker.base.errors import FluxbrokerError
-from broker.classifier.card import CARD_FILE
+from broker.classifier.card import CARD_FILE, NAME_PATTERN
 from broker.classifier.classes import in_usual_order
 from broker.classifier.live import LiveRecipe
 from broker.classifier.model import model_folder
 from broker.photometry.bands import LSST_AA
 from broker.training.augment.examples import Plan, at_alerts, draw
 from broker.training.augment.simulate import RealSimulator
-from broker.training.data.samples import Labelled, Split, take_fraction
+from broker.training.data.samples import Labelled, Split, take_fraction, without_redshifts
 from broker.training.fit import live
 from broker.training.fit.run import Run
 
@@ -33,7 +32,7 @@ def split(objects: list[Labelled], seed: int) -> Split:
     if not 2 <= len(counts) <= MAX_CLASSES:
         raise FluxbrokerError(f"the labels must name 2 to {MAX_CLASSES} classes, not {len(counts)}")
     for label, count in counts.items():
-        if not re.fullmatch(r"\w[\w.+/ -]{0,59}", label):
+        if not re.fullmatch(NAME_PATTERN, label):
             raise FluxbrokerError(
                 f"the label {label[:70]!r} may hold only letters, digits and . + / -"
             )
@@ -67,21 +66,21 @@ def transfer(
         )
     folder.mkdir(parents=True, exist_ok=True)
     train = parts.train
-    has_redshifts = sum(item.redshift is not None for item in train) >= MIN_WITH_REDSHIFT
+    has_redshifts = sum(item.context.redshift is not None for item in train) >= MIN_WITH_REDSHIFT
     counts = Counter(item.label for item in train)
     prior = {name: counts[name] / len(train) for name in in_usual_order(counts)}
     recipe, classes = _recipe_for(train), list(prior)
     name = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip(".-")[:50] or "transferred"
     held = parts.validation
     if not has_redshifts:
-        train, held = ([replace(item, redshift=None) for item in part] for part in (train, held))
+        train, held = without_redshifts(train), without_redshifts(held)
     with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
         run = Run(Path(scratch), seed, workers, scale)
         count = run.scaled(min(max(30 * len(train), 6_000), 100_000))
         run.say(f"drawing {count:,} examples from {len(train):,} objects")
         mix = {label: share**0.5 for label, share in prior.items()}
         examples = draw(Plan(recipe, classes, [(RealSimulator(train), mix)]), count, seed, workers)
-        schedule = live.schedule(max(count // 50, 2), 7e-4)
+        schedule = live.schedule(recipe, max(count // 50, 2), 7e-4)
         validation = at_alerts(held, recipe, classes)
         live.LiveTraining(f"user-{name}", run, recipe, prior, examples, validation, schedule).write(
             folder,

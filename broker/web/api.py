@@ -6,12 +6,14 @@ from xml.sax.saxutils import quoteattr
 
 import pandas as pd
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 from broker.base.errors import FluxbrokerError, Outage
+from broker.context.record import FACT_TYPES
 from broker.objects.selection import MAX_PAGE_SIZE, MAX_RADIUS_ARCSEC, Page, Selection
-from broker.service.client import Client, photometry_frame
+from broker.service.client import Client
 from broker.tables import export
+from broker.tables.plain import photometry_frame
 
 router = APIRouter()
 
@@ -35,11 +37,13 @@ class ListQuery(Page):
     format: export.Format = "json"
 
 
-class ObjectRow(BaseModel):
+_context_fields: dict[str, Any] = {name: (kind | None, ...) for name, kind in FACT_TYPES.items()}
+ContextRow: Any = create_model("ContextRow", **_context_fields)
+
+
+class ObjectRow(ContextRow):
     object_id: str
     survey: str
-    ra: float | None
-    dec: float | None
     status: str
     top_class: str | None
     top_probability: float | None
@@ -50,7 +54,6 @@ class ObjectRow(BaseModel):
     first_mjd: float | None
     last_mjd: float | None
     n_detections: int
-    redshift: float | None
     model: str
     model_version: str
 

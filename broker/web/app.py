@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from broker.base.errors import FluxbrokerError, Outage
+from broker.base.errors import FluxbrokerError, Outage, explain
 from broker.base.logs import mask
 from broker.service.client import Client
 from broker.store.lookup import NotFound
@@ -37,10 +37,7 @@ def _refusal(request: Request, status: int, message: str) -> Response:
 
 def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        problem = "is not a known parameter" if first["type"] == "extra_forbidden" else first["msg"]
-        words = (*map(str, first["loc"][1:2]), problem.removeprefix("Value error, "))
-        return _refusal(request, 422, ": ".join(words))
+        return _refusal(request, 422, explain(error, skip_levels=1))  # past "query"
     if isinstance(error, HTTPException):
         return _refusal(request, error.status_code, error.detail)
     if isinstance(error, Outage):  # its text names hosts, which visitors need not know

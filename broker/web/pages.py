@@ -11,10 +11,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, SUPERNOVA_CLASSES, in_usual_order
-from broker.classifier.features import main_peak
-from broker.gp.spectrum import spectrum
+from broker.context.record import FACTS
+from broker.gp.spectrum import points_near
 from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
-from broker.photometry.units import datetime_from_mjd
+from broker.photometry.peak import main_peak
+from broker.photometry.times import datetime_from_mjd
 from broker.plots.objects import object_figure, spectrum_figure
 from broker.plots.style import png
 from broker.web.api import Broker, Day
@@ -81,7 +82,8 @@ def object_list(request: Request, broker: Broker, page: Annotated[Page, Query()]
         "list.html",
         page=page,
         listing=broker.page(page, page.sort, page.limit, page.after),
-        classes=in_usual_order({*CLASSES, *broker.overview().objects} - {"not classified"}),
+        classes=in_usual_order({*CLASSES, *broker.top_classes()}),
+        conditions=Selection.conditions(),
         sorts=get_args(Sort),
         most=MAX_PAGE_SIZE,
     )
@@ -107,7 +109,7 @@ def object_page(
         peak = main_peak(curve.mjd, curve.flux_njy, curve.flux_err_njy)
         day = round(float(curve.mjd[peak]) - stored.facts["first_mjd"], 1)
     try:
-        spectrum(curve, day or 0.0)
+        points_near(curve, day or 0.0)
     except FluxbrokerError as error:
         no_spectrum = str(error)
     values: dict[str, Any] = {
@@ -115,6 +117,7 @@ def object_page(
         "span": span,
         "day": day or 0.0,
         "no_spectrum": no_spectrum,
+        "context": FACTS,
     }
     return render(request, "object.html", o=stored.facts, history=stored.history, **values)
 

@@ -184,7 +184,7 @@ def test_an_array_may_come_in_blocks_with_sizes():
 def test_a_replay_is_ordered_valid_avro_and_holds_nothing_from_the_future(plasticc):
     items = {item.object_id: item for item in plasticc[::100]}
     packets = packets_of(
-        {k: i.curve for k, i in items.items()}, {k: i.redshift for k, i in items.items()}
+        {k: i.curve for k, i in items.items()}, {k: i.context.redshift for k, i in items.items()}
     )
     assert len(packets) == sum(item.curve.detected.sum() for item in items.values())
     assert [p.mjd for p in packets] == sorted(p.mjd for p in packets)
@@ -192,7 +192,10 @@ def test_a_replay_is_ordered_valid_avro_and_holds_nothing_from_the_future(plasti
     for packet in packets:
         (alert,) = decode(packet.data)
         item = items[alert.object_id]
-        assert (alert.curve, alert.redshift) == (item.curve.until(packet.mjd), item.redshift)
+        assert (alert.curve, alert.context.redshift) == (
+            item.curve.until(packet.mjd),
+            item.context.redshift,
+        )
         assert (
             body(schema, fastavro.schemaless_reader(io.BytesIO(packet.data[5:]), schema))
             == packet.data[5:]
@@ -215,3 +218,13 @@ def test_folders_and_tarballs_give_their_packets_only(tmp_path):
         archive.add(folder, "night")
     for path in (folder, tmp_path / "night.tar.gz"):
         assert [data for _, data in read_packets([path])] == [b"a.avro", b"b.AVRO"]
+
+
+def test_the_survey_goes_by_the_schemas_name_and_not_by_a_field_that_it_gains():
+    schema = rubin_schema()
+    schema["fields"][-1]["type"][1]["fields"].append({"name": "hostPhotoZ", "type": "double"})
+    record = {"diaSource": source(), "diaObject": {"diaObjectId": 1, "hostPhotoZ": 0.2}}
+    renamed = schema | {"name": "topLevelRecord", "namespace": ""}
+    assert [decode(container(s, [record]))[0].survey for s in (schema, renamed)] == ["rubin"] * 2
+    with pytest.raises(Unreadable, match="known survey: rubin, ztf"):
+        decode(container(schema | {"namespace": "ztf"}, [record]))

@@ -10,10 +10,10 @@ import pytest
 from broker.alerts import classification
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
-from broker.objects.tracking import Tracked, answer
+from broker.objects.tracking import Tracked
 from broker.photometry.bands import ZTF_AA, wavelength_of
 from broker.photometry.curve import LightCurve
-from tests.support import alerts_of, body, curve_of, fluxbroker
+from tests.support import alerts_of, answered, body, curve_of, fluxbroker
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def test_a_bare_elasticc_body_is_in_njy_with_its_photo_z(folder, photo_z, redshi
     )
     decoder = Decoder(Schemas(folder / "schemas"), {"^elasticc": "elasticc.v0_9_1.alert"})
     (alert,) = decoder.decode(packet, "elasticc-2")
-    assert (alert.key, alert.alert_id, alert.redshift) == (("elasticc", "5"), 77, redshift)
+    assert (alert.key, alert.alert_id, alert.context.redshift) == (("elasticc", "5"), 77, redshift)
     assert [c.tolist() for c in alert.curve.columns[1:]] == [
         [9711.53] * 2,
         [800] * 2,
@@ -146,16 +146,16 @@ def test_elasticcs_own_schema_reads_our_reply(folder, classifier):
     tracked = Tracked(1, "elasticc", "5")
     for alert in alerts_of(curve_of(2), sent_ms=1_700_000_000_000):
         tracked.take(alert)
-    answer([tracked], classifier)
-    declined, answered = (
+    first, second = answered(tracked, classifier)
+    declined, classified = (
         fastavro.schemaless_reader(
             io.BytesIO(classification.encode(c, classification.ELASTICC_SCHEMA)), theirs
         )
-        for c, _ in tracked.answers
+        for c in (first, second)
     )
     assert declined["classifications"] == [{"classId": 300, "probability": 1.0}]
-    odds = {item["classId"]: item["probability"] for item in answered["classifications"]}
-    ours = tracked.answers[1][0].answer.probabilities
+    odds = {item["classId"]: item["probability"] for item in classified["classifications"]}
+    ours = second.answer.probabilities
     ids = {
         "Ia": 2222,
         "Ibc": 2223,
@@ -166,4 +166,4 @@ def test_elasticcs_own_schema_reads_our_reply(folder, classifier):
         "other": 200,
     }
     assert odds == pytest.approx({ids[name]: p for name, p in ours.items()})
-    assert answered["elasticcPublishTimestamp"].timestamp() == 1_700_000_000
+    assert classified["elasticcPublishTimestamp"].timestamp() == 1_700_000_000

@@ -6,7 +6,7 @@ from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
 from broker.bench import faults
 from broker.bench.audit import audit
-from broker.store.database import open_database
+from broker.service.connect import open_database
 from broker.stream.consume import consume_stream
 from tests.support import curve_of, packets_of, send
 

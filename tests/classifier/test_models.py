@@ -6,8 +6,11 @@ import pytest
 
 from broker.base import resources
 from broker.base.errors import FluxbrokerError
-from broker.classifier.model import Classifier, Model
+from broker.classifier.choice import Classifier
+from broker.classifier.model import Model
+from broker.context.record import Context
 from broker.training.data.datasets import Datasets
+from broker.training.data.samples import without_redshifts
 from broker.training.score import evaluation, plasticc_scores
 from broker.training.score.evaluation import Predictor
 from tests.support import curve_of
@@ -34,9 +37,7 @@ def test_a_shipped_model_earns_the_auc_on_its_card(plasticc, name, case, least):
 def test_the_ztf_model_earns_the_f1_on_its_card(data):
     model = Model("ztf")
     predictor = Predictor.of(model)
-    found = predictor.summary(
-        evaluation.without_redshifts(Datasets(data).ztf.test), predictor.supernovae
-    )
+    found = predictor.summary(without_redshifts(Datasets(data).ztf.test), predictor.supernovae)
     assert found["f1"] == pytest.approx(
         model.card.scores["without redshift"]["whole"]["f1"], abs=5e-3
     )
@@ -56,7 +57,8 @@ def test_a_users_prior_reweights_by_bayes_rule_and_changes_the_version():
 @pytest.mark.parametrize("name", ["paper", "lsst"])
 def test_the_gpflow_engine_gives_the_same_answer(name):
     ours, theirs = (
-        Model(name, engine).classify(curve_of(), 0.1) for engine in ("compiled", "gpflow")
+        Model(name, engine).classify(curve_of(), Context(redshift=0.1))
+        for engine in ("compiled", "gpflow")
     )
     np.testing.assert_allclose(*(list(a.probabilities.values()) for a in (ours, theirs)), atol=2e-3)
 
@@ -77,7 +79,8 @@ def test_the_papers_model_names_the_cut_that_failed(n, bands, status):
     ("change", "cause"),
     [
         ({"network": "../lsst/network.tflite"}, "not a model card"),
-        ({"format": 2}, "format"),
+        ({"format": 3}, "format"),
+        ({"recipe": {"kind": "live", "features": ["luck"]}}, "no feature 'luck'"),
         ({"classes": ["Ia", "II"], "prior": {"Ia": 0.5, "II": 0.5}}, "does not match"),
         ({"recipe": {"kind": "live", "n_days": 10**9}}, "pixels"),
         ({"network": "broken.tflite"}, "cannot load the network"),
@@ -90,3 +93,13 @@ def test_a_damaged_model_is_refused_with_the_cause(tmp_path, change, cause):
     card.write_text(json.dumps(json.loads(card.read_text()) | change))
     with pytest.raises(FluxbrokerError, match=cause):
         Model(folder)
+
+
+def test_the_version_covers_the_features_and_the_recipe(tmp_path):
+    folder = shutil.copytree(resources.MODELS / "lsst", tmp_path / "mine")
+    card = json.loads((folder / "model.json").read_text())
+    versions = set()
+    for change in ({}, {"features": card["recipe"]["features"][::-1]}, {"noise_floor": 0.02}):
+        (folder / "model.json").write_text(json.dumps(card | {"recipe": card["recipe"] | change}))
+        versions.add(Model(folder).version)
+    assert len(versions) == 3

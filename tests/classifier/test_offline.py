@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 import broker
+from broker.context.record import Context
 from broker.photometry.bands import ZTF_AA
-from broker.service.client import photometry_frame
+from broker.tables.plain import photometry_frame
 from tests.support import curve_of, fluxbroker
 
 COLUMNS = "object_id,status,top_class,p_Ia,p_Iax,p_Ia-91bg,p_Ibc,p_II,p_SLSN-I,p_other"
@@ -23,7 +24,7 @@ def test_the_command_writes_a_row_for_each_object(tmp_path, classifier):
     (tmp_path / "meta.csv").write_text("object_id,redshift\n170587115523932323,0.1\n")
     fluxbroker("classify", "in.csv", "--metadata", "meta.csv", "--output", "out.csv", cwd=tmp_path)
     header, first, second, third = (tmp_path / "out.csv").read_text().splitlines()
-    expected = classifier.classify(curve_of(), 0.1)
+    expected = classifier.classify(curve_of(), Context(redshift=0.1))
     assert header == COLUMNS
     assert first.split(",")[:3] == ["170587115523932323", "classified", expected.top_class]
     np.testing.assert_allclose(
@@ -87,7 +88,7 @@ def test_serving_never_imports_tensorflow_and_help_imports_nothing_heavy():
 import sys, broker.cli.main
 assert not {"numpy", "pandas", "numba", "sqlalchemy"} & set(sys.modules)
 import broker.stream.consume, broker.web.app, broker.local.demo, broker.classifier.offline
-broker.classifier.model.Classifier()
+broker.classifier.choice.Classifier()
 assert not {"tensorflow", "keras", "gpflow", "sklearn"} & set(sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

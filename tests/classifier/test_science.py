@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from broker.classifier.choice import Classifier
 from broker.classifier.classes import SUPERNOVA_CLASSES
-from broker.classifier.model import Classifier
+from broker.classifier.model import Model
+from broker.context.record import Context
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.curve import LightCurve
 from broker.training.augment import degrade
@@ -40,12 +42,22 @@ def test_a_stray_detection_300_days_before_a_clear_ia_leaves_it_a_ia(
     assert np.mean([classifier.classify(with_stray(c)).top_class == "Ia" for c in clear_ias]) > 0.95
 
 
-@pytest.mark.parametrize("model", [None, "ztf", "paper", "catalog"])
-def test_only_negative_fluxes_are_no_supernova(clear_ias, model):
-    classifier = Classifier(model)
-    for curve in clear_ias:
-        dimmed = replace(curve, flux_njy=-np.abs(curve.flux_njy))
-        assert classifier.classify(dimmed, 0.2).top_class not in SUPERNOVA_CLASSES
+def dimmed(curve):
+    return replace(curve, flux_njy=-np.abs(curve.flux_njy))
+
+
+def test_the_network_itself_calls_a_source_that_only_dims_other(clear_ias, classifier):
+    """Had it said otherwise, there would be a status and no class."""
+    said = [classifier.classify(dimmed(curve)).top_class for curve in clear_ias]
+    assert said == ["other"] * len(clear_ias)
+
+
+@pytest.mark.parametrize("model", ["lsst", "paper", "catalog"])
+def test_only_negative_fluxes_are_no_supernova_whatever_the_network_says(model):
+    fooled = Model(model)
+    fooled.networks[False] = lambda *_: np.array([name == "Ia" for name in fooled.classes], float)
+    assert fooled.classify(curve_of()).top_class == "Ia"
+    assert fooled.classify(dimmed(curve_of())).status == "no_positive_flux"
 
 
 @pytest.mark.parametrize("bands", [LSST_AA, ZTF_AA[:2]], ids=["lsst", "ztf"])
@@ -61,7 +73,7 @@ def test_a_flat_source_is_other(classifier, bands, days, snr):
 
 
 def test_agn_are_other(plasticc, classifier):
-    answers = [classifier.classify(i.curve, i.redshift) for i in plasticc if i.kind == "88"]
+    answers = [classifier.classify(i.curve, i.context) for i in plasticc if i.kind == "88"]
     assert np.mean([answer.top_class == "other" for answer in answers]) > 0.95
 
 
@@ -92,7 +104,8 @@ def test_one_band_is_less_sure_than_six(clear_ias, classifier):
 @pytest.mark.parametrize("none", [-9, -999, 0, float("nan")])
 def test_a_placeholder_redshift_gives_the_answer_without_one(model, none):
     classify = Classifier(model).classify
-    assert classify(curve_of(), none) == classify(curve_of()) != classify(curve_of(), 0.1)
+    answers = [classify(curve_of(), Context.of(redshift=z)) for z in (none, None, 0.1)]
+    assert answers[0] == answers[1] != answers[2]
 
 
 def test_points_of_several_surveys_are_fitted_together(classifier):
@@ -132,7 +145,9 @@ extreme = st.lists(
 
 @given(extreme, st.none() | st.floats())
 def test_any_values_give_probabilities_or_a_status(classifier, rows, redshift):
-    answer = classifier.classify(LightCurve.of(*zip(*rows, strict=True)), redshift)
+    answer = classifier.classify(
+        LightCurve.of(*zip(*rows, strict=True)), Context.of(redshift=redshift)
+    )
     if answer.status == "classified":
         assert sum(answer.probabilities.values()) == pytest.approx(1)
     else:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from broker.local.services import scratch_folder
-from broker.service.client import photometry_frame
+from broker.tables.plain import photometry_frame
 from tests.support import ROOT, curve_of
 
 

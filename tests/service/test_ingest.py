@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import sqlalchemy as sa
-from hypothesis import given
-from hypothesis import strategies as st
 
 import broker
 from broker.alerts.received import Position, Received, receive
 from broker.base.errors import Outage
-from broker.classifier.model import Classifier
+from broker.classifier.choice import Classifier
 from broker.objects import tracking
-from broker.objects.tracking import Tracked
 from broker.photometry.curve import LightCurve
 from broker.service.pipeline import Pipeline
 from broker.store import outbox
@@ -24,19 +21,6 @@ def assert_current_answer_is_offline_answer(client, name):
     offline = broker.classify(client.photometry(name)).iloc[0]
     (stored,) = client.objects().query("object_id == @name").to_dict("records")
     assert {column: stored[column] for column in offline.index} == pytest.approx(offline.to_dict())
-
-
-@given(st.permutations(range(7)))
-def test_in_any_order_the_last_answer_uses_all_points_and_none_sees_its_future(classifier, order):
-    curve, tracked = curve_of(7), Tracked(1, "rubin", "1")
-    alerts = alerts_of(curve, history=False)
-    for index in order:
-        tracked.take(alerts[index])
-    tracking.answer([tracked], classifier)
-    answers = [answer for answer, _ in tracked.answers]
-    assert answers[-1].is_current
-    assert (answers[-1].answer, answers[-1].alert_id) == (classifier.classify(curve), 7)
-    assert all(a.answer.n_points_used <= len(curve.until(a.mjd)) for a in answers)
 
 
 def test_a_late_alert_is_answered_as_of_its_time_and_refreshes_the_current_answer(pipeline, client):

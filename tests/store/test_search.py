@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from broker.base.errors import FluxbrokerError
-from broker.classifier.answer import Answer
+from broker.classifier.answer import Answer, Status
+from broker.context.record import Context
+from broker.objects.facts import facts_of
 from broker.objects.filters import Filter
 from broker.objects.selection import Selection
 from broker.photometry.summary import Summary
@@ -44,35 +46,32 @@ def stored(postgres):
         yield client
 
 
-conditions = st.fixed_dictionaries(
-    {},
-    optional={
-        "classes": st.lists(st.sampled_from(["ia", "II", "Ibc", "other"]), min_size=1),
-        "min_probability": st.floats(0, 1),
-        "max_age_days": st.floats(0, 200),
-        "max_magnitude": st.floats(19, 25),
-        "trend": st.sampled_from(["rising", "Fading"]),
-        "survey": st.just("ztf"),
-        "since": st.floats(60_000, 60_100),
-        "until": st.floats(60_000, 60_100),
-        "positions": st.lists(st.sampled_from(PLACES), min_size=1),
-        "radius_arcsec": st.floats(3_600, 18_000),
-    },
-)
+CONDITIONS = {
+    "classes": st.lists(st.sampled_from(["ia", "II", "Ibc", "other"]), min_size=1),
+    "min_probability": st.floats(0, 1),
+    "max_age_days": st.floats(0, 200),
+    "max_magnitude": st.floats(19, 25),
+    "trend": st.sampled_from(["rising", "Fading"]),
+    "survey": st.just("ztf"),
+    "since": st.floats(60_000, 60_100),
+    "until": st.floats(60_000, 60_100),
+    "positions": st.lists(st.sampled_from(PLACES), min_size=1),
+    "radius_arcsec": st.floats(3_600, 18_000),
+}
 
 
-@given(conditions)
+@given(st.fixed_dictionaries({}, optional=CONDITIONS))
 def test_a_filter_passes_on_the_stream_just_what_it_finds_in_the_database(stored, given):
     rule, everything = Filter(topic="t", **given), stored.page(Selection(), "newest", 1_000)
 
-    def passes(row):
-        summary = Summary(*(row[name] for name in Summary.__dataclass_fields__))
-        answer = Answer("", "", row["status"], row["probabilities"], 0, None)
-        return rule.passes(
-            row["survey"], (row["ra"], row["dec"]), summary, answer, everything.survey_mjd
-        )
+    passing = [row for row in everything.rows if rule.passes(row, everything.survey_mjd)]
+    assert stored.page(rule, "newest", 1_000).rows == passing
 
-    assert stored.page(rule, "newest", 1_000).rows == list(filter(passes, everything.rows))
+
+def test_that_is_tried_for_every_condition_and_each_tests_a_fact_that_the_stream_has():
+    assert set(Selection.conditions()) <= set(CONDITIONS)
+    facts = facts_of("ztf", Context(), Summary(), Answer("", "", Status.TOO_SHORT))
+    assert {rule.fact for rule in Selection.conditions().values()} <= set(facts)
 
 
 @pytest.mark.parametrize(("ra", "dec"), PLACES)

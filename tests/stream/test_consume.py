@@ -12,11 +12,12 @@ import broker
 from broker.classifier.model import Model
 from broker.local.kafka import Kafka
 from broker.objects.filters import Filter
-from broker.service.client import Client, photometry_frame
+from broker.service.client import Client
 from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_files, consume_stream, stream_worker
 from broker.stream.source import progress
 from broker.stream.tail import tail
+from broker.tables.plain import photometry_frame
 from tests.support import curve_of, fluxbroker, packets_of, published, send, wait_for
 
 
@@ -30,7 +31,7 @@ def test_the_last_streamed_answer_equals_classify(
 ):
     items = [item for item in plasticc[::60] if item.curve.detected.any()]
     curves = {i.object_id: i.curve.until(i.curve.detections().mjd[-1]) for i in items}
-    redshifts = {item.object_id: item.redshift for item in items}
+    redshifts = {item.object_id: item.context.redshift for item in items}
     settings = new_settings(batch_size=batch_size, model=model)
     n_sent = send(settings, packets_of(curves, redshifts))
     drain(settings)

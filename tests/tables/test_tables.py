@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from broker.base.errors import FluxbrokerError
-from broker.photometry.bands import band_name, wavelength_of
-from broker.photometry.units import datetime_from_mjd, parse_time
+from broker.photometry.bands import band_name
 from broker.tables import delimited, grouping
 from broker.tables.grouping import CurveReader
-from broker.tables.metadata import read_metadata
+from broker.tables.metadata import read_contexts
 from broker.tables.watchlist import read_positions
 from broker.training.data.labelled import read_labelled
 
@@ -124,12 +123,24 @@ def test_metadata_has_only_usable_redshifts_and_no_truth(saved):
     text = (
         "object_id,hostgal_photoz,hostgal_specz\n  1, 0.25,1\n2,-9,1\n3,-999,1\n4,,1\n5,0.000,1\n"
     )
-    assert read_metadata(saved(text))["redshift"].dropna().to_dict() == {"1": 0.25}
+    assert [c.redshift for c in read_contexts(saved(text)).values()] == [
+        0.25,
+        None,
+        None,
+        None,
+        None,
+    ]
+
+
+def test_metadata_takes_positions_in_either_notation(saved):
+    text = "object_id;RA;Dec\na;150,5;-0,5\nb;10 02 00,0;-00 30 00\nc;150,5;\n"
+    a, b, c = (context.position for context in read_contexts(saved(text)).values())
+    assert (a, b, c) == ((150.5, -0.5), pytest.approx((150.5, -0.5)), None)
 
 
 def test_contradicting_metadata_is_refused(saved):
     with pytest.raises(FluxbrokerError, match="object 1 two different rows"):
-        read_metadata(saved("object_id,redshift\n1,0.1\n1,0.2\n"))
+        read_contexts(saved("object_id,redshift\n1,0.1\n1,0.2\n"))
 
 
 def test_labels_ignore_letter_case_and_blanks(saved):
@@ -142,20 +153,3 @@ def test_a_watchlist_takes_degrees_or_sexagesimal(saved):
     np.testing.assert_allclose(read_positions(saved(text)), [(150.5, -0.5)] * 3)
     with pytest.raises(FluxbrokerError, match="line 2: dec '95'"):
         read_positions(saved("ra,dec\n1,95\n"))
-
-
-def test_a_band_outside_the_table_goes_by_its_wavelength():
-    assert band_name(wavelength_of("16500 Å")) == "16500A"
-
-
-@pytest.mark.parametrize(
-    "text", ["2023-02-25", "2023/02/25", "2023/2/25", "25 Feb 2023", "2023-02-25T01:00+01:00"]
-)
-def test_a_date_is_utc_and_an_mjd_is_tai(text):
-    assert parse_time(text) == pytest.approx(60_000 + 37 / 86_400, abs=1e-9)
-    assert f"{datetime_from_mjd(parse_time(text) + 1e-8):%F %T}" == "2023-02-25 00:00:00"
-
-
-def test_a_date_that_could_be_read_two_ways_is_refused():
-    with pytest.raises(FluxbrokerError, match="year first"):
-        parse_time("01/02/2024")

@@ -28,7 +28,9 @@ def site(postgres, kafka, plasticc):
     items = plasticc[::20]
     send(
         settings,
-        packets_of({i.object_id: i.curve for i in items}, {i.object_id: i.redshift for i in items}),
+        packets_of(
+            {i.object_id: i.curve for i in items}, {i.object_id: i.context.redshift for i in items}
+        ),
     )
     consume_stream(settings, until_idle=True)
     pipeline = Pipeline(settings)

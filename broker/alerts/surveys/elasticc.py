@@ -1,38 +1,59 @@
 """ELAsTiCC's packets: v0_9, its draft, and v0_9_1."""
 
-from broker.alerts import fields as f
 from broker.alerts.alert import Alert
+from broker.alerts.fields import FORCED, Fields, Points, Survey
 from broker.alerts.plan import Wanted
-from broker.alerts.surveys.rubin import GROUPS, WAVELENGTH_OF_LETTER
+from broker.alerts.surveys import rubin
+from broker.context.record import Context
+from broker.photometry.units import PLASTICC_ZERO_POINT, njy_per_count
 
-PHOTO_Z = ("diaObject", "hostgal_zphot")
-WANTED = Wanted(
-    GROUPS,
-    {"midPointTai": f.TIME, "filterName": f.BAND, "psFlux": f.FLUX, "psFluxErr": f.FLUX_ERR},
-    {
-        ("alertId",): f.PACKET,
-        ("diaSource", "diaSourceId"): f.ALERT,
-        ("diaSource", "diaObjectId"): f.OBJECT,
-        ("diaSource", "ra"): f.RA,
-        ("diaSource", "decl"): f.DEC,
-        ("diaObject", "diaObjectId"): f.HEAD_EXTRA,
-        PHOTO_Z: f.REDSHIFT,
-    },
-)
+_PHOTO_Z = "diaObject.hostgal_zphot"
+_DRAFT_NJY_PER_COUNT = float(njy_per_count(PLASTICC_ZERO_POINT))
 
 
-def read(fields: f.Fields, njy_per_count: float) -> Alert:
-    points = fields.points
-    number = fields.integer(f.OBJECT) or fields.integer(f.HEAD_EXTRA)
-    return f.build(
-        fields,
-        "elasticc",
-        str(number) if number else "",
-        (
-            points[f.TIME],
-            f.by_code(points[f.BAND], WAVELENGTH_OF_LETTER),
-            points[f.FLUX] * njy_per_count,
-            points[f.FLUX_ERR] * njy_per_count,
-            points[f.GROUP] != f.FORCED,
-        ),
+def _read(fields: Fields) -> Alert:
+    # SNANA's packet writer rescales to nJy. The draft, which has no photo-z, predates that.
+    is_draft = _PHOTO_Z not in fields.schema_fields and "cutoutDifference" in fields.schema_fields
+    scale = _DRAFT_NJY_PER_COUNT if is_draft else 1.0
+    points = Points(
+        mjd=fields.column("midPointTai"),
+        wavelength_aa=fields.wavelengths("filterName"),
+        flux_njy=fields.column("psFlux") * scale,
+        flux_err_njy=fields.column("psFluxErr") * scale,
+        detected=fields.groups != FORCED,
     )
+    context = Context.of(
+        ra=fields.number("diaSource.ra"),
+        dec=fields.number("diaSource.decl"),
+        redshift=fields.number(_PHOTO_Z),
+    )
+    number = fields.integer("diaSource.diaObjectId") or fields.integer("diaObject.diaObjectId")
+    return fields.alert(
+        str(number) if number else "",
+        points,
+        context,
+        alert_id_field="diaSource.diaSourceId",
+        packet_id=fields.integer("alertId"),
+    )
+
+
+SURVEY = Survey(
+    name="elasticc",
+    schema_prefix="elasticc.",
+    signature="diaSource.midPointTai",
+    bands=rubin.BANDS,
+    wanted=Wanted(
+        rubin.GROUPS,
+        columns=("midPointTai", "filterName", "psFlux", "psFluxErr"),
+        head=(
+            "alertId",
+            "diaSource.diaSourceId",
+            "diaSource.diaObjectId",
+            "diaSource.ra",
+            "diaSource.decl",
+            "diaObject.diaObjectId",
+            _PHOTO_Z,
+        ),
+    ),
+    read=_read,
+)

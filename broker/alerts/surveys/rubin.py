@@ -1,54 +1,64 @@
-"""Rubin's packets, schemas 7.0 to 11.x, and the replay's, which borrow their field names."""
+"""Rubin's packets, schemas 7.0 to 11.x."""
 
 import numpy as np
 
-from broker.alerts import fields as f
 from broker.alerts.alert import Alert, Epoch
+from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
 from broker.alerts.plan import Wanted
-from broker.photometry.bands import LSST_AA
+from broker.context.record import Context
 
-_WITHDRAWN = f.EXTRA
-_ASTEROID = f.HEAD_EXTRA
-
-GROUPS = {"diaSource": f.TRIGGER, "prvDiaSources": f.DETECTION, "prvDiaForcedSources": f.FORCED}
-WANTED = Wanted(
-    GROUPS,
-    {
-        "midpointMjdTai": f.TIME,
-        "band": f.BAND,
-        "psfFlux": f.FLUX,
-        "psfFluxErr": f.FLUX_ERR,
-        "timeWithdrawnMjdTai": _WITHDRAWN,
-    },
-    {
-        ("diaSource", "diaSourceId"): f.ALERT,
-        ("diaSource", "diaObjectId"): f.OBJECT,
-        ("diaSource", "ssObjectId"): _ASTEROID,
-        ("diaSource", "ra"): f.RA,
-        ("diaSource", "dec"): f.DEC,
-        ("diaObject", "hostPhotoZ"): f.REDSHIFT,  # only the replay has one
-    },
-)
-
-WAVELENGTH_OF_LETTER = np.full(256, np.nan)
-WAVELENGTH_OF_LETTER[list(b"ugrizyUGRIZY")] = LSST_AA * 2
+GROUPS = {"diaSource": TRIGGER, "prvDiaSources": DETECTION, "prvDiaForcedSources": FORCED}
+BANDS: dict[int | str, str] = {letter: f"lsst{letter.lower()}" for letter in "ugrizyUGRIZY"}
+POINT_COLUMNS = ("midpointMjdTai", "band", "psfFlux", "psfFluxErr")
 
 
-def read(fields: f.Fields, survey: str) -> Alert:
-    points = fields.points
-    mjd, wavelength = points[f.TIME], f.by_code(points[f.BAND], WAVELENGTH_OF_LETTER)
-    gone = points[_WITHDRAWN] > 0
-    withdrawn: frozenset[Epoch] = frozenset()
-    if gone.any():
-        gone &= np.isfinite(mjd + wavelength)
-        withdrawn = frozenset(zip(mjd[gone].tolist(), wavelength[gone].tolist(), strict=True))
-    number = fields.integer(f.OBJECT)
-    return f.build(
-        fields,
-        survey,
-        str(number) if number or survey == "plasticc" else "",
-        (mjd, wavelength, points[f.FLUX], points[f.FLUX_ERR], points[f.GROUP] != f.FORCED),
-        withdrawn=withdrawn,
-        # A source that also has an object of its own may be more than a passing asteroid.
-        solar_system=not number and fields.integer(_ASTEROID) != 0,
+def points_of(fields: Fields) -> Points:
+    return Points(
+        mjd=fields.column("midpointMjdTai"),
+        wavelength_aa=fields.wavelengths("band"),
+        flux_njy=fields.column("psfFlux"),
+        flux_err_njy=fields.column("psfFluxErr"),
+        detected=fields.groups != FORCED,
     )
+
+
+def _withdrawn(fields: Fields, points: Points) -> frozenset[Epoch]:
+    gone = fields.column("timeWithdrawnMjdTai") > 0
+    if not gone.any():
+        return frozenset()
+    gone &= np.isfinite(points.mjd + points.wavelength_aa)
+    epochs = zip(points.mjd[gone].tolist(), points.wavelength_aa[gone].tolist(), strict=True)
+    return frozenset(epochs)
+
+
+def _read(fields: Fields) -> Alert:
+    number, points = fields.integer("diaSource.diaObjectId"), points_of(fields)
+    return fields.alert(
+        str(number) if number else "",
+        points,
+        Context.of(ra=fields.number("diaSource.ra"), dec=fields.number("diaSource.dec")),
+        alert_id_field="diaSource.diaSourceId",
+        withdrawn=_withdrawn(fields, points),
+        # A source that also has an object of its own may be more than a passing asteroid.
+        solar_system=not number and fields.integer("diaSource.ssObjectId") != 0,
+    )
+
+
+SURVEY = Survey(
+    name="rubin",
+    schema_prefix="lsst.",
+    signature="diaSource.midpointMjdTai",
+    bands=BANDS,
+    wanted=Wanted(
+        GROUPS,
+        columns=(*POINT_COLUMNS, "timeWithdrawnMjdTai"),
+        head=(
+            "diaSource.diaSourceId",
+            "diaSource.diaObjectId",
+            "diaSource.ssObjectId",
+            "diaSource.ra",
+            "diaSource.dec",
+        ),
+    ),
+    read=_read,
+)

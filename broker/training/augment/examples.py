@@ -13,6 +13,7 @@ from broker.classifier.answer import Status
 from broker.classifier.inputs import Inputs
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
+from broker.context.record import Context
 from broker.gp.compiled import CompiledFit
 from broker.training.augment import degrade
 from broker.training.augment.simulate import Simulator
@@ -46,7 +47,7 @@ class Plan:
             curve = example.curve
             if isinstance(self.recipe, LiveRecipe):
                 curve = degrade.as_streamed(curve, rng)
-            inputs = self.recipe.prepare(curve, example.redshift, CompiledFit)
+            inputs = self.recipe.prepare(curve, Context(redshift=example.redshift), CompiledFit)
             if not isinstance(inputs, Status):
                 return inputs
         raise FluxbrokerError(f"no object of class {label} has enough detections to learn from")
@@ -77,13 +78,11 @@ def whole(
     objects: Sequence[Labelled],
     recipe: LiveRecipe | PaperRecipe,
     classes: Sequence[str],
-    *,
-    redshift: bool = True,
 ) -> Batch:
     """The objects as they are, less those of other classes and those that the recipe declines."""
     prepared = (
         (
-            recipe.prepare(item.curve, item.redshift if redshift else None, CompiledFit),
+            recipe.prepare(item.curve, item.context, CompiledFit),
             classes.index(item.label),
         )
         for item in objects
@@ -106,7 +105,7 @@ def at_alerts(
                 int
             )
             for mjd in (*alerts[spread], np.inf):
-                inputs = recipe.prepare(item.curve.until(mjd), item.redshift, CompiledFit)
+                inputs = recipe.prepare(item.curve.until(mjd), item.context, CompiledFit)
                 if not isinstance(inputs, Status):
                     yield inputs, classes.index(item.label)
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.base.arrays import Bools, Floats
-from broker.classifier.features import main_peak
 from broker.gp.compiled import CompiledFit
 from broker.gp.process import Problem
 from broker.photometry.bands import LSST_AA
 from broker.photometry.cosmology import dimming
 from broker.photometry.curve import LightCurve
+from broker.photometry.peak import main_peak
 from broker.training.data.samples import Labelled
 
 _BANDS = np.array(LSST_AA)
@@ -100,7 +100,7 @@ def draw_move(source: Source, rng: Generator, depth_ratio: float = 1.0) -> Move:
     else:
         farther = 0.8 * (reach / 0.8) ** (rng.random() ** 0.7)
     z = source.item.true_redshift
-    if z is None and source.item.redshift:  # a photo-z is too unsure a place to move from
+    if z is None and source.item.context.redshift:  # a photo-z is too unsure a place to move from
         farther = 1.0
     farther /= math.sqrt(depth_ratio)
     if z is None:

@@ -48,7 +48,7 @@ class RealSimulator:
         curve = item.curve
         if rng.random() < 0.8:
             curve = degrade.thin(degrade.jitter(curve, rng), rng)
-        return Example(curve, item.redshift) if _detectable(curve) else None
+        return Example(curve, item.context.redshift) if _detectable(curve) else None
 
 
 class PlasticcSimulator:
@@ -70,7 +70,11 @@ class PlasticcSimulator:
         self._odds = {label: np.cumsum(w) / np.sum(w) for label, w in weights.items()}
         everyone = [source for own in self._sources.values() for source in own]
         self._donors = [source for source in everyone if source.peak_snr < 40] or everyone
-        pairs = [(i.true_redshift, i.redshift) for i in objects if i.true_redshift and i.redshift]
+        pairs = [
+            (i.true_redshift, i.context.redshift)
+            for i in objects
+            if i.true_redshift and i.context.redshift
+        ]
         self._true_z, self._photo_z = np.array(sorted(pairs)).T
 
     def source(self, label: str, rng: Generator) -> Source:
@@ -83,8 +87,8 @@ class PlasticcSimulator:
         curve = degrade.redetect(curve, rng)
         if invented and _detectable(curve):
             curve = self._invent(curve, rng)
-        if redshift is None and source.item.redshift:
-            redshift = source.item.redshift
+        if redshift is None and source.item.context.redshift:
+            redshift = source.item.context.redshift
         else:
             redshift = self._photo_redshift(redshift, rng)
         return Example(curve, redshift) if _detectable(curve) else None
@@ -131,7 +135,7 @@ class ZtfSimulator(PlasticcSimulator):
     def __init__(self, objects: Sequence[Labelled], real: Sequence[Labelled]) -> None:
         super().__init__(objects)
         self._cadences = [item.curve for item in real if len(item.curve) >= 10]
-        self._redshifts = [item.redshift for item in real if item.redshift]
+        self._redshifts = [item.context.redshift for item in real if item.context.redshift]
         self._share_with_redshift = len(self._redshifts) / len(real)
 
     def _cadence(self, rng: Generator) -> LightCurve:

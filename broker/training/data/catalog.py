@@ -6,7 +6,6 @@ import math
 import re
 import tarfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,11 @@ import numpy as np
 from broker.base.errors import FluxbrokerError
 from broker.classifier.answer import Status
 from broker.classifier.inputs import Cuts
+from broker.context.angles import from_sexagesimal
+from broker.context.record import Context
 from broker.photometry.bands import BY_NAME, Band
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import flux_from_magnitudes, usable_redshift
+from broker.photometry.units import flux_from_magnitudes
 from broker.training.data.samples import Labelled, Split, take_fraction
 from broker.training.data.sky import near
 
@@ -141,16 +142,17 @@ def trim(curve: LightCurve) -> LightCurve:
     return curve[np.isin(chunk, varied or [chunk[log_flux.argmax()]])]
 
 
-def _position(record: Record) -> tuple[float, float] | None:
-    def degrees(*keys: str) -> float:
-        text = next((claim["value"] for claim in _claims(record, *keys)), "")
-        parts = [abs(_number(part)) for part in text.split(":")]
-        if len(parts) != 3:
-            return math.nan
-        return (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1 if text[0] == "-" else 1)
+def _context(record: Record) -> Context:
+    def first(*keys: str) -> str:
+        return next((str(claim["value"]) for claim in _claims(record, *keys)), "")
 
-    ra, dec = 15 * degrees("ra", "snra"), degrees("dec", "sndec")
-    return (ra, dec) if math.isfinite(ra + dec) else None
+    ra, dec = first("ra", "snra"), first("dec", "sndec")
+    is_exact = ra.count(":") == dec.count(":") == 2
+    return Context.of(
+        ra=from_sexagesimal(ra, "ra") if is_exact else None,
+        dec=from_sexagesimal(dec, "dec") if is_exact else None,
+        redshift=_number(first("redshift")),
+    )
 
 
 def read_catalog(path: Path) -> list[Labelled]:
@@ -162,11 +164,11 @@ def read_catalog(path: Path) -> list[Labelled]:
             continue
         curve = trim(curve_of(record))
         if Cuts().check(curve) is Status.CLASSIFIED:
-            claimed_z = next((_number(c["value"]) for c in _claims(record, "redshift")), None)
-            z = usable_redshift(claimed_z)
-            item = Labelled(name, typed[0], curve, z, z, typed[1], _position(record))
+            (label, kind), context = typed, _context(record)
             aliases = tuple(claim["value"] for claim in _claims(record, "alias", "aliases"))
-            objects.append(replace(item, aliases=aliases))
+            objects.append(
+                Labelled(name, label, curve, context, context.redshift, kind=kind, aliases=aliases)
+            )
     if not objects:
         raise FluxbrokerError(f"{path} holds no supernova that passes the cuts")
     # One supernova under two names could land on both sides of a split: keep its richer record.

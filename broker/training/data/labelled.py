@@ -6,10 +6,9 @@ import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, OTHER
-from broker.photometry.units import usable_redshift
 from broker.tables.delimited import Rows, read_rows
 from broker.tables.grouping import CurveReader
-from broker.tables.metadata import one_row_per_object, read_metadata
+from broker.tables.metadata import one_row_per_object, read_contexts
 from broker.training.data.samples import Labelled
 from broker.training.data.truth import SUPERNOVAE
 
@@ -29,15 +28,20 @@ def _labels(rows: Rows) -> pd.DataFrame:
 
 def read_labelled(lightcurves: Path, labels: Path) -> list[Labelled]:
     """The objects that have a label. Labels that differ only in letter case are one class."""
-    facts = one_row_per_object(map(_labels, read_rows(labels)), labels).join(read_metadata(labels))
-    spellings = [*CLASSES, *facts["label"].value_counts().index]
+    given, contexts = (
+        one_row_per_object(map(_labels, read_rows(labels)), labels),
+        read_contexts(labels),
+    )
+    spellings = [*CLASSES, *given["label"].value_counts().index]
     usual = {name.lower(): name for name in reversed(spellings)}
-    rows = facts[facts["label"] != ""].to_dict("index")
+    label_of = given["label"].to_dict()
     objects = []
     for object_id, curve in CurveReader([lightcurves]):
-        if row := rows.get(object_id):
-            z = usable_redshift(row["redshift"])
-            objects.append(Labelled(object_id, usual[row["label"].lower()], curve, z, z))
+        if label := label_of.get(object_id):
+            context = contexts[object_id]
+            objects.append(
+                Labelled(object_id, usual[label.lower()], curve, context, context.redshift)
+            )
     if not objects:
         raise FluxbrokerError(f"no object in {lightcurves} has a label in {labels}")
     return objects

@@ -3,20 +3,20 @@
 from pathlib import Path
 
 from broker.base.errors import FluxbrokerError
-from broker.photometry.units import usable_redshift
+from broker.context.record import usable_redshift
 from broker.tables.grouping import CurveReader
-from broker.tables.metadata import read_metadata
+from broker.tables.metadata import read_contexts
 from broker.training.data.samples import Labelled
 from broker.training.data.truth import read_truth
 
 
 def read_plasticc(lightcurves: Path, metadata: Path) -> list[Labelled]:
-    facts = read_truth(metadata).join(read_metadata(metadata)).to_dict("index")
+    truth, contexts = read_truth(metadata).to_dict("index"), read_contexts(metadata)
     objects = []
     for object_id, curve in CurveReader([lightcurves]):
-        if (row := facts.get(object_id)) is None:
+        if (row := truth.get(object_id)) is None:
             raise FluxbrokerError(f"{metadata} has no row for object {object_id}")
-        photo_z, true_z = usable_redshift(row["redshift"]), usable_redshift(row["true_z"])
+        true_z = usable_redshift(row["true_z"])
         kind = f"{row['target']:.0f}"
-        objects.append(Labelled(object_id, row["label"], curve, photo_z, true_z, kind))
+        objects.append(Labelled(object_id, row["label"], curve, contexts[object_id], true_z, kind))
     return objects

@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from broker.base.arrays import Bools, Floats, Ints
 from broker.classifier.inputs import Inputs
+from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
 
 
@@ -17,11 +18,14 @@ class Labelled:
     object_id: str
     label: str
     curve: LightCurve
-    redshift: float | None = None  # what a survey would know
+    context: Context = NO_CONTEXT  # what a survey would know
     true_redshift: float | None = None  # for augmentation only
     kind: str = ""  # a finer label, or how the label was found
-    position: tuple[float, float] | None = None
     aliases: tuple[str, ...] = ()
+
+
+def without_redshifts(objects: Sequence[Labelled]) -> list[Labelled]:
+    return [replace(item, context=replace(item.context, redshift=None)) for item in objects]
 
 
 @dataclass(frozen=True)

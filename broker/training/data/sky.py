@@ -16,12 +16,16 @@ def _unit_vector(position: tuple[float, float]) -> Floats:
 
 def near(objects: Sequence[Labelled], others: Sequence[Labelled], arcsec: float) -> list[list[int]]:
     """For each object, the indices of the others within that distance."""
-    placed = [(i, _unit_vector(other.position)) for i, other in enumerate(others) if other.position]
+    placed = [
+        (i, _unit_vector(other.context.position))
+        for i, other in enumerate(others)
+        if other.context.position
+    ]
     tree = KDTree(np.array([vector for _, vector in placed]).reshape(-1, 3))
     radius = np.radians(arcsec / 3600)
     return [
-        [placed[k][0] for k in tree.query_ball_point(_unit_vector(item.position), radius)]
-        if item.position
+        [placed[k][0] for k in tree.query_ball_point(_unit_vector(item.context.position), radius)]
+        if item.context.position
         else []
         for item in objects
     ]

@@ -1,14 +1,13 @@
 """The training loop."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from broker.base.arrays import Floats, Ints
-from broker.classifier.live import N_REDSHIFT_SCALARS
 from broker.training.data.samples import Batch
 from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Arrays, load_arrays, save_arrays
@@ -26,6 +25,7 @@ class Schedule:
     weight_decay: float = 0.0
     class_weights: bool = False  # §4.2's N / (classes × N_j)
     redshift_dropout: float = 0.0
+    redshift_columns: tuple[int, ...] = ()
 
     def rate_at(self, step: int) -> float:
         warm = min(1.0, (step + 1) / (0.05 * self.steps))
@@ -54,9 +54,9 @@ def log_loss(labels: Ints, logits: Floats, weights: Floats) -> float:
     return float(-np.average(np.log(own + 1e-12), weights=weights))
 
 
-def without_redshift(batch: Batch) -> Batch:
+def with_zeros(batch: Batch, columns: Sequence[int]) -> Batch:
     scalars = batch.scalars.copy()
-    scalars[:, :N_REDSHIFT_SCALARS] = 0
+    scalars[:, list(columns)] = 0
     return Batch(batch.images, scalars, batch.labels)
 
 
@@ -105,7 +105,7 @@ def fit(
             part = train[rows]
             if schedule.redshift_dropout:
                 dropped = rng.random(len(rows)) < schedule.redshift_dropout
-                part.scalars[dropped, :N_REDSHIFT_SCALARS] = 0
+                part.scalars[np.ix_(dropped, np.array(schedule.redshift_columns, int))] = 0
             rate = np.array(schedule.rate_at(i), np.float32)
             step(part.images, part.scalars, part.labels, weights[rows], rate)
         score = judge(network) if judge else -number

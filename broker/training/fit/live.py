@@ -10,10 +10,11 @@ import numpy as np
 from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
 from broker.classifier.card import Card
+from broker.classifier.features.distance import Distance
 from broker.classifier.live import LiveRecipe
 from broker.training.data.samples import Batch
 from broker.training.fit.export import export
-from broker.training.fit.fitting import Schedule, fit, log_loss, logits_of, without_redshift
+from broker.training.fit.fitting import Schedule, fit, log_loss, logits_of, with_zeros
 from broker.training.fit.networks import KerasModel, freeze_convolutions, live_network
 from broker.training.fit.run import Arrays, Run, load_arrays, save_arrays
 from broker.training.fit.runtime import keras
@@ -41,9 +42,12 @@ def starts_from(folder: Path) -> list[Start]:
     return [Start(arrays[i * size : (i + 1) * size], classes) for i in range(MEMBERS)]
 
 
-def schedule(steps: int, rate: float) -> Schedule:
+def schedule(recipe: LiveRecipe, steps: int, rate: float) -> Schedule:
     rounds = min(max(steps // 300, 1), 12)
-    return Schedule(steps, rate, rounds, weight_decay=0.05, redshift_dropout=0.5)
+    columns = tuple(i for i, name in enumerate(recipe.features) if name in Distance._fields)
+    return Schedule(
+        steps, rate, rounds, weight_decay=0.05, redshift_dropout=0.5, redshift_columns=columns
+    )
 
 
 def new_network(like: Batch, n_classes: int, seed: int) -> KerasModel:
@@ -73,7 +77,9 @@ class LiveTraining:
 
     def _losses(self, members: Sequence[KerasModel]) -> Callable[[float], float]:
         """The validation loss under the prior, with and without redshifts, by temperature."""
-        both = Batch.joined([self.validation, without_redshift(self.validation)])
+        both = Batch.joined(
+            [self.validation, with_zeros(self.validation, self.schedule.redshift_columns)]
+        )
         logits = np.mean([logits_of(member, both) for member in members], axis=0)
         weights, offsets = weights_for_prior(both.labels, list(self.prior.values())), self._offsets
         return lambda temperature: log_loss(both.labels, logits / temperature + offsets, weights)
@@ -81,6 +87,8 @@ class LiveTraining:
     def member(self, index: int, start: Start) -> KerasModel:
         seed = 1000 * self.run.seed + index
         network = new_network(self.examples, len(self.prior), seed)
+
+        step = self.run.step(f"{self.name}-weights-{index}", self.examples, self.validation, start)
 
         def judge(candidate: KerasModel) -> float:
             losses = self._losses([candidate])
@@ -100,14 +108,19 @@ class LiveTraining:
             frozen = replace(self.schedule, steps=min(self.schedule.steps // 4 + 1, 400), rounds=1)
             fit(network, self.examples, frozen, seed)
             freeze_convolutions(network, frozen=False)
-            checkpoint = self.run.folder / f"{self.name}-{index}.checkpoint"
-            return fit(network, self.examples, self.schedule, seed + 500, judge, checkpoint)
+            return fit(network, self.examples, self.schedule, seed + 500, judge, step.checkpoint)
 
-        network.set_weights(self.run.arrays(f"{self.name}-weights-{index}", train))
+        network.set_weights(step.arrays(train))
         return network
 
     def write(
-        self, folder: Path, starts: Sequence[Start], *, redshift: bool = True, **fields: Any
+        self,
+        folder: Path,
+        starts: Sequence[Start],
+        *,
+        redshift: bool = True,
+        default_for_bands: Sequence[str] = (),
+        **fields: Any,
     ) -> None:
         """Train, calibrate on the validation objects, and write the model."""
         members = [self.member(index, start) for index, start in enumerate(starts)]
@@ -116,6 +129,7 @@ class LiveTraining:
         weights = [array.astype(np.float16) for member in members for array in member.get_weights()]
         save_arrays(folder / WEIGHTS_FILE, weights)
         Card(
+            default_for_bands=list(default_for_bands),
             name=self.name,
             classes=self.classes,
             prior=dict(self.prior),

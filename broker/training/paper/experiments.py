@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
+import joblib
 import numpy as np
 
 from broker.base.arrays import Floats
@@ -34,6 +35,11 @@ class Experiments:
     def tests(self) -> list[Batch]:
         return [self.training.plasticc_batch("test", name) for name in ("plasticc", "wfd")]
 
+    @cached_property
+    def _inputs(self) -> str:
+        data = self.training.data
+        return str(joblib.hash((data.catalog, data.plasticc, data.wfd)))
+
     def catalog_probabilities(self) -> Floats:
         network = self.training.catalog_network[1]
         return softmax(logits_of(network, self.training.catalog_batch("test")))
@@ -41,7 +47,7 @@ class Experiments:
     def probabilities(self, setup: Setup) -> list[Floats]:
         """For each of `tests`."""
         name = "-".join(f"{key}={value}" for key, value in asdict(setup).items())
-        return self.training.run.arrays(name, lambda: self._run(setup))
+        return self.training.run.step(name, self._inputs).arrays(lambda: self._run(setup))
 
     def _training_set(self, setup: Setup) -> Batch:
         train = self.training.plasticc_batch("train")

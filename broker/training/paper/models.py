@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from broker.base.arrays import Array
 from broker.classifier.card import Card
 from broker.classifier.classes import SUPERNOVA_CLASSES
 from broker.classifier.paper import CATALOG_RECIPE, PLASTICC_RECIPE
@@ -16,7 +15,7 @@ from broker.training.augment.examples import Plan, draw, whole
 from broker.training.augment.simulate import PlasticcSimulator
 from broker.training.data import catalog
 from broker.training.data.datasets import Datasets
-from broker.training.data.samples import Batch
+from broker.training.data.samples import Batch, without_redshifts
 from broker.training.fit import networks
 from broker.training.fit.export import export
 from broker.training.fit.fitting import Schedule, balanced_loss_on, fit
@@ -40,19 +39,22 @@ def _sizes(**batches: Batch) -> dict[str, int]:
 class PaperTraining:
     def __init__(self, data: Datasets, run: Run) -> None:
         self.data, self.run = data, run
+        self._batches: dict[tuple[str, str], Batch] = {}
 
     def catalog_batch(self, part: str) -> Batch:
-        def make() -> Batch:
-            objects = getattr(self.data.catalog, part)
-            return whole(objects, CATALOG_RECIPE, catalog.CLASSES, redshift=False)
-
-        return self.run.batch(f"catalog-{part}", make)
+        if ("catalog", part) not in self._batches:
+            objects = without_redshifts(getattr(self.data.catalog, part))
+            step = self.run.step(f"catalog-{part}", objects)
+            made = step.batch(lambda: whole(objects, CATALOG_RECIPE, catalog.CLASSES))
+            self._batches["catalog", part] = made
+        return self._batches["catalog", part]
 
     def plasticc_batch(self, part: str, name: str = "plasticc") -> Batch:
-        def make() -> Batch:
-            return whole(getattr(getattr(self.data, name), part), PLASTICC_RECIPE, CLASSES)
-
-        return self.run.batch(f"paper-{name}-{part}", make)
+        if (name, part) not in self._batches:
+            objects = getattr(getattr(self.data, name), part)
+            step = self.run.step(f"paper-{name}-{part}", objects)
+            self._batches[name, part] = step.batch(lambda: whole(objects, PLASTICC_RECIPE, CLASSES))
+        return self._batches[name, part]
 
     def schedule(self, steps: int, batch_size: int = 128) -> Schedule:
         return Schedule(self.run.scaled(steps), 1e-3, batch_size=batch_size, class_weights=True)
@@ -69,12 +71,11 @@ class PaperTraining:
         head = networks.paper_head(blocks.output_shape[1], 0, len(catalog.CLASSES))
         network = networks.stacked(blocks, head)
 
-        def train() -> list[Array]:
-            judge = balanced_loss_on(self.catalog_batch("validation"))
-            batch, checkpoint = self.catalog_batch("train"), self.run.folder / "catalog.checkpoint"
-            return fit(network, batch, self._catalog_schedule, self.run.seed, judge, checkpoint)
-
-        network.set_weights(self.run.arrays("catalog-weights", train))
+        train, validation = self.catalog_batch("train"), self.catalog_batch("validation")
+        step, schedule = self.run.step("catalog-weights", train, validation), self._catalog_schedule
+        judge, seed = balanced_loss_on(validation), self.run.seed
+        weights = step.arrays(lambda: fit(network, train, schedule, seed, judge, step.checkpoint))
+        network.set_weights(weights)
         return blocks, network
 
     def features(self, batch: Batch) -> Batch:
@@ -113,7 +114,10 @@ class PaperTraining:
             plan = Plan(PLASTICC_RECIPE, CLASSES, sources)
             return self.features(draw(plan, run.scaled(SIMULATED), run.seed, run.workers))
 
-        examples = Batch.joined([self.features(train), run.batch("paper-simulated", simulate)])
+        step = run.step(
+            "paper-simulated", self.data.plasticc.train, self.catalog_network[0].get_weights()
+        )
+        examples = Batch.joined([self.features(train), step.batch(simulate)])
         held = self.features(validation)
         for file, view in (("redshift", lambda batch: batch), ("network", without_scalars)):
             run.say(f"paper: the dense layers of {file}.tflite")

@@ -16,6 +16,7 @@ from broker.training.fit.run import Run
 from broker.training.paper.experiments import FRACTIONS, SEEDS, Experiments, Setup
 from broker.training.paper.models import CLASSES, PaperTraining
 from broker.training.score import metrics
+from broker.training.score.plasticc_scores import THREE_CLASSES
 
 BOTH = (False, True)
 BEST = Setup(transfer=True, redshift=True, augmented=True)  # the paper's best
@@ -55,12 +56,8 @@ def _catalogue(experiments: Experiments) -> str:
 def _scores(experiments: Experiments, setup: Setup) -> tuple[float, float, float]:
     """AUC and F1 on `plasticc`, and the three-class AUC on `wfd`."""
     (test, wfd), (six, faint) = experiments.tests, experiments.probabilities(setup)
-    three = (
-        np.column_stack([faint[:, :3].sum(axis=1), faint[:, 3], faint[:, 4]]).astype(float) + 1e-30
-    )
-    wfd_auc = metrics.hand_till_auc(
-        np.maximum(wfd.labels - 2, 0), three / three.sum(axis=1, keepdims=True)
-    )
+    wfd_labels = np.array([list(THREE_CLASSES).index(CLASSES[label]) for label in wfd.labels])
+    wfd_auc = metrics.hand_till_auc(wfd_labels, metrics.regrouped(faint, CLASSES, THREE_CLASSES))
     return metrics.hand_till_auc(test.labels, six), metrics.macro_f1(test.labels, six), wfd_auc
 
 

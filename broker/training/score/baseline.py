@@ -8,9 +8,10 @@ from importlib.util import find_spec
 import numpy as np
 
 from broker.base.arrays import Array, Floats
-from broker.classifier.features import main_peak
+from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.bands import LSST_AA
 from broker.photometry.cosmology import dimming
+from broker.photometry.peak import main_peak
 from broker.training.augment import degrade
 from broker.training.augment.simulate import Simulator
 from broker.training.data.samples import Labelled
@@ -50,7 +51,7 @@ class _Features:
             columns = day[keep], flux[keep] / scale, err[keep] / scale
             return np.asarray(feature(*columns, fill_value=np.nan, sorted=True, check=False))  # type: ignore[operator]
 
-        z = item.redshift or np.nan
+        z = item.context.redshift or np.nan
         parts = [
             np.array([z, np.log10(scale), np.log10(scale * dimming(z)), wavelength[peak], day[-1]]),
             np.array([detected.sum(), day[detected][0], day[detected][-1]]),
@@ -87,9 +88,16 @@ def train_baseline(
     for label in rng.choice(classes, count, p=list(prior.values())):
         if drawn := simulator.draw(label, rng):
             examples.append(
-                Labelled("", label, degrade.as_streamed(drawn.curve, rng), drawn.redshift)
+                Labelled(
+                    "",
+                    label,
+                    degrade.as_streamed(drawn.curve, rng),
+                    Context(redshift=drawn.redshift),
+                )
             )
-    examples = [replace(item, redshift=None) if rng.random() < 0.5 else item for item in examples]
+    examples = [
+        replace(item, context=NO_CONTEXT) if rng.random() < 0.5 else item for item in examples
+    ]
     labels = np.array([classes.index(item.label) for item in examples])
     trees = HistGradientBoostingClassifier(
         learning_rate=0.08, max_iter=250, l2_regularization=5.0, max_features=0.3,

@@ -10,7 +10,7 @@ from broker.base.arrays import Floats, Ints
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import OTHER
 from broker.classifier.model import Model
-from broker.training.data.samples import Labelled
+from broker.training.data.samples import Labelled, without_redshifts
 from broker.training.score import metrics
 
 Scores = dict[str, Any]
@@ -27,7 +27,7 @@ class Predictor:
     @classmethod
     def of(cls, model: Model) -> Self:
         def predict(objects: Sequence[Labelled]) -> Floats:
-            answers = (model.classify(item.curve, item.redshift).probabilities for item in objects)
+            answers = (model.classify(item.curve, item.context).probabilities for item in objects)
             blank = [np.nan] * len(model.classes)
             rows = [list(odds.values()) if odds else blank for odds in answers]
             return np.array(rows).reshape(len(objects), len(model.classes))
@@ -44,17 +44,10 @@ class Predictor:
         """Labels, probabilities and coverage. `groups` sums classes; those left out are dropped."""
         groups = groups or {name: [name] for name in self.classes}
         objects = [item for item in objects if item.label in groups]
-        raw = self.predict(objects)
-        summed = np.column_stack(
-            [
-                raw[:, [n in own for n in self.classes]].sum(axis=1) + 1e-300
-                for own in groups.values()
-            ]
-        )
+        grouped = metrics.regrouped(self.predict(objects), self.classes, groups)
         labels = np.array([list(groups).index(item.label) for item in objects], dtype=int)
-        kept = ~np.isnan(summed[:, 0])
-        probabilities = (summed / summed.sum(axis=1, keepdims=True))[kept]
-        return labels[kept], probabilities, round(float(kept.sum() / max(len(kept), 1)), 4)
+        kept = ~np.isnan(grouped[:, 0])
+        return labels[kept], grouped[kept], round(float(kept.sum() / max(len(kept), 1)), 4)
 
     def summary(
         self, objects: Sequence[Labelled], groups: Mapping[str, Sequence[str]] | None = None
@@ -72,10 +65,6 @@ class Predictor:
     @property
     def supernovae(self) -> dict[str, list[str]]:
         return {name: [name] for name in self.classes if name != OTHER}
-
-
-def without_redshifts(objects: Sequence[Labelled]) -> list[Labelled]:
-    return [replace(item, redshift=None) for item in objects]
 
 
 def after_second_detection(objects: Sequence[Labelled], days: float) -> list[Labelled]:
@@ -126,7 +115,7 @@ def side_errors(predictor: Predictor, objects: Sequence[Labelled]) -> dict[str, 
 
 def cases(model: Model, objects: Sequence[Labelled]) -> dict[str, Sequence[Labelled]]:
     found: dict[str, Sequence[Labelled]] = {}
-    if model.card.redshift_network and any(item.redshift for item in objects):
+    if model.card.redshift_network and any(item.context.redshift for item in objects):
         found["with redshift"] = objects
     return found | {"without redshift": without_redshifts(objects)}
 

@@ -1,6 +1,6 @@
 """Scores, as docs/training.md defines them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -19,6 +19,15 @@ def hand_till_auc(labels: Ints, probabilities: Floats) -> float:
         beaten = np.searchsorted(rival, own, "left") + np.searchsorted(rival, own, "right")
         areas.append(beaten.mean() / (2 * len(rival)))
     return float(np.mean(areas))
+
+
+def regrouped(
+    probabilities: Floats, classes: Sequence[str], groups: Mapping[str, Sequence[str]]
+) -> Floats:
+    """A column for each group of classes. Those in no group are dropped, and the rest sum to 1."""
+    membership = np.array([[name in own for own in groups.values()] for name in classes], float)
+    summed = probabilities @ membership + 1e-300
+    return np.asarray(summed / summed.sum(axis=1, keepdims=True))
 
 
 def confusion(labels: Ints, probabilities: Floats) -> Ints:

@@ -1,0 +1,41 @@
+"""The packets of `fluxbroker replay`, which borrow Rubin's field names and add a photo-z."""
+
+from broker.alerts.alert import Alert
+from broker.alerts.fields import Fields, Survey
+from broker.alerts.plan import Wanted
+from broker.alerts.surveys import rubin
+from broker.context.record import Context
+
+
+def _read(fields: Fields) -> Alert:
+    context = Context.of(
+        ra=fields.number("diaSource.ra"),
+        dec=fields.number("diaSource.dec"),
+        redshift=fields.number("diaObject.hostPhotoZ"),
+    )
+    return fields.alert(
+        str(fields.integer("diaSource.diaObjectId")),
+        rubin.points_of(fields),
+        context,
+        alert_id_field="diaSource.diaSourceId",
+    )
+
+
+SURVEY = Survey(
+    name="plasticc",
+    schema_prefix="fluxbroker.v1.ReplayAlert",
+    signature="diaSource.midpointMjdTai",
+    bands=rubin.BANDS,
+    wanted=Wanted(
+        rubin.GROUPS,
+        columns=rubin.POINT_COLUMNS,
+        head=(
+            "diaSource.diaSourceId",
+            "diaSource.diaObjectId",
+            "diaSource.ra",
+            "diaSource.dec",
+            "diaObject.hostPhotoZ",
+        ),
+    ),
+    read=_read,
+)

@@ -1,0 +1,75 @@
+"""The `Context` record. Tables, packets, the database, filters and pages all follow its fields."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Self, get_args
+
+MAX_REDSHIFT = 10.0  # above any host's; catalogues write 99 for "none"
+
+
+def usable_redshift(value: float | None) -> float | None:
+    """None for the ways catalogues say "none": NaN, −9, −999, 99, and PLAsTiCC's Galactic 0."""
+    return float(value) if value is not None and 0 < value <= MAX_REDSHIFT else None
+
+
+def _within(low: float, high: float) -> Callable[[float], float | None]:
+    return lambda value: float(value) if low <= value <= high else None
+
+
+def _right_ascension(degrees: float) -> float | None:
+    return float(degrees) % 360 if abs(degrees) <= 360 else None
+
+
+@dataclass(frozen=True)
+class Fact:
+    """How one field of the record is read and shown."""
+
+    label: str
+    usable: Callable[[Any], Any]  # gives None for a placeholder or an impossible value
+    style: str = ""  # for `format`
+    also_named: tuple[str, ...] = ()  # in tables; the field's own name outranks these
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of an object beyond its light curve. None means unknown."""
+
+    ra: Annotated[float | None, Fact("RA", _right_ascension, ".5f")] = None
+    dec: Annotated[float | None, Fact("Dec", _within(-90, 90), "+.5f")] = None
+    redshift: Annotated[
+        float | None, Fact("Redshift", usable_redshift, ".3f", also_named=("hostgal_photoz",))
+    ] = None
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """From values as surveys and catalogues write them, placeholders included."""
+        known = {
+            name: FACTS[name].usable(value) for name, value in given.items() if value is not None
+        }
+        if known.get("ra") is None or known.get("dec") is None:  # half a position is none
+            known |= {"ra": None, "dec": None}
+        return cls(**known)
+
+    @classmethod
+    def in_row(cls, row: Mapping[Any, Any]) -> Self:
+        """From a row that has a column for each fact, among others."""
+        return cls(**{name: row[name] for name in FACTS})
+
+    @property
+    def position(self) -> tuple[float, float] | None:
+        return None if self.ra is None or self.dec is None else (self.ra, self.dec)
+
+    @property
+    def known(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def over(self, other: "Context") -> Self:
+        """These facts, with the gaps filled from the other's."""
+        return type(self)(**(other.known | self.known))
+
+
+FACTS: dict[str, Fact] = {field.name: get_args(field.type)[1] for field in fields(Context)}
+FACT_TYPES: dict[str, type] = {
+    field.name: get_args(get_args(field.type)[0])[0] for field in fields(Context)
+}
+NO_CONTEXT = Context()

@@ -1,0 +1,51 @@
+"""Conversions into the one scale of time, MJD (TAI)."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from broker.base.errors import FluxbrokerError
+
+TAI_MINUS_UTC_DAYS = 37 / 86_400  # since 2017, which covers every survey that sends alerts
+JD_MINUS_MJD = 2_400_000.5
+
+_MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
+
+
+def mjd_from_datetime(moment: datetime) -> float:
+    aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return (aware - _MJD_ZERO) / timedelta(days=1) + TAI_MINUS_UTC_DAYS
+
+
+def datetime_from_mjd(mjd_tai: float) -> datetime:
+    return _MJD_ZERO + timedelta(days=mjd_tai - TAI_MINUS_UTC_DAYS)
+
+
+def parse_time(text: str, *, end_of_day: bool = False) -> float:
+    """The MJD (TAI) of a typed MJD or year-first date (UTC unless it says otherwise).
+
+    With `end_of_day`, a date without a time includes that whole day.
+    """
+    text = text.strip()
+    try:
+        if 10_000 <= float(text) < 100_000:
+            return float(text)
+    except ValueError:
+        pass
+    try:
+        moment = _date(text) or datetime.fromisoformat(text.replace("/", "-"))
+    except ValueError:
+        raise FluxbrokerError(
+            f"cannot read the time {text!r}: give an MJD such as 60200.5, "
+            "or a date with the year first, such as 2023-09-13 or 2023-09-13T12:00"
+        ) from None
+    return mjd_from_datetime(moment) + (1.0 if end_of_day and _date(text) else 0.0)
+
+
+def _date(text: str) -> datetime | None:
+    """A date without a time, in the spellings that can be read only one way."""
+    words = " ".join(re.split(r"[\s,./-]+", text))
+    for form in ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(words, form) if len(words) > 7 else None
+    return None

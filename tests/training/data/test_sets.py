@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from broker.photometry.curve import LightCurve
+from broker.training.data import catalog
+from broker.training.data.datasets import Datasets
+from tests.support import curve_of
+
+
+@pytest.mark.parametrize(
+    ("types", "label"),
+    [
+        (["Ia-91T"], "Ia"),
+        (["IIb", "II P"], "II"),
+        (["Ib/c"], "Ibc"),
+        (["Ia", "II"], None),
+        (["Candidate"], None),
+    ],
+)
+def test_catalogue_types_go_by_prefix_and_conflicts_are_dropped(types, label):
+    found = catalog.label_of({"claimedtype": [{"value": name} for name in types]})
+    assert (found and found[0]) == label
+
+
+def test_catalogue_magnitudes_become_ab_fluxes_without_limits_or_models():
+    point = {"time": "50000", "magnitude": "21.4"}
+    rows = [
+        point | {"band": "r"},
+        point | {"band": "I"},
+        point | {"band": "g", "upperlimit": True},
+        point | {"band": "B", "model": "1"},
+    ]
+    np.testing.assert_allclose(
+        catalog.curve_of({"photometry": rows}).flux_njy, [1e4, 1e4 * 10 ** (-0.4 * 0.45)]
+    )
+
+
+def test_a_flat_stretch_long_after_the_supernova_is_trimmed():
+    host = LightCurve.of([60_400, 60_410, 60_420], [5e3] * 3, [5e3] * 3, [100] * 3, [True] * 3)
+    assert catalog.trim(curve_of().merged(host)) == curve_of()
+
+
+def test_no_test_object_is_trained_on_under_any_name(data):
+    sets = Datasets(data)
+    for split in (sets.catalog, sets.ztf, sets.plasticc, sets.wfd):
+        parts = [
+            {item.object_id for item in part}
+            for part in (split.train, split.validation, split.test)
+        ]
+        assert len(set.union(*parts)) == sum(map(len, parts))
+    assert all(
+        int(item.object_id) % 5 for item in (*sets.plasticc.train, *sets.plasticc.validation)
+    )
+
+    def names(*groups):
+        return {
+            name for group in groups for item in group for name in (item.object_id, *item.aliases)
+        }
+
+    assert names(*sets.real_for_training).isdisjoint(names(sets.catalog.test, sets.ztf.test))
+    assert len(sets.catalog.test) == pytest.approx(len(sets.catalog.train) * 25 / 60, abs=3)
