@@ -99,6 +99,7 @@ def _history(
     n_outside = len(mjd) - (stop - start)
     night_before = np.searchsorted(mjd, mjd[first] - NIGHT_DAYS) - 1
     unseen = mjd[first] - mjd[night_before] if night_before >= 0 else LONGEST_UNSEEN_DAYS
+    is_one_night = 1.0 if mjd[-1] - mjd[0] < NIGHT_DAYS else 0.0
     # The divisors and offsets only bring each to a mean near 0 and a spread near 1.
     return History(
         top_snr=math.log10(min(max(top_snr, QUIET_SNR), HIGHEST_SNR)) - 1,
@@ -119,5 +120,5 @@ def _history(
         peak_over_fit=math.asinh(min(max(flux[peak] / scale_njy, -20.0), 20.0)) - 0.9,
         share_quiet=n_quiet / len(mjd),
         share_limits=n_limits / len(mjd),
-        is_one_night=float(mjd[-1] - mjd[0] < NIGHT_DAYS),
+        is_one_night=is_one_night,
     )
