@@ -47,7 +47,7 @@ def stored(postgres):
 
 
 CONDITIONS = {
-    "classes": st.lists(st.sampled_from(["ia", "II", "Ibc", "other"]), min_size=1),
+    "classes": st.lists(st.sampled_from(["ia", "II", "Ibc", "other"]), min_size=1, max_size=4),
     "min_probability": st.floats(0, 1),
     "max_age_days": st.floats(0, 200),
     "max_magnitude": st.floats(19, 25),
