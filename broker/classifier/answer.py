@@ -21,6 +21,8 @@ class Answer:
     probabilities: dict[str, float] | None = None  # None unless classified
     n_points_used: int = 0
     redshift: float | None = None  # the one that the network was given
+    other_kind: str | None = None  # if the top class is `other`: star, AGN, TDE or artefact
+    reason: str | None = None  # in words, if the context has ruled a supernova out
 
     @property
     def top_class(self) -> str | None:

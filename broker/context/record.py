@@ -1,10 +1,18 @@
 """The `Context` record. Tables, packets, the database, filters and pages all follow its fields."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Self, get_args
 
 MAX_REDSHIFT = 10.0  # above any host's; catalogues write 99 for "none"
+MAX_TEXT_CHARS = 100
+
+# Where a redshift came from. Any other source is the name of a catalogue of galaxies.
+FROM_USER = "user"  # taken to be exact
+FROM_SURVEY = "survey"  # the host's photometric redshift, as a packet or PLAsTiCC gives it
+
+STAR, AGN = "star", "AGN"  # the values of `known_kind`
 
 
 def usable_redshift(value: float | None) -> float | None:
@@ -14,6 +22,16 @@ def usable_redshift(value: float | None) -> float | None:
 
 def _within(low: float, high: float) -> Callable[[float], float | None]:
     return lambda value: float(value) if low <= value <= high else None
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return "".join(filter(str.isprintable, str(value))).strip()[:MAX_TEXT_CHARS] or None
+
+
+def _kind(value: object) -> str | None:
+    return {kind.lower(): kind for kind in (STAR, AGN)}.get(str(value).strip().lower())
 
 
 def _right_ascension(degrees: float) -> float | None:
@@ -39,6 +57,37 @@ class Context:
     redshift: Annotated[
         float | None, Fact("Redshift", usable_redshift, ".3f", also_named=("hostgal_photoz",))
     ] = None
+    redshift_source: Annotated[str | None, Fact("Redshift from", _text)] = None
+    # The Milky Way's reddening that is still in the photometry, and so 0 for PLAsTiCC's.
+    mwebv: Annotated[float | None, Fact("Milky Way E(B−V)", _within(0, 200), ".3f")] = None
+
+    # What packets say.
+    real_bogus: Annotated[
+        float | None,
+        Fact("Best real-bogus score", _within(0, 1), ".2f", ("drb", "reliability", "rb")),
+    ] = None
+    nearest_arcsec: Annotated[
+        float | None, Fact("Nearest source, arcsec", _within(0, 3600), ".2f", ("distpsnr1",))
+    ] = None
+    star_score: Annotated[
+        float | None, Fact("Its star score", _within(0, 1), ".2f", ("sgscore1",))
+    ] = None
+    first_seen_mjd: Annotated[
+        float | None, Fact("First seen, MJD", _within(15_020, 88_069), ".2f")
+    ] = None
+    n_times_seen: Annotated[  # ZTF counts every 3σ detection there
+        float | None, Fact("Times seen", _within(0, 1e7), ".0f", ("ndethist",))
+    ] = None
+
+    # What catalogues say.
+    host_name: Annotated[str | None, Fact("Host", _text)] = None
+    host_arcsec: Annotated[float | None, Fact("From the host, arcsec", _within(0, 3600), ".1f")] = (
+        None
+    )
+    known_kind: Annotated[str | None, Fact("Known as", _kind)] = None
+    known_as: Annotated[str | None, Fact("Its entry", _text)] = None  # such as "RRAB in VSX"
+    tns_name: Annotated[str | None, Fact("TNS name", _text)] = None
+    tns_type: Annotated[str | None, Fact("TNS type", _text)] = None  # never given to a network
 
     @classmethod
     def of(cls, **given: Any) -> Self:

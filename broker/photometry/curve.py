@@ -18,8 +18,9 @@ MAX_ABS_MJD = 1e7
 
 @compiled
 def _outranks(table: Floats, i: int, j: int) -> bool:
-    def rank(k: int) -> tuple[bool, bool, float, float]:
-        return table[4, k] == 0, table[2, k] == 0, table[3, k], -table[2, k]
+    def rank(k: int) -> tuple[bool, bool, bool, float, float]:
+        flux, err, detected, flagged = table[2, k], table[3, k], table[4, k], table[5, k]
+        return detected == 0, flux == 0, flagged == 0, err, -flux
 
     return rank(i) < rank(j)
 
@@ -51,8 +52,8 @@ def _canonical(table: Floats) -> tuple[Floats, int]:
             kept += 1
         elif _outranks(table, i, last):
             order[kept - 1] = i
-    out = np.empty((5, kept))
-    for column in range(5):
+    out = np.empty((len(table), kept))
+    for column in range(len(table)):
         for k in range(kept):
             out[column, k] = table[column, order[k]]
     return out, len(mjd) - len(order)
@@ -70,6 +71,7 @@ class LightCurve:
     flux_njy: Floats
     flux_err_njy: Floats
     detected: Bools
+    flagged: Bools  # by the survey, as unsound: stored and shown, but never fitted
 
     @classmethod
     def of(
@@ -79,19 +81,26 @@ class LightCurve:
         flux_njy: ArrayLike = (),
         flux_err_njy: ArrayLike = (),
         detected: ArrayLike = (),
+        flagged: ArrayLike | None = None,
     ) -> Self:
         """Drop invalid points, and keep one per epoch.
 
-        Among repeats a detection wins, then a measured flux over a bare limit, then the smaller
-        error, then the larger flux. That is a total order, so arrival order never decides.
+        Among repeats a detection wins, then a measured flux over a bare limit, then a flagged one,
+        then the smaller error, then the larger flux. That is a total order, so arrival order never
+        decides.
         """
-        return cls.counting_drops(mjd, wavelength_aa, flux_njy, flux_err_njy, detected)[0]
+        return cls.counting_drops(
+            mjd, wavelength_aa, flux_njy, flux_err_njy, detected, flagged=flagged
+        )[0]
 
     @classmethod
-    def counting_drops(cls, *columns: ArrayLike) -> tuple[Self, int]:
+    def counting_drops(
+        cls, *columns: ArrayLike, flagged: ArrayLike | None = None
+    ) -> tuple[Self, int]:
         """As `of`, with the number of invalid points."""
-        table, n_dropped = _canonical(np.array(columns, dtype=np.float64))
-        return cls(table[0], table[1], table[2], table[3], table[4] > 0), n_dropped
+        flags = np.zeros(np.shape(columns[0])) if flagged is None else flagged
+        table, n_dropped = _canonical(np.array((*columns, flags), dtype=np.float64))
+        return cls(table[0], table[1], table[2], table[3], table[4] > 0, table[5] > 0), n_dropped
 
     @property
     def columns(self) -> tuple[Floats, Floats, Floats, Floats, Bools]:
@@ -107,12 +116,14 @@ class LightCurve:
             self.flux_njy[keep],
             self.flux_err_njy[keep],
             self.detected[keep],
+            self.flagged[keep],
         )
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, LightCurve)
             and len(self) == len(other)
+            and self.flagged.tobytes() == other.flagged.tobytes()
             and all(
                 a.tobytes() == b.tobytes() for a, b in zip(self.columns, other.columns, strict=True)
             )
@@ -122,6 +133,9 @@ class LightCurve:
         """The points up to and including a time."""
         return self[: int(np.searchsorted(self.mjd, mjd, side="right"))]
 
+    def unflagged(self) -> Self:
+        return self[~self.flagged] if self.flagged.any() else self
+
     def detections(self) -> Self:
         return self[self.detected]
 
@@ -130,7 +144,9 @@ class LightCurve:
             return self
         if other[: len(self)] == self:  # most packets repeat the history, and then add to it
             return cast(Self, other)
-        return self.of(*map(np.concatenate, zip(self.columns, other.columns, strict=True)))
+        columns = map(np.concatenate, zip(self.columns, other.columns, strict=True))
+        flagged = np.concatenate([self.flagged, other.flagged])
+        return self.counting_drops(*columns, flagged=flagged)[0]
 
     def without(self, epochs: Collection[tuple[float, float]]) -> Self:
         if not epochs:

@@ -33,7 +33,7 @@ def read_curves(connection: Connection, ids: Iterable[int]) -> dict[int, Stored]
 def _unpack(data: bytes) -> Stored:
     cells = np.frombuffer(data, _CELL, offset=_ARRAY_HEADER.size)["value"]
     mjd, wavelength, flux, err, state = cells.reshape(-1, 5).T.astype(np.float64, order="C")
-    curve = LightCurve(mjd, wavelength, flux, err, state > 0)
+    curve = LightCurve(mjd, wavelength, flux, err, state > 0, np.zeros(len(mjd), bool))
     if state[-1] != _WITHDRAWN:  # those come last
         return curve, frozenset()
     gone = state == _WITHDRAWN

@@ -92,7 +92,7 @@ def test_any_curve_gives_a_finite_bounded_heatmap(rows):
 
 
 def test_two_points_at_one_time_and_band_with_tiny_errors_meet_halfway():
-    twins = LightCurve(*np.array([[0.0, 0], [5e3, 5e3], [90, 110], [1e-12, 1e-12], [1, 1]]))
+    twins = LightCurve(*np.array([[0.0, 0], [5e3, 5e3], [90, 110], [1e-12, 1e-12], [1, 1], [0, 0]]))
     fit = CompiledFit(problem_of(twins), Hyperparameters(1.0, 10.0))
     assert fit.mean(np.zeros(1), np.array([5e3]))[0, 0] == pytest.approx(100, rel=1e-3)
 

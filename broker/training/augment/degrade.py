@@ -26,7 +26,7 @@ def jitter(curve: LightCurve, rng: Generator) -> LightCurve:
     noise = np.where(flux == 0, 0.0, extra * err * rng.normal(size=len(mjd)))
     times = mjd[0] + (mjd - mjd[0]) * math.exp(rng.normal(0, 0.04))
     new_err = gain * err * math.hypot(1, extra)
-    return LightCurve(times, wavelength, gain * (flux + noise), new_err, detected)
+    return LightCurve.of(times, wavelength, gain * (flux + noise), new_err, detected)
 
 
 def redetect(curve: LightCurve, rng: Generator) -> LightCurve:
@@ -87,7 +87,7 @@ def flattened(curve: LightCurve, rng: Generator) -> LightCurve:
     mjd, wavelength, _, err, _ = curve.columns
     level = np.median(err) * 6 * 30 ** rng.random() * (wavelength / 6000) ** rng.normal(0, 0.7)
     flux = level + err * rng.normal(size=len(mjd)) * rng.choice([0.0, 1.0, 1.0, 1.5])
-    return LightCurve(mjd, wavelength, flux, err, flux > 5 * err)
+    return LightCurve.of(mjd, wavelength, flux, err, flux > 5 * err)
 
 
 def negated(curve: LightCurve) -> LightCurve:

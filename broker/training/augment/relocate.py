@@ -41,7 +41,7 @@ class Source:
         mjd, wavelength, flux, err, detected = item.curve.columns
         peak = main_peak(mjd, flux, err)
         softening = max(3 * float(np.median(err)), 0.1 * abs(flux[peak]))
-        scaled = LightCurve(
+        scaled = LightCurve.of(
             mjd, wavelength, np.arcsinh(flux / softening), err / np.hypot(softening, flux), detected
         )
         days = mjd[0] + np.arange(math.ceil(mjd[-1] - mjd[0]) + 2.0)
@@ -123,7 +123,7 @@ def at_own_times(source: Source, move: Move, depth_njy: Floats, rng: Generator) 
     new_err = np.maximum(err, _with_source_noise(sky, flux))
     flux = flux + rng.normal(size=len(mjd)) * np.sqrt(new_err**2 - err**2)
     times = source.peak_mjd + (mjd - source.peak_mjd) * move.stretch
-    return LightCurve(times, wavelength, flux, new_err, np.abs(flux) > 5 * new_err)
+    return LightCurve.of(times, wavelength, flux, new_err, np.abs(flux) > 5 * new_err)
 
 
 def at_other_times(
@@ -150,7 +150,7 @@ def at_other_times(
     floor = gain * np.interp(wavelength / move.stretch, _BANDS, source.depth_njy)
     err = _with_source_noise(np.maximum(sky, floor * (1.5 if erratic else 0.7)), gain * flux)
     flux = gain * flux + rng.normal(size=len(mjd)) * err
-    return LightCurve(mjd, wavelength, flux, err, np.abs(flux) > 5 * err)
+    return LightCurve.of(mjd, wavelength, flux, err, np.abs(flux) > 5 * err)
 
 
 def _with_source_noise(sky_njy: Floats, flux_njy: Floats) -> Floats:
