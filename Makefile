@@ -1,20 +1,40 @@
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+# Training, and so the tests, need GPflow. It needs numpy 1, which ends at Python 3.12.
+SERVING_PYTHONS := 3.11 3.12 3.13
+TRAINING_PYTHONS := 3.11 3.12
+
+# $(call is_one_of,PROGRAM,VERSIONS) is a shell test.
+is_one_of = $(1) -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] not in sys.argv)' $(2) 2>/dev/null
+
+PYTHON ?= $(shell for name in $(SERVING_PYTHONS:%=python%) python3; do \
+	$(call is_one_of,$$name,$(SERVING_PYTHONS)) && break; done; echo $$name)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-.PHONY: install demo test lint format browser
+# $(call need,VERSIONS,PURPOSE) stops before anything is installed.
+VENV_PYTHON = $(or $(wildcard $(BIN)/python),$(PYTHON))
+need = $(call is_one_of,$(VENV_PYTHON),$(1)) || { \
+	echo "$(2) needs one of Python $(1), but $(VENV_PYTHON) is: $$($(VENV_PYTHON) -V 2>&1)"; \
+	echo "Install one, remove any .venv, and run make again; PYTHON=/path/to/python chooses it."; \
+	exit 1; } >&2
+
+.PHONY: install demo check test lint format browser
 
 install: .venv/serving  ## the fluxbroker command, in .venv/bin
 
 demo: .venv/serving  ## ARGS=--serve leaves the web page running
 	$(BIN)/fluxbroker demo $(ARGS)
 
-test: .venv/development browser  ## ARGS goes to pytest
-	$(BIN)/python -m pytest $(ARGS)
+check: lint  ## and the quick tests
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test: .venv/development browser  ## all the tests; ARGS goes to pytest
+	$(PYTEST) $(ARGS)
 
 lint: .venv/development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 format: .venv/development
@@ -23,15 +43,17 @@ format: .venv/development
 
 browser:  ## Debian's Chromium; where it can't be installed, the browser tests skip
 	@if ! command -v chromium >/dev/null && [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; \
-	then apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; fi
+	then apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+	apt-get install -y -qq --no-install-recommends chromium; fi
 
-.venv/pyvenv.cfg:
-	$(PYTHON) -m venv .venv
-
-.venv/serving: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+.venv/serving: pyproject.toml constraints.txt
+	@$(call need,$(SERVING_PYTHONS),fluxbroker)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) -e .
 	@touch $@
 
-.venv/development: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+.venv/development: pyproject.toml constraints.txt
+	@$(call need,$(TRAINING_PYTHONS),Training or testing)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) -e '.[train,peers,dev]'
 	@touch $@ .venv/serving
