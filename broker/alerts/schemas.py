@@ -1,17 +1,10 @@
 """Find a writer's schema: the replay's own, or one from a folder or a registry."""
 
-import base64
-import http.client
 import json
 import time
-import urllib.error
-import urllib.request
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote, urlsplit
 
 from broker.alerts.alert import Unreadable
-from broker.alerts.limits import MAX_SCHEMA_BYTES
 from broker.alerts.packet import PacketReader
 from broker.alerts.plan import Schema, full_name
 from broker.base import resources
@@ -19,8 +12,6 @@ from broker.base.errors import FluxbrokerError, Outage
 
 REPLAY_SCHEMA_ID = 0x464C5801  # "FLX" and a version: far above Rubin's major × 100 + minor
 RESCAN_SECONDS = 1.0  # so that a flood of unknown ids does not read the folder for each
-REGISTRY_TIMEOUT_SECONDS = 10
-_SCHEMA_NOT_FOUND = 40403  # Confluent's error code
 
 
 def own_schema(name: str) -> Schema:
@@ -30,7 +21,11 @@ def own_schema(name: str) -> Schema:
 class Schemas:
     def __init__(self, folder: Path | None = None, registry_url: str | None = None) -> None:
         self._folder = folder
-        self._registry = Registry(registry_url) if registry_url else None
+        self._registry = None
+        if registry_url:
+            from broker.alerts.registry import Registry  # its HTTP client is slow to import
+
+            self._registry = Registry(registry_url)
         self._readers: dict[int | str, PacketReader] = {
             REPLAY_SCHEMA_ID: PacketReader(own_schema("replay_alert"))
         }
@@ -71,52 +66,3 @@ class Schemas:
                 )
             self._readers[number] = reader
         return self._readers[number]
-
-
-class Registry:
-    """A Confluent-style registry. Only its own "no such schema" is final; all else is an outage."""
-
-    def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise FluxbrokerError("schema_registry must start with http:// or https://")
-        host = parts.netloc.rpartition("@")[2]
-        self._url = f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
-        login = (
-            f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else ""
-        )
-        self._login = base64.b64encode(login.encode()).decode()
-
-    def _get(self, path: str) -> Any:
-        request = urllib.request.Request(f"{self._url}/{path}")
-        if self._login:  # and not to wherever a redirect may lead
-            request.add_unredirected_header("Authorization", f"Basic {self._login}")
-        try:
-            with urllib.request.urlopen(request, timeout=REGISTRY_TIMEOUT_SECONDS) as response:
-                return json.loads(response.read(4 * MAX_SCHEMA_BYTES))
-        except urllib.error.HTTPError as error:
-            with error:
-                if error.code == 404 and b"%d" % _SCHEMA_NOT_FOUND in error.read(1_000):
-                    return None
-            raise
-
-    def reader(self, number: int) -> PacketReader | None:
-        try:
-            if (entry := self._get(f"schemas/ids/{number}")) is None:
-                return None
-            named: dict[str, Schema] = {}
-            wanted = list(entry.get("references", []))
-            for reference in wanted:
-                if reference["name"] not in named and len(named) < 100:
-                    subject, version = (
-                        quote(reference["subject"], safe=""),
-                        int(reference["version"]),
-                    )
-                    part = self._get(f"subjects/{subject}/versions/{version}")
-                    named[reference["name"]] = json.loads(part["schema"])
-                    wanted += part.get("references", [])
-            return PacketReader(json.loads(entry["schema"]), named)
-        except (OSError, http.client.HTTPException) as error:
-            raise Outage(f"cannot reach the schema registry at {self._url}: {error}") from None
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            raise Outage(f"{self._url} does not answer as a schema registry") from None
