@@ -1,48 +1,21 @@
 """All settings. A flag outranks the environment, which outranks the TOML file."""
 
-import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    NoDecode,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
+from broker.alerts.topics import names_topic
 from broker.base.errors import FluxbrokerError, explain
 from broker.base.logs import keep_secret
 from broker.objects.filters import Filter, Topic
 from broker.photometry.times import parse_time
+from broker.service import sources
 
 _SECRET_OPTION = re.compile(r"password|secret|key\.pem|jaas|oauthbearer\.config|passphrase")
-
-
-def names_topic(pattern: str, topic: str) -> bool:
-    """A pattern starts with ^. Anything else is one topic's name."""
-    return bool(re.match(pattern, topic)) if pattern.startswith("^") else pattern == topic
-
-
-def _flattened(options: Any, prefix: str = "") -> Any:
-    """TOML reads an unquoted `sasl.username` as a table within a table."""
-    if not isinstance(options, dict):
-        return options
-    flat: dict[str, str] = {}
-    for name, value in options.items():
-        if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{name}.")
-        else:
-            text = value.get_secret_value() if isinstance(value, SecretStr) else value
-            flat[f"{prefix}{name}".lower()] = (
-                str(text).lower() if isinstance(text, bool) else str(text)
-            )
-    return flat
 
 
 def _listed(value: Any) -> Any:
@@ -57,16 +30,15 @@ def _shares(value: Any) -> Any:
     return {name.strip(): share for name, _, share in (p.partition("=") for p in value.split(","))}
 
 
-KafkaOptions = Annotated[dict[str, SecretStr], BeforeValidator(_flattened)]
+KafkaOptions = Annotated[dict[str, SecretStr], BeforeValidator(sources.flattened)]
 Share = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class Settings(BaseSettings):
-    """docs/operators.md describes each."""
+class Settings(BaseModel, extra="forbid"):
+    """docs/operators.md describes each.
 
-    model_config = SettingsConfigDict(
-        env_prefix="FLUXBROKER_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid"
-    )
+    Only `load` reads the environment, so the demo and the benchmarks never reach a real broker.
+    """
 
     database_url: SecretStr | None = None
     kafka: str | None = None
@@ -130,46 +102,24 @@ class Settings(BaseSettings):
         filtered = (rule.topic for rule in self.filters.values())
         return list(dict.fromkeys([self.output_topic, self.dead_letter_topic, *filtered]))
 
-    @classmethod
-    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
-        return (sources["init_settings"],)  # `load` has already put the layers together
-
-    @classmethod
-    def load(cls, file: Path | None = None, **flags: Any) -> Self:
-        if file is None and (named := os.environ.get("FLUXBROKER_CONFIG")):
-            file = Path(named)
+    @staticmethod
+    def load(file: Path | None = None, **flags: Any) -> "Settings":
+        """With the environment and the file under the flags. A flag that is None is not given."""
         try:
-            environment = EnvSettingsSource(cls)()
+            return _Layered(**sources.layer({**flags, "config": file}))
         except SettingsError as error:
             raise FluxbrokerError(f"in the environment: {error}") from None
-        for name in ("kafka_options", "output_kafka_options"):  # a variable's name has no dots
-            if isinstance(options := environment.get(name), dict):
-                environment[name] = {key.replace("_", "."): value for key, value in options.items()}
-        values: dict[str, Any] = {}
-        for layer in (_read(file) if file else {}, environment, flags):
-            for name, value in layer.items():
-                if name.endswith("_options") and isinstance(value, dict):
-                    values[name] = values.get(name, {}) | _flattened(value)
-                elif value is not None and value != []:
-                    values[name] = value
-        try:
-            return cls(**values)
         except ValidationError as error:
             raise FluxbrokerError(f"setting {explain(error)}") from None
 
 
-def _read(file: Path) -> dict[str, Any]:
-    """Paths in the file count from its own folder."""
-    try:
-        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FluxbrokerError(f"cannot read the settings in {file}: {cause}") from None
-    values = {name.lower().replace("-", "_"): value for name, value in values.items()}
-    rules = values["filters"].values() if isinstance(values.get("filters"), dict) else ()
-    for table, name in ((values, "schemas"), *((rule, "watchlist") for rule in rules)):
-        if isinstance(table, dict) and isinstance(table.get(name), str):
-            table[name] = file.parent / Path(table[name]).expanduser()
-    if isinstance(model := values.get("model"), str) and (file.parent / model).is_dir():
-        values["model"] = str(file.parent / model)
-    return values
+class _Layered(Settings, BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FLUXBROKER_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    config: Path | None = Field(default=None, exclude=True)
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **usual: Any) -> tuple[Any, ...]:
+        return usual["init_settings"], sources.Environment(cls), sources.File(cls, {})

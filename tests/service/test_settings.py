@@ -32,6 +32,33 @@ def test_a_flag_outranks_the_environment_which_outranks_the_file(load, monkeypat
     }
 
 
+def test_a_table_other_than_kafkas_options_is_replaced_whole(load, monkeypatch):
+    monkeypatch.setenv("FLUXBROKER_FILTERS", '{"environment": {"topic": "e"}}')
+    monkeypatch.setenv("FLUXBROKER_PRIOR", "Ia=1,II=2")
+    settings = load('prior = {Ibc = 3}\n[filters.file]\ntopic = "f"\n')
+    assert (list(settings.filters), settings.prior) == (["environment"], {"Ia": 1, "II": 2})
+
+
+def test_the_environment_may_name_the_file_whose_paths_count_from_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLUXBROKER_CONFIG", str(tmp_path / "s.toml"))
+    with pytest.raises(FluxbrokerError, match=r"cannot read the settings in .*s\.toml"):
+        Settings.load()
+    (tmp_path / "s.toml").write_text('schemas = "avro"\ntopics = ["file"]\n')
+    settings = Settings.load(schemas=None, topics=[])  # flags that were not given
+    assert (settings.schemas, settings.topics) == (tmp_path / "avro", ["file"])
+
+
+def test_settings_made_in_code_ignore_the_environment(monkeypatch):
+    monkeypatch.setenv("FLUXBROKER_KAFKA", "real:9092")
+    assert (Settings().kafka, Settings.load().kafka) == (None, "real:9092")
+
+
+def test_a_variable_that_is_not_json_is_named(monkeypatch):
+    monkeypatch.setenv("FLUXBROKER_FILTERS", "{")
+    with pytest.raises(FluxbrokerError, match=r"in the environment: .*filters"):
+        Settings.load()
+
+
 def test_a_second_cluster_never_sees_the_first_ones_login(load):
     text = 'kafka = "a:1"\nkafka_options = {"sasl.password" = "first-login"}\n'
     assert Cluster.of(load(text), output=True).options == {"sasl.password": "first-login"}
@@ -56,6 +83,7 @@ def test_secrets_are_masked_in_logs(load, capsys):
         ('[filters.f]\ntopic = "t"\nwhere = "1=1"', "filters.f.where"),
         ('[filters.f]\ntopic = "classifications"', "different topics"),
         ('[filters.f]\ntopic = "t"\nwatchlist = "none.csv"', "none.csv: No such file"),
+        ('config = "other.toml"', "config: is not a known name"),
         ("prior = {Ia = -1}", "prior.Ia"),
     ],
 )
