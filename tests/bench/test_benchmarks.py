@@ -1,24 +1,49 @@
-"""That the benchmarks run and report. Their figures are not judged here."""
+"""That the benchmarks measure what they say. How fast anything is, is not judged here."""
 
 import json
+import sys
 
+import pytest
+
+from broker.bench import decoding
 from broker.bench.measure import Measure, table
 from tests.support import fluxbroker
 
 
-def measures(*arguments):
+def medians(*arguments):
     output = fluxbroker("bench", *arguments, "--repeats", 1, "--json").stdout
-    return {record["name"]: record for record in map(json.loads, output.splitlines())}
+    return {record["name"]: record["median"] for record in map(json.loads, output.splitlines())}
 
 
-def test_the_stream_benchmark_reports_a_rate_and_the_memory():
-    found = measures("stream", "--alerts", 2_000)
-    assert found["Kafka → Postgres → Kafka, one worker"]["unit"] == "alerts/s"
-    assert found["worker's peak memory"]["at_most"] == 400
+@pytest.mark.slow
+def test_the_stream_benchmarks_stages_add_up_to_its_rate():
+    found = medians("stream", "--alerts", 2_000)
+    stages_ms = [ms for name, ms in found.items() if name.startswith("time per alert")]
+    assert len(stages_ms) == 6 and min(stages_ms) > 0
+    # Both come from one pass, so this holds at any speed.
+    whole_ms = 1e3 / found["Kafka → Postgres → Kafka, one worker"]
+    assert 0.8 < sum(stages_ms) / whole_ms <= 1
+
+    # An answer's row alone is over 0.2 kB, and the libraries alone are over 100 MB.
+    assert 0.2 < found["database growth per alert, before any vacuum"] < 20
+    assert 0.2 < found["write-ahead log per alert"] < 20
+    if sys.platform == "linux":
+        assert 100 < found["worker's peak memory"] < 1_000
 
 
-def test_the_decoding_benchmark_reports_a_ratio():
-    assert [record["unit"] for record in measures("decode").values()] == ["ms", "×"]
+def test_the_decoding_benchmark_divides_fastavros_time_by_ours(monkeypatch):
+    def pretend_to_time(work):
+        decoded = work()
+        if isinstance(decoded, dict):
+            assert len(decoded["prvDiaSources"]) == decoding.PREVIOUS_SOURCES
+            return 0.006
+        assert len(decoded.curve) == decoding.PREVIOUS_SOURCES + 1
+        return 0.002
+
+    monkeypatch.setattr(decoding, "seconds_per_call", pretend_to_time)
+    ours_ms, speed_up = decoding.run(repeats=2, schemas=None)
+    assert (ours_ms.values, speed_up.values) == ([2, 2], [3, 3])
+    assert speed_up.met is False
 
 
 def test_a_target_is_judged_by_the_median():
