@@ -35,6 +35,20 @@ for name in list(os.environ):
     if name.startswith("FLUXBROKER_") and name not in ("FLUXBROKER_CACHE", "FLUXBROKER_TEST_DATA"):
         del os.environ[name]
 
+# A test that starts worker processes or a browser, or that needs TensorFlow, is slow.
+SLOW_FIXTURES = {"start_worker", "page"}
+SLOW_FILES = {"test_faults.py", "test_training.py"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (
+            SLOW_FIXTURES.intersection(item.fixturenames)
+            or item.path.name in SLOW_FILES
+            or "gpflow" in item.name
+        ):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -1,11 +1,13 @@
 """Every command in the manual runs, in its page's order, on files with the names it uses."""
 
+import itertools
 import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import tomllib
 
 import pandas as pd
@@ -13,19 +15,21 @@ import pytest
 
 from broker.local.services import scratch_folder
 from broker.service.settings import Settings
-from broker.training.data.download import plasticc_sample
+from broker.training.data.download import FILES, plasticc_sample
 from broker.training.data.truth import read_truth
 from tests.support import COMMAND, ROOT, environment, fluxbroker, wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+HOSTS = "ra,dec\n33.5742,-6.5796\n"
 
 # What is added to the slow commands, by how they start. A later flag outranks an earlier one.
 SCALED_DOWN = {
-    "train": "--scale 0.002 --plasticc lightcurves.csv metadata.csv",
+    "train": "--scale 0.002",
     "reproduce": "--scale 0.01",
     "transfer": "--scale 0.1",
     "bench faults": "--alerts 2000 --faults 1",
-    "bench stream": "--alerts 2000 --repeats 1",
+    "bench stream": "--help",  # this still refuses a wrong flag, and tests/bench runs it
+    "bench decode": "--repeats 1",
     "bench gp": "--repeats 1",
 }
 # Those that run until they are stopped, and what each says once it is up.
@@ -36,20 +40,52 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def write_some_of_plasticc(name, per_class, lightcurves, metadata):
+    """Returns the labels of the objects that were kept."""
+    all_lightcurves, all_metadata = plasticc_sample(name)
+    labels = read_truth(all_metadata)["label"]
+    chosen = labels.groupby(labels).head(per_class)
+    points = pd.read_csv(all_lightcurves)
+    points[points.object_id.isin(chosen.index.astype(int))].to_csv(lightcurves, index=False)
+    shutil.copy(all_metadata, metadata)
+    return chosen
+
+
+@pytest.fixture(scope="module")
+def small_cache(tmp_path_factory):
+    """A cache folder with a few hundred of PLAsTiCC's objects in place of the download."""
+    folder = tmp_path_factory.mktemp("cache") / "plasticc"
+    folder.mkdir()
+    for name, files in FILES.items():
+        write_some_of_plasticc(name, 45, *(folder / file for file in files))
+    (folder / ".complete").touch()
+    return folder.parent
+
+
+@pytest.fixture(scope="module")
+def small_data(data, tmp_path_factory):
+    """Some of the real supernovae: `--scale` shortens the training, but not the scoring."""
+    folder = tmp_path_factory.mktemp("data")
+    shutil.copytree(data / "osc/iPTF13bvn", folder / "osc/iPTF13bvn")
+    with tarfile.open(data / "osc/catalog.tar.xz", "r|*") as archive:
+        for member in itertools.islice(archive, 0, None, 10):
+            archive.extract(member, folder / "osc", filter="data")
+    (folder / "surveys").mkdir()
+    shutil.copy(data / "surveys/ztf_lightcurves.csv.xz", folder / "surveys")
+    labels = pd.read_csv(data / "surveys/ztf_metadata.csv").groupby("label").head(100)
+    labels.to_csv(folder / "surveys/ztf_metadata.csv", index=False)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
-    lightcurves, metadata = plasticc_sample()
-    labels = read_truth(metadata)["label"]
-    chosen = labels.groupby(labels).head(45)
-    points = pd.read_csv(lightcurves)
-    points[points.object_id.astype(str).isin(chosen.index)].to_csv(
-        folder / "lightcurves.csv", index=False
+    labels = write_some_of_plasticc(
+        "train", 45, folder / "lightcurves.csv", folder / "metadata.csv"
     )
-    shutil.copy(metadata, folder / "metadata.csv")
-    chosen.to_csv(folder / "labels.csv")
+    labels.to_csv(folder / "labels.csv")
     (folder / "followup.csv").write_text("mjd,band,mag,mag_err\n60560.1,sdssr,23.5,0.1\n")
-    (folder / "hosts.csv").write_text("ra,dec\n33.5742,-6.5796\n")
+    (folder / "hosts.csv").write_text(HOSTS)
     (folder / "fluxbroker.toml").write_text(blocks(ROOT / "docs/astronomers.md", "toml")[0])
     return folder
 
@@ -68,18 +104,19 @@ def run_until_stopped(words, sign, folder, settings):
     assert process.wait(120) == 0, log.read_text()
 
 
-@pytest.mark.timeout(2400)
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.stem)
-def test_the_commands_of_a_page_run(page, examples, new_settings, request):
+def test_the_commands_of_a_page_run(page, examples, new_settings, request, monkeypatch):
     lines, settings = "".join(blocks(page, "sh")).splitlines(), new_settings()
     with scratch_folder() as folder:
         shutil.copytree(examples, folder, dirs_exist_ok=True)
         folder.chmod(0o711)
-        if any(" DATA" in line or " packets" in line for line in lines):
-            data = request.getfixturevalue("data")
-            places = {"DATA": data, "packets": data / "alerts", "schemas": data / "alerts/schemas"}
-            for name, target in places.items():
-                (folder / name).symlink_to(target)
+        if any(" DATA" in line for line in lines):
+            (folder / "DATA").symlink_to(request.getfixturevalue("small_data"))
+            monkeypatch.setenv("FLUXBROKER_CACHE", str(request.getfixturevalue("small_cache")))
+        if any(" packets" in line for line in lines):
+            (folder / "packets").symlink_to(request.getfixturevalue("data") / "alerts")
+            (folder / "schemas").symlink_to(folder / "packets/schemas")
         if page.stem == "astronomers":
             sent = "replay lightcurves.csv --metadata metadata.csv"
             lines = [f"fluxbroker {sent}", "fluxbroker consume --until-idle", *lines]
@@ -96,7 +133,7 @@ def test_the_commands_of_a_page_run(page, examples, new_settings, request):
             if signs := [sign for start, sign in UNTIL_STOPPED.items() if rest.startswith(start)]:
                 run_until_stopped(words, signs[0], folder, settings)
             else:
-                fluxbroker(*words, settings=settings, cwd=folder, timeout=2000)
+                fluxbroker(*words, settings=settings, cwd=folder)
         for script in blocks(page, "python"):
             subprocess.run(
                 [sys.executable, "-c", script], cwd=folder, env=environment(settings), check=True
@@ -106,9 +143,11 @@ def test_the_commands_of_a_page_run(page, examples, new_settings, request):
 @pytest.mark.parametrize(
     "text", [text for page in PAGES for text in blocks(page, "toml")], ids=lambda t: t[:14]
 )
-def test_the_settings_in_the_manual_load(text, examples):
-    (examples / "example.toml").write_text(text)
-    assert Settings.load(examples / "example.toml").model_fields_set == set(tomllib.loads(text))
+def test_the_settings_in_the_manual_load(text, tmp_path):
+    (tmp_path / "hosts.csv").write_text(HOSTS)
+    (tmp_path / "example.toml").write_text(text)
+    given = Settings.load(tmp_path / "example.toml").model_dump(exclude_unset=True)
+    assert given.keys() == tomllib.loads(text).keys()
 
 
 def test_every_setting_and_output_field_is_described():

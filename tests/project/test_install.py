@@ -13,6 +13,9 @@ from broker.local.services import scratch_folder
 from broker.tables.plain import photometry_frame
 from tests.support import ROOT, curve_of
 
+PIP = (sys.executable, "-m", "pip")
+OLDEST_MACOS = "14.0"
+
 
 def run(*command, **options):
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
@@ -37,10 +40,19 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("venv")
-    run(sys.executable, "-m", "venv", folder)
-    return folder / "bin"
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+@pytest.fixture
+def programs(wheel, tmp_path):
+    """Of a new environment, with the wheel installed."""
+    run(sys.executable, "-m", "venv", tmp_path)
+    run(tmp_path / "bin/pip", "install", "--no-compile", wheel)  # most modules are never imported
+    return tmp_path / "bin"
 
 
 def assert_classify_works(programs, folder, classifier):
@@ -50,13 +62,9 @@ def assert_classify_works(programs, folder, classifier):
     assert pd.read_csv(folder / "out.csv")["p_Ia"][0] == pytest.approx(expected, abs=1e-4)
 
 
-def test_from_a_wheel_the_demo_runs_and_its_results_can_be_queried(source, programs, classifier):
+@pytest.mark.slow
+def test_from_a_wheel_the_demo_runs_and_its_results_can_be_queried(programs, classifier):
     with scratch_folder() as folder:
-        run(programs / "pip", "wheel", "--no-deps", "--wheel-dir", folder, source)
-        (wheel,) = folder.glob("*.whl")
-        tops = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
-        assert {name for name in tops if not name.endswith(".dist-info")} == {"broker"}
-        run(programs / "pip", "install", wheel)
         assert_classify_works(programs, folder, classifier)
 
         # The demo must keep to its own services, whatever a user has set for real ones.
@@ -77,23 +85,49 @@ def test_from_a_wheel_the_demo_runs_and_its_results_can_be_queried(source, progr
             assert len(run(programs / "fluxbroker", *words, **options).splitlines()) > 1
 
 
-def test_from_a_git_url_classify_works(source, programs, tmp_path, classifier):
-    run(programs / "pip", "uninstall", "--yes", "fluxbroker")
-    run(programs / "pip", "install", f"git+file://{source}")
-    assert_classify_works(programs, tmp_path, classifier)
+@pytest.mark.slow
+def test_a_git_url_installs_the_wheels_files_and_all_are_in_one_package(source, wheel, tmp_path):
+    run(*PIP, "install", "--no-deps", "--no-compile", "--target", tmp_path, f"git+file://{source}")
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if ".dist-info/" not in name]
+        assert {name.split("/")[0] for name in names} == {"broker"}
+        assert [n for n in names if archive.read(n) != (tmp_path / n).read_bytes()] == []
 
 
-def test_the_oldest_fastavro_that_we_allow_reads_the_schemas(tmp_path):
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--target",
-        tmp_path,
-        "fastavro==1.10.0",
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["x86_64-manylinux_2_28", "aarch64-apple-darwin"])
+def test_the_pinned_libraries_have_wheels_for_each_supported_python(platform):
+    resolve = "-m uv pip compile pyproject.toml -c constraints.txt --only-binary :all:"
+    for version in ("3.11", "3.12", "3.13"):
+        target = ("--python-platform", platform, "--python-version", version)
+        env = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
+        run(
+            sys.executable, *resolve.split(), *target, "--python", sys.executable, cwd=ROOT, env=env
+        )
+
+
+@pytest.mark.parametrize(
+    ("target", "version", "needed"),
+    [("demo", (3, 10), "3.11 3.12 3.13"), ("test", (3, 13), "3.11 3.12")],
+)
+def test_make_names_the_pythons_it_needs_before_it_installs(tmp_path, target, version, needed):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.version_info = {version}")
+    result = subprocess.run(
+        ["make", target, f"PYTHON={sys.executable}"],
+        cwd=tmp_path,
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
     )
+    assert result.returncode and f"needs one of Python {needed}, but" in result.stderr
+    assert not (tmp_path / ".venv").exists()
+
+
+@pytest.mark.slow
+def test_the_oldest_fastavro_that_we_allow_reads_the_schemas(tmp_path):
+    run(*PIP, "install", "--no-deps", "--target", tmp_path, "fastavro==1.10.0")
     assert '"fastavro>=1.10"' in (ROOT / "pyproject.toml").read_text()
     tests = ("tests/alerts/test_formats.py", "-k", "named_types or containers or replay")
     run(
