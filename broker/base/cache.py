@@ -14,6 +14,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from broker.base.errors import FluxbrokerError
 
+_DONE = ".complete"
+
 
 def cache_folder() -> Path:
     folder = Path(os.environ.get("FLUXBROKER_CACHE") or user_cache_path("fluxbroker")).resolve()
@@ -21,11 +23,14 @@ def cache_folder() -> Path:
     return folder
 
 
+def is_filled(folder: Path) -> bool:
+    return (folder / _DONE).exists()
+
+
 def once(folder: Path, what: str, fill: Callable[[Path], None]) -> Path:
     """Fill the folder unless that has been done. An interrupted attempt starts over."""
-    done = folder / ".complete"
     with FileLock(folder.with_name(f"{folder.name}.lock")):
-        if not done.exists():
+        if not is_filled(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
@@ -33,7 +38,7 @@ def once(folder: Path, what: str, fill: Callable[[Path], None]) -> Path:
                 task = progress.add_task(f"Fetching {what}", total=None)
                 fill(folder)
                 progress.update(task, total=1, completed=1)
-            done.touch()
+            (folder / _DONE).touch()
     return folder
 
 

@@ -1,0 +1,82 @@
+"""The default catalogues, from the wheels that carry them."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from astropy.coordinates import Angle
+from astropy.table import Table
+
+from broker.base.wheels import Wheel
+from broker.context.catalog import Role
+from broker.context.indexing import HUBBLE_DISTANCE_KPC, NO_ROLE, write_catalog
+from broker.context.kinds import kind_in_vsx
+from broker.context.record import AGN, STAR
+from broker.photometry.cosmology import dimming
+
+FLEET = Wheel("fleet-pipe==3.2", "250b7220daa8b16b8aa6696b18d2ff6d3b8c003451f1fd1b3b8a887855fcde84")
+FINK = Wheel(
+    "fink-science==7.4.0", "63d9c98745aff219d1e382552aa215a731b6bdc36d0527c4eeb2e71835bfc781"
+)
+_FERMI_FILES = ("table-4LAC-DR3-h.fits", "table-4LAC-DR3-l.fits")
+_FINK_FILES = ("mangrove_filtered.parquet", "vsx.parquet", "3hsp.csv", *_FERMI_FILES)
+_MAX_GLADE_REDSHIFT = 0.25  # beyond it, B < 17 is brighter than any galaxy
+
+
+def fetch_defaults(folder: Path) -> None:
+    """The folders are numbered, because the first catalogue to have a host gives its redshift."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        files = Path(scratch)
+        FLEET.extract(["fleet/GLADE_short.txt"], files)
+        FINK.extract([f"fink_science/data/catalogs/{name}" for name in _FINK_FILES], files)
+        catalogs = [
+            ("GLADE", "Dálya et al. 2018", _glade),
+            ("Mangrove", "Ducoin et al. 2020", _mangrove),
+            ("VSX", "Watson et al. 2006", _vsx),
+            ("4LAC", "Ajello et al. 2022", _fermi_blazars),
+            ("3HSP", "Chang et al. 2019", _synchrotron_blazars),
+        ]
+        for number, (name, origin, read) in enumerate(catalogs):
+            write_catalog(folder / f"{number}-{name}", name, origin, [read(files)])
+
+
+def _mangrove(files: Path) -> pd.DataFrame:
+    table = pd.read_parquet(files / "mangrove_filtered.parquet")
+    redshifts = np.linspace(0, 0.1, 101)
+    distances_mpc = [HUBBLE_DISTANCE_KPC / 1e3 * np.sqrt(dimming(z) * (1 + z)) for z in redshifts]
+    leda, two_mass = (
+        table[name].replace("None", None) for name in ("HyperLEDA_name", "2MASS_name")
+    )
+    return table[["ra", "dec"]].assign(
+        role=Role.HOST,
+        redshift=np.interp(table["lum_dist"], distances_mpc, redshifts),
+        name=leda.str.replace(r"^(\d+)$", r"PGC\1", regex=True).fillna("2MASX J" + two_mass),
+    )
+
+
+def _glade(files: Path) -> pd.DataFrame:
+    table = pd.read_csv(files / "GLADE_short.txt").query(f"z < {_MAX_GLADE_REDSHIFT}")
+    return table.rename(columns={"RA": "ra", "DEC": "dec", "z": "redshift"}).assign(role=Role.HOST)
+
+
+def _vsx(files: Path) -> pd.DataFrame:
+    table = pd.read_parquet(files / "vsx.parquet").set_axis(["ra", "dec", "type"], axis=1).dropna()
+    role_of = {STAR: Role.STAR, AGN: Role.AGN, None: NO_ROLE}
+    roles = {name: role_of[kind_in_vsx(name)] for name in table["type"].unique()}
+    return table.assign(role=table["type"].map(roles))
+
+
+def _fermi_blazars(files: Path) -> pd.DataFrame:
+    columns = {"RA_Counterpart": "ra", "DEC_Counterpart": "dec", "ASSOC1": "name", "CLASS": "type"}
+    parts = [Table.read(files / name, hdu=1, character_as_bytes=False) for name in _FERMI_FILES]
+    table = pd.concat(part[list(columns)].to_pandas() for part in parts).rename(columns=columns)
+    blazars = table["type"].str.strip().str.lower().isin(["bll", "fsrq", "bcu"])
+    return table[blazars].assign(role=Role.AGN, type="blazar")
+
+
+def _synchrotron_blazars(files: Path) -> pd.DataFrame:
+    table = pd.read_csv(files / "3hsp.csv", skipinitialspace=True, usecols=[1, 3, 4])
+    name, ra, dec = (table[column].str.strip() for column in table)
+    degrees = {"ra": Angle(ra.tolist(), "hourangle").deg, "dec": Angle(dec.tolist(), "deg").deg}
+    return pd.DataFrame({**degrees, "name": name, "role": Role.AGN, "type": "blazar"})
