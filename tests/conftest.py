@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -35,17 +36,17 @@ for name in list(os.environ):
     if name.startswith("FLUXBROKER_") and name not in ("FLUXBROKER_CACHE", "FLUXBROKER_TEST_DATA"):
         del os.environ[name]
 
-# A test that starts worker processes or a browser, or that needs TensorFlow, is slow.
-SLOW_FIXTURES = {"start_worker", "page"}
-SLOW_FILES = {"test_faults.py", "test_training.py"}
+# Besides those that are marked so, these tests are slow, and `make check` leaves them out.
+SLOW_FIXTURES = {"start_worker", "page"}  # worker processes, and a browser
+SLOW_PATHS = ("tests/training/", "tests/bench/test_faults.py", "tests/stream/test_workers.py")
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if (
             SLOW_FIXTURES.intersection(item.fixturenames)
-            or item.path.name in SLOW_FILES
-            or "gpflow" in item.name
+            or item.nodeid.startswith(SLOW_PATHS)
+            or "gpflow" in item.name  # TensorFlow takes seconds to load and to trace
         ):
             item.add_marker(pytest.mark.slow)
 
@@ -100,6 +101,7 @@ def kafka(certificate):
     users = {"astronomer": KAFKA_PASSWORD}
     with scratch_folder() as folder, Kafka(folder, secured, properties, users) as server:
         yield server
+        server.server.stop(signal.SIGKILL)  # closing every topic in order takes many seconds
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from broker.tables.plain import photometry_frame
 from tests.support import ROOT, curve_of
 
 PIP = (sys.executable, "-m", "pip")
-OLDEST_MACOS = "14.0"
+OLDEST_MACOS = "13.0"
 
 
 def run(*command, **options):
@@ -101,9 +101,7 @@ def test_the_pinned_libraries_have_wheels_for_each_supported_python(platform):
     for version in ("3.11", "3.12", "3.13"):
         target = ("--python-platform", platform, "--python-version", version)
         env = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
-        run(
-            sys.executable, *resolve.split(), *target, "--python", sys.executable, cwd=ROOT, env=env
-        )
+        run(sys.executable, *resolve.split(), *target, cwd=ROOT, env=env)
 
 
 @pytest.mark.parametrize(
