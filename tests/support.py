@@ -10,13 +10,16 @@ from pathlib import Path
 
 import fastavro
 import numpy as np
+import pytest
 from pydantic import SecretStr
 
+import broker
 from broker.alerts import classification
 from broker.alerts.alert import Alert
 from broker.alerts.received import Received
 from broker.alerts.replay import Packet, Replay
 from broker.context.record import Context
+from broker.context.sky import Sky
 from broker.objects.answering import Answerer
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
@@ -54,16 +57,16 @@ def alerts_of(curve, name="1", *, history=True, survey="rubin", sent_ms=None, **
             flux_njy=curve.flux_njy[i],
             flux_err_njy=curve.flux_err_njy[i],
             curve=curve[0 if history else i : i + 1],
-            context=Context.of(**{"ra": 10.0, "dec": -20.0} | facts),
+            context=Context.of(**{"ra": 10.0, "dec": -20.0, "redshift_source": "survey"} | facts),
             sent_ms=sent_ms,
         )
         for i in np.flatnonzero(curve.detected).tolist()
     ]
 
 
-def answered(tracked, classifier):
+def answered(tracked, classifier, sky=None):
     """The classifications that the object has been asked for."""
-    answerer = Answerer(classifier)
+    answerer = Answerer(classifier, sky or Sky())
     answerer.add(tracked)
     answerer.finish()
     return [item.classification for item in tracked.answered]
@@ -72,7 +75,26 @@ def answered(tracked, classifier):
 def store(pipeline, alerts):
     with pipeline.database.writing() as connection:
         batch = [a if isinstance(a, Received) else Received([a]) for a in alerts]
-        return ingest(connection, batch, pipeline.classifier, pipeline.router)
+        return ingest(connection, batch, pipeline.classifier, pipeline.sky, pipeline.router)
+
+
+def assert_current_answer_is_offline_answer(client, name):
+    """The fifth delivery promise, through Python's tables."""
+    stored = client.objects().query("object_id == @name")
+    assert_same_answers(stored, broker.classify(client.photometry(name), stored))
+
+
+def assert_same_answers(stored, offline):
+    """A table of objects has what `classify` gave, with every class that it gave."""
+    names = ["status", "top_class", "model", "redshift", "redshift_source", "other_kind", "reason"]
+    odds = [name for name in offline if name.startswith("p_")]
+
+    def rows(frame):
+        table = frame.set_index("object_id").reindex(columns=names + odds).astype(object)
+        return table.where(table.notna(), None).to_dict("index")
+
+    expected = {name: pytest.approx(row, abs=1e-9) for name, row in rows(offline).items()}
+    assert rows(stored) == expected
 
 
 def packets_of(curves, redshifts=None):

@@ -8,10 +8,11 @@ from importlib.metadata import version
 from typing import Any, Literal, cast
 
 import fastavro
+from pydantic.alias_generators import to_camel
 
 from broker.alerts.schemas import own_schema
 from broker.classifier.answer import Answer
-from broker.context.record import Context
+from broker.context.record import FACTS, Context
 
 OWN_SCHEMA = "fluxbroker.v1.Classification"
 ELASTICC_SCHEMA = "elasticc.v0_9_1.brokerClassfication"  # their spelling
@@ -19,6 +20,10 @@ ELASTICC_SCHEMA = "elasticc.v0_9_1.brokerClassfication"  # their spelling
 Trigger = Literal["alert", "refresh", "reclassify", "user"]
 
 _CLASS_IDS = {"Ia": 2222, "Ibc": 2223, "II": 2224, "Iax": 2225, "Ia-91bg": 2226, "SLSN-I": 2242}
+_CONTEXT_FIELDS = {to_camel(name): name for name in FACTS if name not in ("ra", "dec")}
+# New fields go at the end, and may be null, which is a zero byte. So an earlier release's message,
+# with these after it, is a whole record.
+_NULLS = bytes(3)
 _RESIDUAL, _NOT_CLASSIFIED = 200, 300
 
 
@@ -44,6 +49,7 @@ class Classification:
 
 
 def _own_record(c: Classification) -> dict[str, Any]:
+    context = {field: getattr(c.context, name) for field, name in _CONTEXT_FIELDS.items()}
     return {
         "classificationId": c.id,
         "survey": c.survey,
@@ -65,6 +71,9 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "nPointsUsed": c.answer.n_points_used,
         "alertSentAt": c.alert_sent_ms,
         "classifiedAt": c.classified_ms,
+        "otherKind": c.answer.other_kind,
+        "reason": c.answer.reason,
+        "context": ("fluxbroker.v1.Context", context),  # named, or fastavro would check it twice
     }
 
 
@@ -111,4 +120,5 @@ def encode(classification: Classification, schema: str = OWN_SCHEMA) -> bytes:
 
 
 def decode(body: bytes, schema: str = OWN_SCHEMA) -> dict[str, Any]:
-    return cast(dict[str, Any], fastavro.schemaless_reader(io.BytesIO(body), _parsed(schema), None))
+    whole = io.BytesIO(body + _NULLS)
+    return cast(dict[str, Any], fastavro.schemaless_reader(whole, _parsed(schema), None))

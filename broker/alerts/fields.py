@@ -1,7 +1,7 @@
 """What a survey's module declares, and the fields of one packet that its reader is given."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class Points(NamedTuple):
     flux_njy: Floats
     flux_err_njy: Floats
     detected: Bools
+    flagged: Bools | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Fields:
 
     def column(self, name: str) -> Floats:
         return self.rows[:, self.survey.wanted.column_of[name]]
+
+    def any_set(self, flags: Sequence[str]) -> Bools:
+        """For each row. The flags are neighbours among the wanted columns, in this order."""
+        first = self.survey.wanted.column_of[flags[0]]
+        return _any_set(self.rows, first, first + len(flags))
 
     def wavelengths(self, band_column: str) -> Floats:
         return _by_code(self.column(band_column), self.survey.wavelength_by_code)
@@ -101,8 +107,15 @@ class Fields:
         skipped = "solar_system" if solar_system else None if object_id else "no_object_id"
         if not skipped and not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
             raise Unreadable(f"the alert's MJD, {mjd:g}, is outside the years 1900 to 2100")
-        plausible = points._replace(mjd=_plausible(points.mjd, *MJD_RANGE))
-        curve, n_dropped = LightCurve.counting_drops(*plausible)
+        times = _plausible(points.mjd, *MJD_RANGE)
+        curve, n_dropped = LightCurve.counting_drops(
+            times,
+            points.wavelength_aa,
+            points.flux_njy,
+            points.flux_err_njy,
+            points.detected,
+            flagged=points.flagged,
+        )
         return Alert(
             survey=self.survey.name,
             object_id=object_id,
@@ -124,6 +137,15 @@ class Fields:
 def _by_code(codes: Floats, table: Floats) -> Floats:
     """Look small whole numbers up in a table; any other value gives NaN."""
     return np.array([table[int(code)] if 0 <= code < len(table) else np.nan for code in codes])
+
+
+@compiled
+def _any_set(rows: Floats, start: int, stop: int) -> Bools:
+    found = np.zeros(len(rows), np.bool_)
+    for row in range(len(rows)):
+        for column in range(start, stop):
+            found[row] |= rows[row, column] > 0
+    return found
 
 
 @compiled

@@ -50,11 +50,7 @@ def audit(
         name: LightCurve.of(*own.to_numpy()[:, 1:].T) for name, own in points.groupby("object_id")
     }
     table = pd.concat([photometry_frame(name, curve) for name, curve in stored.items()])
-    offline = (
-        classify(table, current[["redshift"]], model=settings.model)
-        .set_index("object_id")
-        .sort_index()
-    )
+    offline = classify(table, current, model=settings.model).set_index("object_id").sort_index()
     odds = [name for name in offline if name.startswith("p_")]
 
     versions: dict[str, set[bytes]] = defaultdict(set)

@@ -55,7 +55,9 @@ _OBJECTS = sa.text("""
     ) AS drawn
 """)
 _ANSWERS = sa.text("""
-    INSERT INTO classifications
+    INSERT INTO classifications (object, revision, classification_id, trigger, is_current, alert_id,
+        mjd, status, top_class, top_probability, probabilities, model, model_version, redshift,
+        n_points_used, alert_sent_at, classified_at)
     SELECT id, r, gen_random_uuid(), 'alert', true, r, last_mjd, 'classified', top_class,
         top_probability, jsonb_build_object(top_class, top_probability), 'lsst', 'filler', NULL,
         r, now(), now()

@@ -4,10 +4,10 @@ import itertools
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,13 +16,25 @@ from broker.base.parallel import ordered_map
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import in_usual_order
 from broker.classifier.model import Question
-from broker.context.record import NO_CONTEXT, Context
+from broker.context.record import NO_CONTEXT, PLASTICC_FACTS, Context
+from broker.context.sky import Sky
+from broker.photometry.curve import LightCurve
+from broker.photometry.units import NJY_ZERO_POINT
 from broker.tables.delimited import Table
 from broker.tables.grouping import CurveReader
 from broker.tables.metadata import read_contexts
 
 CHUNK_OBJECTS = 100
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]
+_LAST_COLUMNS = {
+    "model": object,
+    "redshift": float,
+    "redshift_source": object,
+    "n_points": int,
+    "peak_magnitude": float,
+    "other_kind": object,
+    "reason": object,
+}
 
 Chunk = dict[str, Question]  # by object id
 TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -42,7 +54,7 @@ def classify(
     workers: int = 1,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
-    """One row per object: `object_id` as text, `status`, `top_class`, then `p_Ia` and so on.
+    """One row per object: `object_id` as text, `status`, `top_class`, `p_Ia` and so on, then more.
 
     The tables are DataFrames or CSV files, as docs/astronomers.md describes them. Points with a
     missing value are left out, with a warning that counts them.
@@ -51,17 +63,15 @@ def classify(
     contexts: Mapping[str, Context] = {} if metadata is None else read_contexts(_table(metadata))
     workers = workers if engine == "compiled" else 1  # TensorFlow does not survive a fork
     reader = CurveReader([_table(lightcurves)], workers=workers)
-    items = ((name, Question(curve, contexts.get(name, NO_CONTEXT))) for name, curve in reader)
-    chunks = iter(lambda: dict(itertools.islice(items, CHUNK_OBJECTS)), {})
     frames, done = [], 0
-    for frame in ordered_map(partial(_answer, classifier), chunks, workers):
+    for frame in ordered_map(partial(_answer, classifier), _chunks(reader, contexts), workers):
         frames.append(frame)
         done += len(frame)
         if on_progress:
             on_progress(done, reader.n_objects)
     if not frames:
         columns = [f"p_{name}" for name in classifier.default.classes]
-        return pd.DataFrame(columns=_FIRST_COLUMNS + columns)
+        return pd.DataFrame(columns=[*_FIRST_COLUMNS, *columns, *_LAST_COLUMNS])
     result = pd.concat(frames, ignore_index=True)
     if contexts and not any(name in contexts for name in result["object_id"]):
         raise FluxbrokerError("the metadata has none of the light curves' object ids")
@@ -70,9 +80,21 @@ def classify(
             f"left out {reader.n_dropped:,} points with a missing or impossible value", stacklevel=2
         )
     classes = in_usual_order(
-        name.removeprefix("p_") for name in result.columns[len(_FIRST_COLUMNS) :]
+        name.removeprefix("p_") for name in result.columns if name.startswith("p_")
     )
-    return result[_FIRST_COLUMNS + [f"p_{name}" for name in classes]]
+    return result[[*_FIRST_COLUMNS, *(f"p_{name}" for name in classes), *_LAST_COLUMNS]]
+
+
+def _chunks(reader: CurveReader, contexts: Mapping[str, Context]) -> Iterator[Chunk]:
+    """With dust and matches. The catalogues are fetched only if a position needs them."""
+    curves, default_sky = iter(reader), cache(Sky.default)
+    while chunk := dict(itertools.islice(curves, CHUNK_OBJECTS)):
+        told = [contexts.get(name, NO_CONTEXT) for name in chunk]
+        if reader.has_plasticc:
+            told = [c if c.simulated is False else c.updated(PLASTICC_FACTS) for c in told]
+        if any(context.real_position for context in told):
+            told = default_sky().complete_all(told)
+        yield dict(zip(chunk, map(Question, chunk.values(), told), strict=True))
 
 
 def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
@@ -82,6 +104,24 @@ def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
         odds = answer.probabilities or dict.fromkeys(
             classifier.model_for(question.curve).classes, math.nan
         )
-        row: dict[str, Any] = {"object_id": name, "status": answer.status.value}
-        rows.append(row | {"top_class": answer.top_class} | {f"p_{k}": p for k, p in odds.items()})
-    return pd.DataFrame(rows).astype({"top_class": object})
+        rows.append(
+            {
+                "object_id": name,
+                "status": answer.status.value,
+                "top_class": answer.top_class,
+                **{f"p_{class_name}": p for class_name, p in odds.items()},
+                "model": answer.model,
+                "redshift": question.context.redshift,
+                "redshift_source": question.context.redshift_source,
+                "n_points": len(question.curve),
+                "peak_magnitude": _peak_magnitude(question.curve),
+                "other_kind": answer.other_kind,
+                "reason": answer.reason,
+            }
+        )
+    return pd.DataFrame(rows).astype({"top_class": object, **_LAST_COLUMNS})
+
+
+def _peak_magnitude(curve: LightCurve) -> float | None:
+    brightest = curve.unflagged().detections().flux_njy.max(initial=0)
+    return NJY_ZERO_POINT - 2.5 * math.log10(brightest) if brightest > 0 else None

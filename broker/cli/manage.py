@@ -67,7 +67,7 @@ def add(
             if redshift is not None:
                 tracked.set_redshift(redshift)
 
-        changed = revise.revise(p.database, [key], p.classifier, p.router, "user", change)
+        changed = revise.revise(p, [key], "user", change)
     if n_dropped:
         print(
             f"warning: left out {n_dropped} points with a missing or impossible value",
@@ -92,7 +92,7 @@ def reclassify(
     ] = None,
     redshifts: Annotated[Path | None, Option(help="A table of object_id and redshift.")] = None,
 ) -> None:
-    """Classify stored objects again, with another model or your redshifts. Earlier answers stay."""
+    """Classify stored objects again, with a new model, catalogue or redshift. Old answers stay."""
     from broker.service import revise
     from broker.store import lookup
     from broker.store.objects import all_keys
@@ -100,7 +100,7 @@ def reclassify(
 
     with _publishing(settings) as p:
         contexts = read_contexts(redshifts).items() if redshifts else ()
-        given = {name: context.redshift for name, context in contexts if context.redshift}
+        given = {name: context for name, context in contexts if context.redshift}
         with p.database.reading() as connection:
             found = {name: lookup.resolve(connection, name) for name in given}
             by_key = {row[1:]: given[name] for name, row in found.items() if row}
@@ -114,15 +114,13 @@ def reclassify(
             )
 
         def change(tracked: "Tracked") -> None:
-            if redshift := by_key.get(tracked.key):
-                tracked.set_redshift(redshift)
+            if (told := by_key.get(tracked.key)) and told.redshift and told.redshift_source:
+                tracked.set_redshift(told.redshift, told.redshift_source)
 
         size, done, moved = revise.CHUNK_OBJECTS, 0, 0
         chunks = (keys[start : start + size] for start in range(0, len(keys), size))
         for chunk in chunks if keys else all_keys(p.database, size):
-            for tracked in revise.revise(
-                p.database, chunk, p.classifier, p.router, "reclassify", change
-            ):
+            for tracked in revise.revise(p, chunk, "reclassify", change):
                 done += 1
                 moved += tracked.stored_class != tracked.latest_answer.top_class
     print(f"Reclassified {done:,} objects; the top class changed for {moved:,}.")
@@ -193,9 +191,7 @@ def retry(
     with _publishing(settings) as p:
         with p.database.reading() as connection:
             ids = ids or letters.ids(connection)
-        causes = Counter(
-            revise.retry(p.database, i, p.decoder, p.classifier, p.router) for i in ids
-        )
+        causes = Counter(revise.retry(p, i) for i in ids)
     print(f"Recovered {causes.pop(None, 0):,} of {len(ids):,}.")
     for cause, count in causes.most_common(10):
         print(f"{count:,} remain: {cause}")

@@ -20,7 +20,9 @@ def classify(
     settings: "Settings",
     lightcurves: Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")],
     output: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
-    metadata: Annotated[Path | None, Option(help="A table with redshifts.")] = None,
+    metadata: Annotated[
+        Path | None, Option(help="A table with positions, redshifts or other context.")
+    ] = None,
     workers: Annotated[int | None, Option(min=1, help="Default: one for each core.")] = None,
 ) -> None:
     """Classify a table of light curves."""
@@ -71,23 +73,21 @@ def _record(alert: "Alert") -> dict[str, Any]:
     def finite(value: float) -> float | None:
         return value if math.isfinite(value) else None
 
-    points = zip(
-        *(column.tolist() for column in alert.curve.without(alert.withdrawn).columns), strict=True
-    )
+    curve = alert.curve.without(alert.withdrawn)
+    points = zip(*(column.tolist() for column in (*curve.columns, curve.flagged)), strict=True)
     return {
         "survey": alert.survey,
         "object_id": alert.object_id or None,
         "alert_id": str(alert.alert_id),
-        "ra": alert.context.ra,
-        "dec": alert.context.dec,
         "mjd": finite(alert.mjd),
         "band": band_name(alert.wavelength_aa) if alert.wavelength_aa > 0 else None,
         "flux": finite(alert.flux_njy),
         "flux_err": finite(alert.flux_err_njy),
-        "redshift": alert.context.redshift,
+        **vars(alert.context),
         "photometry": [
-            {"mjd": mjd, "band": band_name(aa), "flux": flux, "flux_err": err, "detected": detected}
-            for mjd, aa, flux, err, detected in points
+            {"mjd": mjd, "band": band_name(aa), "flux": flux, "flux_err": err}
+            | {"detected": detected, "flagged": flagged}
+            for mjd, aa, flux, err, detected, flagged in points
         ],
         "dropped_points": alert.n_dropped,
     } | ({"skipped": alert.skipped} if alert.skipped else {})

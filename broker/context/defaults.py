@@ -51,7 +51,7 @@ def _mangrove(files: Path) -> pd.DataFrame:
     return table[["ra", "dec"]].assign(
         role=Role.HOST,
         redshift=np.interp(table["lum_dist"], distances_mpc, redshifts),
-        name=leda.str.replace(r"^(\d+)$", r"PGC\1", regex=True).fillna("2MASX J" + two_mass),
+        name=leda.str.replace(r"^(\d+)(\.0)?$", r"PGC\1", regex=True).fillna("2MASX J" + two_mass),
     )
 
 

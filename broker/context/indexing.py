@@ -13,7 +13,7 @@ import pandas as pd
 from broker.base.arrays import Array, Floats, Ints
 from broker.base.errors import FluxbrokerError
 from broker.context.catalog import ABOUT_FILE, RA_STEPS, ROW, ROWS_FILE, TEXT_FILE, Role, sort_keys
-from broker.context.record import MAX_TEXT_CHARS
+from broker.context.record import MAX_TEXT_CHARS, NUCLEUS_ARCSEC
 from broker.photometry.cosmology import dimming
 
 MAX_ROWS = 30_000_000
@@ -21,8 +21,7 @@ MAX_ROWS = 30_000_000
 HOST_KPC, HOST_ARCSEC = 25.0, 60.0  # a host is within both
 # Below this range a redshift is a star's, or says nothing of distance. Above it, it is a quasar's.
 HOST_REDSHIFTS = (0.001, 1.5)
-# An AGN's reach is short, because a supernova beside the nucleus is still a supernova.
-REACH_ARCSEC = {Role.STAR: 1.5, Role.AGN: 1.0, Role.TNS: 2.0}
+REACH_ARCSEC = {Role.STAR: 1.5, Role.AGN: NUCLEUS_ARCSEC, Role.TNS: 2.0}
 NO_ROLE = -1
 
 HUBBLE_DISTANCE_KPC = 4.283e6  # for 70 km/s/Mpc

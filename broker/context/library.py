@@ -2,18 +2,26 @@
 
 import logging
 import os
+import re
+import shutil
+import tempfile
 import time
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+
+from filelock import FileLock
 
 from broker.base.cache import cache_folder, is_filled, once
 from broker.base.errors import FluxbrokerError
 from broker.context.catalog import ABOUT_FILE, Catalog
+from broker.context.record import FROM_SURVEY, FROM_USER
 
 log = logging.getLogger(__name__)
 
 DEFAULTS_SWITCH = "FLUXBROKER_DEFAULT_CATALOGS"
 RETRY_SECONDS = 86_400  # so that a machine without a network doesn't wait at every command
+_RESERVED_NAMES = (FROM_USER, FROM_SURVEY)  # of sources of redshifts
 
 
 def own_folder() -> Path:
@@ -25,11 +33,58 @@ def _defaults_folder() -> Path:
 
 
 def _catalogs_in(folder: Path) -> list[Catalog]:
-    return [Catalog(about.parent) for about in sorted(folder.glob(f"[!.]*/{ABOUT_FILE}"))]
+    return [Catalog(about.parent) for about in sorted(folder.glob(f"*/{ABOUT_FILE}"))]
+
+
+def _own_lock() -> FileLock:
+    """Held while a catalogue is opened, replaced or removed."""
+    return FileLock(own_folder().with_suffix(".lock"))
+
+
+def state() -> tuple[int, bool]:
+    """It changes whenever a catalogue comes or goes."""
+    own = own_folder()
+    return own.stat().st_mtime_ns if own.exists() else 0, is_filled(_defaults_folder())
+
+
+def all_catalogs() -> list[Catalog]:
+    """In order of precedence."""
+    return [*own_catalogs(), *default_catalogs()]
 
 
 def own_catalogs() -> list[Catalog]:
-    return _catalogs_in(own_folder())
+    if not own_folder().exists():
+        return []
+    with _own_lock():
+        return _catalogs_in(own_folder())
+
+
+def add_catalog(name: str, write: Callable[[Path], None]) -> None:
+    """Replaces one of that name, but only once `write` has filled the new one's folder."""
+    if not re.fullmatch(r"\w[\w.+-]{0,39}", name, re.ASCII) or name.lower() in _RESERVED_NAMES:
+        raise FluxbrokerError(
+            f"a catalogue can't be called {name[:50]!r}: give --name up to 40 letters, digits and "
+            f"._+-, other than {' and '.join(_RESERVED_NAMES)}"
+        )
+    own_folder().mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder(), prefix="adding-") as scratch:
+        new, place = Path(scratch) / "new", own_folder() / name.lower()
+        write(new)
+        with _own_lock():
+            if place.exists():
+                place.rename(new.with_name("old"))
+            new.rename(place)
+
+
+def remove_catalog(name: str) -> None:
+    names = [catalog.name for catalog in own_catalogs()]
+    if name.lower() not in map(str.lower, names):
+        raise FluxbrokerError(
+            f"you have added no catalogue {name!r}, only: {', '.join(names) or 'none'}. "
+            f"{DEFAULTS_SWITCH}=off turns the defaults off"
+        )
+    with _own_lock():
+        shutil.rmtree(own_folder() / name.lower())
 
 
 def defaults_are_on() -> bool:

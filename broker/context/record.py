@@ -13,6 +13,9 @@ FROM_USER = "user"  # taken to be exact
 FROM_SURVEY = "survey"  # the host's photometric redshift, as a packet or PLAsTiCC gives it
 
 STAR, AGN = "star", "AGN"  # the values of `known_kind`
+NUCLEUS_ARCSEC = 1.0  # a source further than this from an AGN may be a supernova in its galaxy
+
+_NO_TEXT = {"", "nan", "null", "none", "unknown", "n/a", "-", "--", "-999", "-999.0"}
 
 
 def usable_redshift(value: float | None) -> float | None:
@@ -25,9 +28,17 @@ def _within(low: float, high: float) -> Callable[[float], float | None]:
 
 
 def _text(value: object) -> str | None:
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    return "".join(filter(str.isprintable, str(value))).strip()[:MAX_TEXT_CHARS] or None
+    text = "".join(filter(str.isprintable, str(value))).strip()[:MAX_TEXT_CHARS].rstrip()
+    return None if text.lower() in _NO_TEXT else text
+
+
+def _source(value: object) -> str | None:
+    text = _text(value)
+    return text.lower() if text and text.lower() in (FROM_USER, FROM_SURVEY) else text
+
+
+def _truth(value: float) -> bool | None:
+    return None if math.isnan(value) else bool(value)
 
 
 def _kind(value: object) -> str | None:
@@ -57,7 +68,7 @@ class Context:
     redshift: Annotated[
         float | None, Fact("Redshift", usable_redshift, ".3f", also_named=("hostgal_photoz",))
     ] = None
-    redshift_source: Annotated[str | None, Fact("Redshift from", _text)] = None
+    redshift_source: Annotated[str | None, Fact("Redshift from", _source)] = None
     # The Milky Way's reddening that is still in the photometry, and so 0 for PLAsTiCC's.
     mwebv: Annotated[float | None, Fact("Milky Way E(B−V)", _within(0, 200), ".3f")] = None
 
@@ -73,7 +84,7 @@ class Context:
         float | None, Fact("Its star score", _within(0, 1), ".2f", ("sgscore1",))
     ] = None
     first_seen_mjd: Annotated[
-        float | None, Fact("First seen, MJD", _within(15_020, 88_069), ".2f")
+        float | None, Fact("First seen, MJD", _within(15_020, 88_069), ".2f", ("jdstarthist",))
     ] = None
     n_times_seen: Annotated[  # ZTF counts every 3σ detection there
         float | None, Fact("Times seen", _within(0, 1e7), ".0f", ("ndethist",))
@@ -89,6 +100,9 @@ class Context:
     tns_name: Annotated[str | None, Fact("TNS name", _text)] = None
     tns_type: Annotated[str | None, Fact("TNS type", _text)] = None  # never given to a network
 
+    # A simulation's position is made up, so the dust map and the catalogues say nothing of it.
+    simulated: Annotated[bool | None, Fact("Simulated", _truth)] = None
+
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From values as surveys and catalogues write them, placeholders included."""
@@ -97,26 +111,40 @@ class Context:
         }
         if known.get("ra") is None or known.get("dec") is None:  # half a position is none
             known |= {"ra": None, "dec": None}
-        return cls(**known)
+        if known.get("redshift") is None:
+            known["redshift_source"] = None
+        return cls._from(_UNKNOWN | known)
 
     @classmethod
     def in_row(cls, row: Mapping[Any, Any]) -> Self:
         """From a row that has a column for each fact, among others."""
-        return cls(**{name: row[name] for name in FACTS})
+        return cls._from({name: row[name] for name in FACTS})
+
+    @classmethod
+    def _from(cls, every_fact: Mapping[str, Any]) -> Self:
+        """A frozen class is slow to set its fields one by one, and each alert makes several."""
+        context = object.__new__(cls)
+        vars(context).update(every_fact)
+        return context
 
     @property
     def position(self) -> tuple[float, float] | None:
         return None if self.ra is None or self.dec is None else (self.ra, self.dec)
 
     @property
+    def real_position(self) -> tuple[float, float] | None:
+        return None if self.simulated else self.position
+
+    @property
+    def tns_status(self) -> str:
+        return "typed" if self.tns_type else "reported" if self.tns_name else "none"
+
+    @property
     def known(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def updated(self, facts: Mapping[str, Any]) -> Self:
-        """Like `dataclasses.replace`, at a tenth of the cost: every alert passes through here."""
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **facts)
-        return changed
+        return self._from({**vars(self), **facts})
 
     def over(self, other: "Context") -> Self:
         """These facts, with the gaps filled from the other's."""
@@ -127,4 +155,7 @@ FACTS: dict[str, Fact] = {field.name: get_args(field.type)[1] for field in field
 FACT_TYPES: dict[str, type] = {
     field.name: get_args(get_args(field.type)[0])[0] for field in fields(Context)
 }
+_UNKNOWN: dict[str, Any] = dict.fromkeys(FACTS)
 NO_CONTEXT = Context()
+# PLAsTiCC's fluxes come corrected for the dust that its metadata lists.
+PLASTICC_FACTS: dict[str, Any] = {"simulated": True, "mwebv": 0.0}

@@ -15,6 +15,7 @@ from broker.context.record import AGN, STAR, Context
 
 # Catalogues place one galaxy a little differently, so a later one must be nearer by this to win.
 SAME_GALAXY_ARCSEC = 3.0
+MAX_DESCRIPTION_CHARS = 50  # leaves room in a fact for the name of the catalogue
 
 
 @dataclass
@@ -38,21 +39,25 @@ class Sky:
     def default(cls) -> Self:
         """With the user's own catalogues, then the defaults, which are fetched if need be."""
         library.try_to_fetch_defaults()
-        return cls([*library.own_catalogs(), *library.default_catalogs()])
+        return cls(library.all_catalogs())
 
     def complete(self, context: Context) -> Context:
         """Fill in what is unknown. For many contexts, `complete_all` is far quicker."""
         return self.complete_all([context])[0]
 
     def complete_all(self, contexts: Sequence[Context]) -> list[Context]:
-        completed = list(contexts)
-        placed = [i for i, context in enumerate(contexts) if context.position]
-        if placed:
-            ras, decs = np.array([contexts[i].position for i in placed], float).T.copy()
-            mwebvs = reddening(ras, decs).round(4).tolist()
-            for i, mwebv, matches in zip(placed, mwebvs, self._matches(ras, decs), strict=True):
-                completed[i] = _filled(contexts[i], mwebv, matches)
-        return completed
+        """Each distinct position is looked up once."""
+        places = [context.real_position for context in contexts]
+        distinct = list(dict.fromkeys(filter(None, places)))
+        if not distinct:
+            return list(contexts)
+        ras, decs = np.array(distinct, float).T.copy()
+        mwebvs = reddening(ras, decs).round(4).tolist()
+        found = dict(zip(distinct, zip(mwebvs, self._matches(ras, decs), strict=True), strict=True))
+        return [
+            _filled(context, *found[place]) if place else context
+            for context, place in zip(contexts, places, strict=True)
+        ]
 
     def _matches(self, ras: Floats, decs: Floats) -> list[dict[int, Match]]:
         """For each position, the match in each role."""
@@ -101,4 +106,4 @@ def _tns_facts(entry: Entry, context: Context) -> dict[str, Any]:
 
 def _described(match: Match) -> str:
     what = " ".join(filter(None, (match.entry.type, match.entry.name))) or "an entry"
-    return f"{what} in {match.catalog}"
+    return f"{what[:MAX_DESCRIPTION_CHARS].rstrip()} in {match.catalog}"

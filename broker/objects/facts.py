@@ -12,6 +12,9 @@ def facts_of(survey: str, context: Context, summary: Summary, answer: Answer) ->
         "survey": survey,
         "top_class": answer.top_class,
         "top_probability": answer.top_probability,
+        "probabilities": answer.probabilities,
+        "other_kind": answer.other_kind,
         **vars(context),
+        "tns_status": context.tns_status,
         **vars(summary),
     }

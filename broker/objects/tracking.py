@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from broker.alerts.limits import MAX_POINTS_PER_OBJECT, MJD_RANGE
 from broker.base.errors import FluxbrokerError
 from broker.classifier.answer import Answer
 from broker.classifier.model import Question
-from broker.context.record import NO_CONTEXT, Context
+from broker.context.merging import merged
+from broker.context.record import FROM_USER, NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
 
 
@@ -30,8 +31,8 @@ class AlertIds(NamedTuple):
 
 
 class Asked(NamedTuple):
-    question: Question
-    classification: Callable[..., Classification]  # still lacks `answer` and `classified_ms`
+    question: Question  # its context is what was told, without dust and matches
+    classification: Callable[..., Classification]  # lacks `context`, `answer` and `classified_ms`
 
 
 class Answered(NamedTuple):
@@ -46,8 +47,7 @@ class Tracked:
     id: int
     survey: str
     object_id: str
-    context: Context = NO_CONTEXT
-    has_user_redshift: bool = False
+    told: Context = NO_CONTEXT  # by alerts and users; the sky adds the rest to each answer
     has_user_data: bool = False
     revision: int = 0
     newest: AlertIds = field(default_factory=AlertIds)
@@ -67,6 +67,10 @@ class Tracked:
         return self.answered[-1].classification.answer
 
     @property
+    def latest_context(self) -> Context:
+        return self.answered[-1].classification.context
+
+    @property
     def is_new(self) -> bool:
         """Whether none of its answers has been stored yet."""
         return self.revision == len(self.answered)
@@ -75,7 +79,10 @@ class Tracked:
         """Ask for an answer as of the alert's time and, if that is in the past, one for now."""
         self.add_photometry(alert.curve, alert.withdrawn)
         ids = AlertIds(mjd=alert.mjd, alert_id=alert.alert_id, packet_id=alert.packet_id)
-        self._learn(alert.context, is_newest=ids >= self.newest)
+        is_late = ids < self.newest
+        self.told = (
+            merged(alert.context, self.told) if is_late else merged(self.told, alert.context)
+        )
         self.newest = max(self.newest, ids)
 
         known = self.curve.until(alert.mjd)
@@ -84,22 +91,16 @@ class Tracked:
         if not is_current:
             self.ask_again("refresh")
 
-    def _learn(self, told: Context, *, is_newest: bool) -> None:
-        """A late alert only fills gaps."""
-        if self.has_user_redshift:
-            told = replace(told, redshift=None)
-        self.context = told.over(self.context) if is_newest else self.context.over(told)
-
     def add_photometry(self, curve: LightCurve, withdrawn: frozenset[Epoch] = frozenset()) -> None:
         """A withdrawn epoch stays out for good, even when an older packet brings it again."""
         withdrawn |= self.withdrawn
-        merged = self.curve.merged(curve).without(withdrawn)
-        if len(merged) + len(withdrawn) > MAX_POINTS_PER_OBJECT:
+        whole = self.curve.merged(curve).without(withdrawn)
+        if len(whole) + len(withdrawn) > MAX_POINTS_PER_OBJECT:
             raise TooManyPoints(
                 f"object {self.object_id} would pass the limit of {MAX_POINTS_PER_OBJECT:,} points"
             )
-        self.curve_changed |= merged is not self.curve or withdrawn != self.withdrawn
-        self.curve, self.withdrawn = merged, withdrawn
+        self.curve_changed |= whole is not self.curve or withdrawn != self.withdrawn
+        self.curve, self.withdrawn = whole, withdrawn
 
     def add_own_photometry(self, curve: LightCurve) -> None:
         for mjd in (curve.mjd[0], curve.mjd[-1]):
@@ -110,10 +111,10 @@ class Tracked:
         self.add_photometry(curve)
         self.has_user_data = True
 
-    def set_redshift(self, redshift: float) -> None:
+    def set_redshift(self, redshift: float, source: str = FROM_USER) -> None:
         """A user's redshift outranks any that an alert brings, now or later."""
-        self.context = replace(self.context, redshift=redshift)
-        self.has_user_redshift = self.has_user_data = True
+        self.told = merged(self.told, Context(redshift=redshift, redshift_source=source))
+        self.has_user_data = True
 
     def ask_again(self, trigger: Trigger) -> None:
         last_point = float(self.curve.mjd[-1]) if len(self.curve) else -math.inf
@@ -141,7 +142,6 @@ class Tracked:
             alert_id=as_of.alert_id,
             packet_id=as_of.packet_id,
             mjd=as_of.mjd,
-            context=self.context,
             alert_sent_ms=sent_ms,
         )
-        self.asked.append(Asked(Question(curve, self.context), classification))
+        self.asked.append(Asked(Question(curve, self.told), classification))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from broker.alerts.alert import Alert
 from broker.alerts.received import Position, Received
 from broker.classifier.choice import Classifier
+from broker.context.sky import Sky
 from broker.objects.answering import Answerer
 from broker.objects.routing import Router
 from broker.objects.tracking import TooManyPoints
@@ -28,6 +29,7 @@ def ingest(
     connection: Connection,
     batch: Sequence[Received],
     classifier: Classifier,
+    sky: Sky,
     router: Router,
     group: str = "",
     end_offsets: Mapping[counts.Partition, int] = {},
@@ -40,7 +42,7 @@ def ingest(
     are_first = _first_readings(connection, batch, group, end_offsets)
     intake = _Intake(connection, [alert for message in batch for alert in message.alerts])
     beat, started = heartbeat(connection), time.perf_counter()
-    answerer = Answerer(classifier, beat, for_filters=bool(router.filters))
+    answerer = Answerer(classifier, sky, beat, for_filters=bool(router.filters))
     totals = Counter({counts.DEAD_LETTERS: -revived})
     for message, is_first in zip(batch, are_first, strict=True):
         for alert in message.alerts:

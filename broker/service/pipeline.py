@@ -6,6 +6,9 @@ from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
 from broker.alerts.decode import Decoder
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
+from broker.context import library
+from broker.context.record import Context
+from broker.context.sky import Sky
 from broker.objects.routing import Router
 from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
@@ -20,6 +23,8 @@ class Pipeline:
         self.settings = settings
         self.database = Database(database_url(settings), stall_seconds)
         migrate.check(self.database, create=create)
+        self._sky: Sky | None = None
+        self._library_state = library.state()
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -28,6 +33,15 @@ class Pipeline:
     @cached_property
     def classifier(self) -> Classifier:
         return Classifier(self.settings.model, self.settings.engine, self.settings.prior)
+
+    @property
+    def sky(self) -> Sky:
+        """It follows the catalogues on disk, so a running worker gets each day's list from TNS."""
+        if self._sky is None:
+            self._sky = Sky.default()
+        elif (state := library.state()) != self._library_state:
+            self._library_state, self._sky = state, Sky(library.all_catalogs())
+        return self._sky
 
     @cached_property
     def router(self) -> Router:
@@ -44,3 +58,4 @@ class Pipeline:
     def prepare(self) -> None:
         """Build all parts now, so that a bad setting shows at the start and not in a batch."""
         _ = self.decoder, self.router
+        self.sky.complete(Context(ra=0.0, dec=0.0))  # loads the dust map, and compiles the search

@@ -21,7 +21,7 @@ _ARRAY_HEADER = struct.Struct(">7i")
 _FLOAT8 = 701
 _ROW_HEADER = struct.Struct(">hiqi")  # two fields: an id of 8 bytes, and the array's size
 _COPY_START, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
-_WITHDRAWN = -1.0
+_WITHDRAWN, _FLAGGED = -1.0, 2.0
 
 
 def read_curves(connection: Connection, ids: Iterable[int]) -> dict[int, Stored]:
@@ -33,7 +33,7 @@ def read_curves(connection: Connection, ids: Iterable[int]) -> dict[int, Stored]
 def _unpack(data: bytes) -> Stored:
     cells = np.frombuffer(data, _CELL, offset=_ARRAY_HEADER.size)["value"]
     mjd, wavelength, flux, err, state = cells.reshape(-1, 5).T.astype(np.float64, order="C")
-    curve = LightCurve(mjd, wavelength, flux, err, state > 0, np.zeros(len(mjd), bool))
+    curve = LightCurve(mjd, wavelength, flux, err, state % _FLAGGED == 1, state >= _FLAGGED)
     if state[-1] != _WITHDRAWN:  # those come last
         return curve, frozenset()
     gone = state == _WITHDRAWN
@@ -49,6 +49,8 @@ def write_curves(connection: Connection, curves: Sequence[tuple[int, Stored]]) -
         cells = np.empty((len(curve) + len(withdrawn), 5), _CELL)
         cells["size"] = 8
         cells["value"][: len(curve)] = np.array(curve.columns).T
+        if curve.flagged.any():
+            cells["value"][: len(curve), -1] = curve.detected + _FLAGGED * curve.flagged
         if withdrawn:
             cells["value"][len(curve) :] = [(*e, 0.0, 0.0, _WITHDRAWN) for e in sorted(withdrawn)]
         if len(cells):

@@ -40,7 +40,7 @@ _CREATE = sa.text("""
     ORDER BY object_id, survey ON CONFLICT DO NOTHING
 """)
 _LOCK = (
-    sa.select(*objects.c[*_FIXED, *_CHANGING])
+    sa.select(*objects.c[*_FIXED, *(name for name in _CHANGING if name != "probabilities")])
     .join(_KEYS, (objects.c.object_id == _KEYS.c.object_id) & (objects.c.survey == _KEYS.c.survey))
     .order_by(objects.c.id)
     .with_for_update(of=objects)
@@ -80,8 +80,7 @@ def _tracked(row: sa.RowMapping) -> Tracked:
         id=row["id"],
         survey=row["survey"],
         object_id=row["object_id"],
-        context=Context.in_row(row),
-        has_user_redshift=row["has_user_redshift"],
+        told=Context.in_row(row).updated(dict.fromkeys(row["looked_up"])),
         has_user_data=row["has_user_data"],
         revision=row["revision"],
         newest=AlertIds(mjd=row["alert_mjd"], alert_id=row["alert_id"], packet_id=row["packet_id"]),
@@ -90,10 +89,10 @@ def _tracked(row: sa.RowMapping) -> Tracked:
 
 
 def _object_row(tracked: Tracked) -> dict[str, Any]:
-    summary = Summary.of(tracked.curve)
-    return facts_of(tracked.survey, tracked.context, summary, tracked.latest_answer) | {
+    summary, context, told = Summary.of(tracked.curve), tracked.latest_context, vars(tracked.told)
+    return facts_of(tracked.survey, context, summary, tracked.latest_answer) | {
         "id": tracked.id,
-        "has_user_redshift": tracked.has_user_redshift,
+        "looked_up": [name for name in context.known if told[name] is None],
         "has_user_data": tracked.has_user_data,
         "revision": tracked.revision,
         "alert_mjd": tracked.newest.mjd,
@@ -176,4 +175,6 @@ def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
             "n_points_used": answer.n_points_used,
             "alert_sent_at": _time(item.alert_sent_ms),
             "classified_at": _time(item.classified_ms),
+            "other_kind": answer.other_kind,
+            "reason": answer.reason,
         }

@@ -33,7 +33,7 @@ COLUMNS = (
     *o["top_class", "top_probability", "magnitude", "band", "trend"],
     *o["first_mjd", "last_mjd", "n_detections"],
     *(o[name] for name in FACTS if name not in ("ra", "dec")),
-    *c["model", "model_version", "probabilities"],
+    *c["other_kind", "reason", "model", "model_version", "probabilities"],
 )
 CURRENT = objects.join(classifications, (c.object == o.id) & (c.revision == o.revision))
 

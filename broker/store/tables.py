@@ -7,12 +7,17 @@ import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 from sqlalchemy.dialects.postgresql import ARRAY, BYTEA, JSONB, UUID
 
+from broker.classifier.classes import SUPERNOVA_CLASSES
 from broker.context.record import FACT_TYPES
 
 metadata = sa.MetaData()
 Time = sa.DateTime(timezone=True)
 
 ZONES_PER_DEGREE = 10  # of declination: a cone search reads a range of ra in each zone it touches
+# Below this, a class's probability is in no index, which spares most objects most of those indexes.
+INDEXED_PROBABILITY = 0.01
+
+_SQL_TYPES: dict[type, Any] = {float: Double, str: Text, bool: Boolean}
 
 
 def _required(name: str, kind: Any, default: str | None = None) -> Column[Any]:
@@ -33,8 +38,9 @@ objects = Table(
     Column("id", BigInteger, sa.Identity(), primary_key=True),
     _required("survey", Text),
     _required("object_id", Text(collation="C")),
-    *(Column(name, Double if kind is float else Text) for name, kind in FACT_TYPES.items()),
-    _required("has_user_redshift", Boolean, "false"),
+    *(Column(name, _SQL_TYPES[kind]) for name, kind in FACT_TYPES.items()),
+    _required("tns_status", Text, "'none'"),
+    _required("looked_up", ARRAY(Text), "'{}'"),  # the facts that came from the sky, by name
     _required("has_user_data", Boolean, "false"),
     _required("revision", Integer, "0"),
     _required("alert_id", BigInteger, "0"),
@@ -42,6 +48,8 @@ objects = Table(
     _required("alert_mjd", Double, "0"),
     Column("top_class", Text),
     Column("top_probability", Double),
+    Column("probabilities", JSONB),
+    Column("other_kind", Text),
     _required("n_detections", Integer, "0"),
     Column("first_mjd", Double),
     Column("last_mjd", Double),
@@ -81,9 +89,26 @@ for _name, _key in SORT_KEYS.items():
     Index(f"objects_class_{_name}", CLASS_KEY, _key.expression, objects.c.id)
 Index("objects_sky", ZONE, objects.c.ra)
 
+
+def probability_of(class_name: str) -> sa.ColumnElement[float]:
+    return sa.cast(objects.c.probabilities.op("->>")(class_name), Double)
+
+
+def is_indexed(probability: sa.ColumnElement[float]) -> sa.ColumnElement[bool]:
+    return probability >= _number(str(INDEXED_PROBABILITY))
+
+
+for _name in SUPERNOVA_CLASSES:
+    Index(
+        "objects_p_" + _name.lower().replace("-", "_"),
+        probability_of(_name),
+        objects.c.id,
+        postgresql_where=is_indexed(probability_of(_name)),
+    )
+
 # A whole light curve is one value, so that reading it is one look-up and not one per point.
-# Each row of `points` is MJD, wavelength, flux, error and state: 1 detected, 0 not, −1 withdrawn.
-# The view `photometry` shows a row per point.
+# Each row of `points` is MJD, wavelength, flux, error and state. The state is 1 if detected, plus
+# 2 if flagged, or −1 for a withdrawn point. The view `photometry` shows a row per point.
 light_curves = Table("light_curves", metadata, _owner(), _required("points", ARRAY(Double)))
 
 classifications = Table(
@@ -106,6 +131,8 @@ classifications = Table(
     _required("n_points_used", Integer),
     Column("alert_sent_at", Time),
     _required("classified_at", Time),
+    Column("other_kind", Text),
+    Column("reason", Text),
     Index(
         "classifications_alert",
         "object",

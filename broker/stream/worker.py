@@ -80,7 +80,9 @@ class Worker:
         read = [message.position for message in batch if message.position]
         p, ends = self.pipeline, self._source.end_offsets(read)
         with p.database.writing() as connection:
-            outcome = ingest(connection, batch, p.classifier, p.router, p.settings.group, ends)
+            outcome = ingest(
+                connection, batch, p.classifier, p.sky, p.router, p.settings.group, ends
+            )
         self.tally.note_stored(outcome)
 
     def _publish(self) -> None:

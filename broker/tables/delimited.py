@@ -21,6 +21,7 @@ import pandas as pd
 from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
 from broker.context.angles import SEXAGESIMAL, from_sexagesimal
+from broker.context.record import FACT_TYPES
 
 BLOCK_CHARS = 3_000_000
 MAX_LINES_ABOVE_HEADER = 100
@@ -31,6 +32,7 @@ Table: TypeAlias = Path | pd.DataFrame
 OnProgress = Callable[[float], None]  # receives the fraction of a file that has been read
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_TEXT_COLUMNS = ("object_id", *(name for name, kind in FACT_TYPES.items() if kind is str))
 _SPACES = r"\s+"
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "\\n"}
 _FLAGS = {
@@ -205,7 +207,7 @@ def _parse(source: str, block: str, line: int, separator: str, names: list[str],
                 sep=separator,
                 names=[*names, "#spare"],  # which catches rows with a cell too many
                 index_col=False,
-                dtype={"object_id": object},
+                dtype=dict.fromkeys(_TEXT_COLUMNS, object),
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,

@@ -10,7 +10,7 @@ from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
 from broker.tables.delimited import OnProgress, Table
-from broker.tables.points import POINT, read_points
+from broker.tables.points import POINT, curve_from, read_points
 
 OBJECTS_PER_FILE = 2_000
 _OWNED_POINT = np.dtype([("owner", "i8"), ("point", POINT)])
@@ -38,6 +38,7 @@ class CurveReader:
         self._on_progress, self._workers = on_progress, workers
         self.n_objects = 0
         self.n_dropped = 0  # points with a blank, non-finite or absurd value
+        self.has_plasticc = False  # known, like those counts, once the first curve has come
 
     def __iter__(self) -> Iterator[tuple[str, LightCurve]]:
         with tempfile.TemporaryDirectory(prefix="fluxbroker-") as name:
@@ -49,7 +50,7 @@ class CurveReader:
                 records = records[np.argsort(records["owner"], kind="stable")]
                 owners, starts = np.unique(records["owner"], return_index=True)
                 for owner, own in zip(owners, np.split(records["point"], starts[1:]), strict=True):
-                    curve, dropped = LightCurve.counting_drops(*(own[n] for n in POINT.names or ()))
+                    curve, dropped = curve_from(own)
                     self.n_dropped += dropped
                     yield ids[owner], curve
 
@@ -58,12 +59,13 @@ class CurveReader:
         self.n_dropped = 0
         for table in self._tables:
             empty = True
-            for names, codes, points in read_points(table, self._on_progress, None, self._workers):
+            for part in read_points(table, self._on_progress, None, self._workers):
                 empty = False
-                owners = np.array([numbers.setdefault(name, len(numbers)) for name in names])
-                records = np.empty(len(points), dtype=_OWNED_POINT)
-                records["owner"], records["point"] = owners[codes], points
-                append_by_key(records, owners[codes] // OBJECTS_PER_FILE, folder)
+                self.has_plasticc |= part.is_plasticc
+                owners = np.array([numbers.setdefault(name, len(numbers)) for name in part.names])
+                records = np.empty(len(part.values), dtype=_OWNED_POINT)
+                records["owner"], records["point"] = owners[part.owners], part.values
+                append_by_key(records, owners[part.owners] // OBJECTS_PER_FILE, folder)
             if empty and isinstance(table, Path):
                 raise FluxbrokerError(f"{table} has a header but no rows")
         self.n_objects = len(numbers)

@@ -1,13 +1,26 @@
 """Tables with one row per object."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from typing import Any
 
 import pandas as pd
 
-from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
-from broker.context.record import FACT_TYPES, FACTS, Context
+from broker.context.record import (
+    AGN,
+    FACT_TYPES,
+    FACTS,
+    FROM_SURVEY,
+    FROM_USER,
+    PLASTICC_FACTS,
+    STAR,
+    Context,
+)
+from broker.photometry.times import JD_MINUS_MJD, TAI_MINUS_UTC_DAYS
 from broker.tables.delimited import Rows, Table, read_rows
+
+_ONLY_PLASTICC_HAS = ("ddf", "ddf_bool", "distmod")
 
 
 class Contexts(Mapping[str, Context]):
@@ -34,20 +47,53 @@ def read_contexts(table: Table) -> Contexts:
 
 
 def _facts(rows: Rows) -> pd.DataFrame:
-    frame = pd.DataFrame(index=rows.ids())
-    for name, fact in FACTS.items():
-        for column in filter(rows.__contains__, (name, *fact.also_named)):
-            values = pd.Series(
-                map(fact.usable, _cells(rows, column)), frame.index, FACT_TYPES[name]
-            )
-            frame[name] = frame[name].fillna(values) if name in frame else values
-    return frame
+    columns = {name: values for name in FACTS if (values := _fact(rows, name)) is not None}
+    frame = pd.DataFrame(columns, index=rows.frame.index)
+    if "redshift" in frame:
+        frame["redshift_source"] = _redshift_sources(rows, frame)
+    is_plasticc = "hostgal_photoz" in rows and any(column in rows for column in _ONLY_PLASTICC_HAS)
+    if is_plasticc and "simulated" not in rows:
+        frame = frame.assign(**PLASTICC_FACTS)
+    return frame.set_axis(rows.ids())
 
 
-def _cells(rows: Rows, column: str) -> Floats:
-    if column == "ra":
-        return rows.degrees("ra")
-    return rows.degrees("dec") if column == "dec" else rows.numbers(column)
+def _fact(rows: Rows, name: str) -> pd.Series | None:
+    """From the first of its columns in which a row has a usable value."""
+    names = name, *FACTS[name].also_named
+    columns = [_usable(rows, column, name) for column in names if column in rows]
+    return (
+        reduce(lambda first, other: first.where(first.notna(), other), columns) if columns else None
+    )
+
+
+def _usable(rows: Rows, column: str, name: str) -> pd.Series:
+    values = map(FACTS[name].usable, _cells(rows, column, FACT_TYPES[name]))
+    usable = pd.Series(values, rows.frame.index, object if FACT_TYPES[name] is str else float)
+    if name == "known_kind":
+        is_given = rows.text(column).map(FACTS["known_as"].usable).notna()
+        rows.refuse(is_given & usable.isna(), column, f"is neither {STAR} nor {AGN}")
+    return usable
+
+
+def _cells(rows: Rows, column: str, kind: type) -> Iterable[Any]:
+    if column in ("ra", "dec"):
+        return rows.degrees("ra" if column == "ra" else "dec")
+    if column == "jdstarthist":
+        return rows.numbers(column) - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
+    if kind is float:
+        return rows.numbers(column)
+    cells: Iterable[Any] = rows.flags(column) if kind is bool else rows.text(column)
+    return cells
+
+
+def _redshift_sources(rows: Rows, facts: pd.DataFrame) -> pd.Series:
+    """Unless the table says, a `redshift` is the user's, and a `hostgal_photoz` the survey's."""
+    sources = pd.Series(FROM_SURVEY, facts.index, object)
+    if "redshift" in rows:
+        sources[_usable(rows, "redshift", "redshift").notna()] = FROM_USER
+    if "redshift_source" in facts:
+        sources = facts["redshift_source"].where(facts["redshift_source"].notna(), sources)
+    return sources.where(facts["redshift"].notna(), None)
 
 
 def one_row_per_object(frames: Iterable[pd.DataFrame], table: Table) -> pd.DataFrame:

@@ -15,5 +15,6 @@ def photometry_frame(object_id: str, curve: LightCurve) -> pd.DataFrame:
             "flux": curve.flux_njy,
             "flux_err": curve.flux_err_njy,
             "detected": curve.detected,
+            "flagged": curve.flagged,
         }
     )

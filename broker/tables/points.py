@@ -21,6 +21,7 @@ POINT = np.dtype(
         ("flux_njy", "f8"),
         ("flux_err_njy", "f8"),
         ("detected", "?"),
+        ("flagged", "?"),
     ]
 )
 
@@ -29,6 +30,7 @@ class Points(NamedTuple):
     names: list[str]  # object ids, in order of first appearance
     owners: Ints  # for each point, its place among them
     values: Array  # of `POINT`, with NaN for a blank cell
+    is_plasticc: bool = False
 
 
 def read_points(
@@ -55,10 +57,17 @@ def _points(rows: Rows, default_id: str) -> Points | None:
     points["mjd"] = rows.numbers("mjd")
     points["wavelength_aa"] = _wavelengths(rows) if "band" in rows else _passbands(rows)
     points["flux_njy"], points["flux_err_njy"], points["detected"] = _fluxes(rows)
+    points["flagged"] = rows.flags("flagged") == 1 if "flagged" in rows else False
     if "object_id" not in rows:
         return Points([default_id], np.zeros(len(rows), dtype=int), points)
     owners, names = pd.factorize(rows.ids())
-    return Points(list(names), owners, points)
+    return Points(list(names), owners, points, is_plasticc=band_column == "passband")
+
+
+def curve_from(points: Array) -> tuple[LightCurve, int]:
+    """The light curve of an array of `POINT`, and how many of them were invalid."""
+    *columns, flagged = (points[name] for name in POINT.names or ())
+    return LightCurve.counting_drops(*columns, flagged=flagged)
 
 
 def read_curve(table: Table, object_id: str) -> tuple[LightCurve, int]:
@@ -66,7 +75,7 @@ def read_curve(table: Table, object_id: str) -> tuple[LightCurve, int]:
     chunks = read_points(table, default_id=object_id)
     parts = [c.values[c.owners == c.names.index(object_id)] for c in chunks if object_id in c.names]
     points = np.concatenate([np.empty(0, POINT), *parts])
-    curve, n_dropped = LightCurve.counting_drops(*(points[name] for name in POINT.names or ()))
+    curve, n_dropped = curve_from(points)
     if not len(curve):
         source = "the table" if isinstance(table, pd.DataFrame) else table
         raise FluxbrokerError(f"{source} has no valid point of object {object_id}")

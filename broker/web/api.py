@@ -48,6 +48,8 @@ class ObjectRow(ContextRow):
     top_class: str | None
     top_probability: float | None
     probabilities: dict[str, float] | None
+    other_kind: str | None
+    reason: str | None
     magnitude: float | None
     band: str | None
     trend: str | None

@@ -11,7 +11,10 @@ from broker.photometry.bands import ZTF_AA
 from broker.tables.plain import photometry_frame
 from tests.support import curve_of, fluxbroker
 
-COLUMNS = "object_id,status,top_class,p_Ia,p_Iax,p_Ia-91bg,p_Ibc,p_II,p_SLSN-I,p_other"
+COLUMNS = (
+    "object_id,status,top_class,p_Ia,p_Iax,p_Ia-91bg,p_Ibc,p_II,p_SLSN-I,p_other,"
+    "model,redshift,redshift_source,n_points,peak_magnitude,other_kind,reason"
+)
 
 
 def table_of(curves):
@@ -24,13 +27,15 @@ def test_the_command_writes_a_row_for_each_object(tmp_path, classifier):
     (tmp_path / "meta.csv").write_text("object_id,redshift\n170587115523932323,0.1\n")
     fluxbroker("classify", "in.csv", "--metadata", "meta.csv", "--output", "out.csv", cwd=tmp_path)
     header, first, second, third = (tmp_path / "out.csv").read_text().splitlines()
-    expected = classifier.classify(curve_of(), Context(redshift=0.1))
+    expected = classifier.classify(curve_of(), Context(redshift=0.1, redshift_source="user"))
     assert header == COLUMNS
     assert first.split(",")[:3] == ["170587115523932323", "classified", expected.top_class]
     np.testing.assert_allclose(
-        list(map(float, first.split(",")[3:])), list(expected.probabilities.values())
+        list(map(float, first.split(",")[3:10])), list(expected.probabilities.values())
     )
-    assert second == "sparse,too_few_detections,,,,,,,,"
+    assert first.split(",")[10:14] == [expected.model, "0.1", "user", "24"]
+    assert float(first.split(",")[14]) == pytest.approx(20.5, abs=0.1)
+    assert second.startswith(f"sparse,too_few_detections,,,,,,,,,{expected.model},,,1,")
     assert third.startswith("'=1+1,classified")
 
 
@@ -73,7 +78,7 @@ def test_each_answer_lands_on_its_own_object_with_any_number_of_workers(tmp_path
 )
 def test_the_columns_are_the_models_classes(model, bands, classes):
     found = broker.classify(table_of({"a": curve_of(bands=bands)}), model=model)
-    assert list(found.columns[3:]) == [f"p_{name}" for name in classes.split()]
+    assert list(found.filter(regex="^p_")) == [f"p_{name}" for name in classes.split()]
 
 
 def test_metadata_of_other_objects_is_refused():

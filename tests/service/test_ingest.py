@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-import broker
 from broker.alerts.received import Position, Received, receive
 from broker.base.errors import Outage
 from broker.classifier.choice import Classifier
@@ -14,13 +13,15 @@ from broker.objects import tracking
 from broker.photometry.curve import LightCurve
 from broker.service.pipeline import Pipeline
 from broker.store import outbox
-from tests.support import alerts_of, curve_of, rubin_packet, source, store, ztf_packet
-
-
-def assert_current_answer_is_offline_answer(client, name):
-    offline = broker.classify(client.photometry(name)).iloc[0]
-    (stored,) = client.objects().query("object_id == @name").to_dict("records")
-    assert {column: stored[column] for column in offline.index} == pytest.approx(offline.to_dict())
+from tests.support import (
+    alerts_of,
+    assert_current_answer_is_offline_answer,
+    curve_of,
+    rubin_packet,
+    source,
+    store,
+    ztf_packet,
+)
 
 
 def test_a_late_alert_is_answered_as_of_its_time_and_refreshes_the_current_answer(pipeline, client):

@@ -39,7 +39,8 @@ def test_the_last_streamed_answer_equals_classify(
     pd.concat(photometry_frame(*pair) for pair in curves.items()).to_csv(
         tmp_path / "in.csv", index=False
     )
-    pd.Series(redshifts, name="redshift").rename_axis("object_id").to_csv(tmp_path / "meta.csv")
+    metadata = pd.DataFrame({"hostgal_photoz": redshifts, "mwebv": 0, "simulated": True})
+    metadata.to_csv(tmp_path / "meta.csv", index_label="object_id")
     chosen = ["--model", model] if model else []
     fluxbroker(
         "classify", "in.csv", "--metadata", "meta.csv", "-o", "out.csv", *chosen, cwd=tmp_path

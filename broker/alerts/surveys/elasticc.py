@@ -4,7 +4,7 @@ from broker.alerts.alert import Alert
 from broker.alerts.fields import FORCED, Fields, Points, Survey
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import rubin
-from broker.context.record import Context
+from broker.context.record import FROM_SURVEY, Context
 from broker.photometry.units import PLASTICC_ZERO_POINT, njy_per_count
 
 _PHOTO_Z = "diaObject.hostgal_zphot"
@@ -26,6 +26,9 @@ def _read(fields: Fields) -> Alert:
         ra=fields.number("diaSource.ra"),
         dec=fields.number("diaSource.decl"),
         redshift=fields.number(_PHOTO_Z),
+        redshift_source=FROM_SURVEY,
+        mwebv=fields.number("diaObject.mwebv"),  # unlike PLAsTiCC's, these fluxes hold the dust
+        simulated=True,
     )
     number = fields.integer("diaSource.diaObjectId") or fields.integer("diaObject.diaObjectId")
     return fields.alert(
@@ -52,6 +55,7 @@ SURVEY = Survey(
             "diaSource.ra",
             "diaSource.decl",
             "diaObject.diaObjectId",
+            "diaObject.mwebv",
             _PHOTO_Z,
         ),
     ),

@@ -4,7 +4,7 @@ from broker.alerts.alert import Alert
 from broker.alerts.fields import Fields, Survey
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import rubin
-from broker.context.record import Context
+from broker.context.record import FROM_SURVEY, PLASTICC_FACTS, Context
 
 
 def _read(fields: Fields) -> Alert:
@@ -12,6 +12,8 @@ def _read(fields: Fields) -> Alert:
         ra=fields.number("diaSource.ra"),
         dec=fields.number("diaSource.dec"),
         redshift=fields.number("diaObject.hostPhotoZ"),
+        redshift_source=FROM_SURVEY,
+        **PLASTICC_FACTS,
     )
     return fields.alert(
         str(fields.integer("diaSource.diaObjectId")),

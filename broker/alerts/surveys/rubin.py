@@ -5,11 +5,32 @@ import numpy as np
 from broker.alerts.alert import Alert, Epoch
 from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
 from broker.alerts.plan import Wanted
+from broker.alerts.surveys import fink
 from broker.context.record import Context
 
 GROUPS = {"diaSource": TRIGGER, "prvDiaSources": DETECTION, "prvDiaForcedSources": FORCED}
 BANDS: dict[int | str, str] = {letter: f"lsst{letter.lower()}" for letter in "ugrizyUGRIZY"}
 POINT_COLUMNS = ("midpointMjdTai", "band", "psfFlux", "psfFluxErr")
+# The flags that mean a bad flux; forced points have none. Saturation and the like count only at
+# the centre, since a supernova's footprint may take in its host's core. A failed shape is harmless.
+FLAGS = (
+    "psfFlux_flag",
+    "psfFlux_flag_edge",
+    "psfFlux_flag_noGoodPixels",
+    "centroid_flag",
+    "isDipole",
+    "glint_trail",
+    "pixelFlags_bad",
+    "pixelFlags_cr",
+    "pixelFlags_crCenter",
+    "pixelFlags_edge",
+    "pixelFlags_offimage",
+    "pixelFlags_interpolatedCenter",
+    "pixelFlags_nodataCenter",
+    "pixelFlags_saturatedCenter",
+    "pixelFlags_streakCenter",
+    "pixelFlags_suspectCenter",
+)
 
 
 def points_of(fields: Fields) -> Points:
@@ -31,12 +52,25 @@ def _withdrawn(fields: Fields, points: Points) -> frozenset[Epoch]:
     return frozenset(epochs)
 
 
+def _context(fields: Fields) -> Context:
+    return Context.of(
+        ra=fields.number("diaSource.ra"),
+        dec=fields.number("diaSource.dec"),
+        real_bogus=fields.number("diaSource.reliability"),
+        first_seen_mjd=fields.number("diaObject.firstDiaSourceMjdTai"),
+        n_times_seen=fields.number("diaObject.nDiaSources"),
+        tns_name=fink.tns_text(fields.text("xm.tns_fullname")),
+        tns_type=fink.tns_text(fields.text("xm.tns_type")),
+        **fink.simbad_facts(fields.text("xm.simbad_otype")),
+    )
+
+
 def _read(fields: Fields) -> Alert:
     number, points = fields.integer("diaSource.diaObjectId"), points_of(fields)
     return fields.alert(
         str(number) if number else "",
-        points,
-        Context.of(ra=fields.number("diaSource.ra"), dec=fields.number("diaSource.dec")),
+        points._replace(flagged=fields.any_set(FLAGS)),
+        _context(fields),
         alert_id_field="diaSource.diaSourceId",
         withdrawn=_withdrawn(fields, points),
         # A source that also has an object of its own may be more than a passing asteroid.
@@ -51,13 +85,19 @@ SURVEY = Survey(
     bands=BANDS,
     wanted=Wanted(
         GROUPS,
-        columns=(*POINT_COLUMNS, "timeWithdrawnMjdTai"),
+        columns=(*POINT_COLUMNS, "timeWithdrawnMjdTai", *FLAGS),
         head=(
             "diaSource.diaSourceId",
             "diaSource.diaObjectId",
             "diaSource.ssObjectId",
             "diaSource.ra",
             "diaSource.dec",
+            "diaSource.reliability",
+            "diaObject.firstDiaSourceMjdTai",
+            "diaObject.nDiaSources",
+            "xm.simbad_otype",
+            "xm.tns_fullname",
+            "xm.tns_type",
         ),
     ),
     read=_read,

@@ -1,25 +1,47 @@
 """ZTF's packets, schemas 3.2 to 4.02."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
 from broker.alerts.plan import Wanted
+from broker.alerts.surveys import fink
 from broker.alerts.walk import text_code
-from broker.base.arrays import Floats
+from broker.base.arrays import Bools, Floats
 from broker.context.record import Context
 from broker.photometry import units
 from broker.photometry.times import JD_MINUS_MJD, TAI_MINUS_UTC_DAYS
 
 # ZTF names any asteroid within 30″, and at that distance the source is seldom the asteroid.
 ASTEROID_ARCSEC = 5.0
+ASTEROID_HARMLESS_MAGNITUDES = 2.5  # so much fainter than the source, it adds a tenth at most
+ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
 MAX_NAME_CHARS = 100
 
 _NO_FORCED_FLUX = -99999
+# 57 and 58 only say that the reference catalogue has nothing nearby, and 62 concerns the request.
+_SOUND_STATUSES = np.array([text_code(codes) for codes in ("0", "57", "58", "57,58", "62")], float)
+_Times = TypeVar("_Times", float, Floats)
 
 
 def _magnitudes(values: Floats) -> Floats:
     return np.where((values > 0) & (values < 40), values, np.nan)
+
+
+def _mjd_tai(jd_utc: _Times) -> _Times:
+    return jd_utc - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
+
+
+def _flagged(fields: Fields) -> Bools:
+    """Forced points with a warning, and detections that hold an asteroid's light."""
+    status, arcsec = fields.column("procstatus"), fields.column("ssdistnr")
+    has_warning = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1)
+    contrast = fields.column("ssmagnr") - fields.column("magpsf")
+    is_close = (arcsec >= 0) & (arcsec <= ASTEROID_ARCSEC)
+    flagged: Bools = has_warning | (is_close & (contrast < ASTEROID_HARMLESS_MAGNITUDES))
+    return flagged
 
 
 def _points(fields: Fields) -> Points:
@@ -39,29 +61,53 @@ def _points(fields: Fields) -> Points:
     scale = np.where(counts == _NO_FORCED_FLUX, np.nan, scale)
     flux, err = np.where(is_forced, (counts * scale, count_err * scale), (flux, err))
     return Points(
-        mjd=fields.column("jd") - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS,
+        mjd=_mjd_tai(fields.column("jd")),
         wavelength_aa=fields.wavelengths("fid"),
         flux_njy=flux,
         flux_err_njy=err,
         detected=~is_forced & ~is_limit,
+        flagged=_flagged(fields),
     )
 
 
-def _is_asteroid(fields: Fields) -> bool:
-    is_named = fields.text("candidate.ssnamenr") not in ("", "null")
-    return is_named and not fields.number("candidate.ssdistnr") > ASTEROID_ARCSEC
+def _is_asteroid(fields: Fields, points: Points) -> bool:
+    """Whether a known one is there, and nothing was on any earlier night."""
+    if fields.text("candidate.ssnamenr") in ("", "null"):
+        return False
+    trigger = fields.groups == TRIGGER
+    if (fields.column("ssdistnr")[trigger] > ASTEROID_ARCSEC).any():
+        return False
+    tonight = points.mjd[trigger].max(initial=-np.inf) - ESTABLISHED_DAYS
+    return not (points.detected & (points.mjd < tonight)).any()
+
+
+def _context(fields: Fields) -> Context:
+    deep_score = fields.number("candidate.drb")  # schema 3.2 has only the older `rb`
+    nearest_arcsec = fields.number("candidate.distpsnr1")
+    return Context.of(
+        ra=fields.number("candidate.ra"),
+        dec=fields.number("candidate.dec"),
+        real_bogus=deep_score if deep_score >= 0 else fields.number("candidate.rb"),
+        nearest_arcsec=nearest_arcsec,
+        star_score=fields.number("candidate.sgscore1"),
+        first_seen_mjd=_mjd_tai(fields.number("candidate.jdstarthist")),
+        n_times_seen=fields.number("candidate.ndethist"),
+        tns_type=fink.tns_text(fields.text("tns")),
+        **fink.simbad_facts(fields.text("cdsxmatch"), nearest_arcsec),
+    )
 
 
 def _read(fields: Fields) -> Alert:
     name = fields.text("objectId").strip()
     if len(name) > MAX_NAME_CHARS or not name.isprintable():
         raise Unreadable(f"objectId must be at most {MAX_NAME_CHARS} printable characters")
+    points = _points(fields)
     return fields.alert(
         name,
-        _points(fields),
-        Context.of(ra=fields.number("candidate.ra"), dec=fields.number("candidate.dec")),
+        points,
+        _context(fields),
         alert_id_field="candid",
-        solar_system=_is_asteroid(fields),
+        solar_system=_is_asteroid(fields, points),
     )
 
 
@@ -82,6 +128,9 @@ SURVEY = Survey(
             "forcediffimflux",
             "forcediffimfluxunc",
             "magzpsci",
+            "procstatus",
+            "ssdistnr",
+            "ssmagnr",
         ),
         head=(
             "objectId",
@@ -89,7 +138,14 @@ SURVEY = Survey(
             "candidate.ra",
             "candidate.dec",
             "candidate.ssnamenr",
-            "candidate.ssdistnr",
+            "candidate.drb",
+            "candidate.rb",
+            "candidate.distpsnr1",
+            "candidate.sgscore1",
+            "candidate.jdstarthist",
+            "candidate.ndethist",
+            "tns",
+            "cdsxmatch",
         ),
     ),
     read=_read,
