@@ -36,6 +36,9 @@ for name in list(os.environ):
     if name.startswith("FLUXBROKER_") and name not in ("FLUXBROKER_CACHE", "FLUXBROKER_TEST_DATA"):
         del os.environ[name]
 
+# Two tests run at once. The commands' OpenMP threads would spin while they wait for a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 # Besides those that are marked so, these tests are slow, and `make check` leaves them out.
 SLOW_FIXTURES = {"start_worker", "page"}  # worker processes, and a browser
 SLOW_PATHS = ("tests/training/", "tests/bench/test_faults.py", "tests/stream/test_workers.py")
