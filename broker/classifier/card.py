@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from broker.base.errors import FluxbrokerError, explain
+from broker.classifier.classes import OTHER
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
 
@@ -27,7 +28,10 @@ class Card(BaseModel, frozen=True):
     recipe: Annotated[PaperRecipe | LiveRecipe, Field(discriminator="kind")]
     network: FileName
     redshift_network: FileName | None = None  # used instead, for objects with a redshift
-    default_for_bands: list[str] = []  # a shipped model answers for curves mostly in these
+    # If the network tells kinds of `other` apart: its outputs, with the mix that it assumes.
+    outputs: dict[Name, float] | None = None
+    # A shipped model with this answers by default for data that is no deeper, at 5σ in AB.
+    default_to_magnitude: float | None = None
     data: dict[str, Any]
     training: dict[str, Any]
     seed: int
@@ -39,9 +43,17 @@ class Card(BaseModel, frozen=True):
             0 < share <= 1 for share in self.prior.values()
         ):
             raise ValueError("the prior needs one positive share for each class")
+        classes = {name if name in self.classes else OTHER for name in self.output_shares}
+        if classes != set(self.classes) or not all(0 < s <= 1 for s in self.output_shares.values()):
+            raise ValueError("the outputs need a positive share for each class")
         if not 0 < self.recipe.n_pixels <= MAX_PIXELS:
             raise ValueError(f"the heatmap must have 1 to {MAX_PIXELS:,} pixels")
         return self
+
+    @property
+    def output_shares(self) -> dict[str, float]:
+        """In the network's order."""
+        return self.outputs or {name: self.prior[name] for name in self.classes}
 
     @classmethod
     def read(cls, folder: Path) -> Self:

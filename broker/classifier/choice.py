@@ -4,52 +4,61 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from broker.base.errors import FluxbrokerError
+import numpy as np
+
+from broker.base import resources
 from broker.classifier.answer import Answer
 from broker.classifier.card import Card
+from broker.classifier.live import LiveRecipe
 from broker.classifier.model import Model, Question, model_folder, shipped_models
 from broker.context.record import NO_CONTEXT, Context
-from broker.photometry.bands import wavelength_of
 from broker.photometry.curve import LightCurve
+from broker.photometry.units import DETECTION_SNR, njy_per_count
 
 DEFAULT_MODEL = "lsst"
 
 
-def _specialists() -> dict[str, frozenset[float]]:
-    """The shipped models whose cards claim some bands, with those bands' wavelengths."""
-    claims = {name: Card.read(model_folder(name)).default_for_bands for name in shipped_models()}
-    return {name: frozenset(map(wavelength_of, bands)) for name, bands in claims.items() if bands}
+def default_recipe() -> LiveRecipe:
+    recipe = Card.read(model_folder(DEFAULT_MODEL)).recipe
+    assert isinstance(recipe, LiveRecipe)
+    return recipe
 
 
-def _is_mostly_in(curve: LightCurve, bands_aa: frozenset[float]) -> bool:
-    seen = curve.wavelength_aa[curve.detected] if curve.detected.any() else curve.wavelength_aa
-    return 2 * sum(map(bands_aa.__contains__, seen.tolist())) > len(seen)
+def _shallow_models(home: Path) -> dict[Path, float]:
+    """The shipped models for shallow surveys, shallowest first, with their least errors."""
+    depths = {home / n: Card.read(home / n).default_to_magnitude for n in shipped_models(home)}
+    errors = {n: float(njy_per_count(mag)) / DETECTION_SNR for n, mag in depths.items() if mag}
+    return dict(sorted(errors.items(), key=lambda pair: -pair[1]))
+
+
+def _usual_error_njy(curve: LightCurve) -> float:
+    errors = curve.unflagged().flux_err_njy
+    return float(np.sort(errors)[len(errors) // 2]) if len(errors) else 0.0
 
 
 class Classifier:
-    """The model that was named, or else, for each light curve, the one for its bands."""
+    """The model that was named, or else, for each light curve, the one for its depth."""
 
     def __init__(
         self,
         name: str | Path | None = None,
         engine: str = "compiled",
         prior: Mapping[str, float] = {},
+        home: Path = resources.MODELS,
     ) -> None:
+        """Without a name, it chooses among the models in `home`."""
         self._engine, self._prior = engine, dict(prior)
-        self.default = Model(name or DEFAULT_MODEL, engine, prior)
-        self._specialists = {} if name else _specialists()
-        self._loaded: dict[str, Model] = {}
-        known = {label.lower() for label in self.default.classes}
-        if unknown := [label for label in prior if label.lower() not in known]:
-            raise FluxbrokerError(f"the prior names {unknown[0]!r}, which is no class of the model")
+        self.default = Model(name or home / DEFAULT_MODEL, engine, prior)
+        self._shallow = {} if name else _shallow_models(home)
+        self._loaded: dict[Path, Model] = {}
 
     def model_for(self, curve: LightCurve) -> Model:
-        """Judged by the bands, so that a table and a stream of the same points agree."""
-        for name, bands_aa in self._specialists.items():
-            if _is_mostly_in(curve, bands_aa):
-                if name not in self._loaded:
-                    self._loaded[name] = Model(name, self._engine, self._prior)
-                return self._loaded[name]
+        """Depth decides which supernovae a survey finds. The names of its bands play no part."""
+        for folder, least_error_njy in self._shallow.items():
+            if _usual_error_njy(curve) > least_error_njy:
+                if folder not in self._loaded:
+                    self._loaded[folder] = Model(folder, self._engine, self._prior)
+                return self._loaded[folder]
         return self.default
 
     def classify(self, curve: LightCurve, context: Context = NO_CONTEXT) -> Answer:

@@ -2,9 +2,15 @@
 
 from collections.abc import Iterable
 
+from broker.context.record import AGN, STAR
+
 SUPERNOVA_CLASSES = ["Ia", "Iax", "Ia-91bg", "Ibc", "II", "SLSN-I"]
 OTHER = "other"
 CLASSES = [*SUPERNOVA_CLASSES, OTHER]
+IA_SUBTYPES = ["Iax", "Ia-91bg"]
+
+TDE, ARTEFACT = "TDE", "artefact"
+OTHER_KINDS = [STAR, AGN, TDE, ARTEFACT]
 
 
 def in_usual_order(names: Iterable[str]) -> list[str]:

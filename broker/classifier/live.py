@@ -11,25 +11,17 @@ from broker.classifier.answer import Status
 from broker.classifier.channels import channels
 from broker.classifier.features import NAMES, FeatureReader
 from broker.classifier.features.evidence import Evidence
+from broker.classifier.format_1 import FORMAT_1_FEATURES, doubting_limits
 from broker.classifier.inputs import Inputs
 from broker.context.record import Context
 from broker.gp.process import MAX_BANDS, Engine, Problem
 from broker.photometry.bands import LSST_AA
+from broker.photometry.cleaning import Cleaned, clean
 from broker.photometry.curve import LightCurve
+from broker.photometry.extinction import dereddened
 from broker.photometry.peak import main_peak
-from broker.photometry.upper_limits import doubting_limits
 
 MAX_FITTED_POINTS = 1_000  # those nearest the peak; it bounds the cost of a long variable
-
-# What a card of format 1, which lists no features, reads.
-FORMAT_1_FEATURES = (
-    "has_redshift", "log_redshift", "luminosity", "time_dilation",
-    "brightness", "time_scale", "amplitude", "goodness_of_fit", "n_bands",
-    "top_snr", "rise_days", "fall_days", "days_since_peak", "active_days", "unseen_days",
-    "n_positive", "n_negative", "n_positive_outside", "n_negative_outside", "n_inside", "n_outside",
-    "scatter_outside", "top_flux_outside", "deepest_dip", "peak_over_fit",
-    "share_quiet", "share_limits", "is_one_night",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -44,7 +36,8 @@ class LiveRecipe:
     time_scale_range: tuple[float, float] = (10.0, 100.0)  # a few points cannot pin it down
     noise_floor: float = 0.01
     min_detections: int = 2
-    doubt_limits: bool = False
+    clean: bool = False  # and correct for dust
+    doubt_limits: bool = False  # the only cleaning of format 1
     features: tuple[str, ...] = FORMAT_1_FEATURES
     kind: Literal["live"] = "live"
 
@@ -70,8 +63,11 @@ class LiveRecipe:
         return np.array(self.bands_aa)
 
     def prepare(self, curve: LightCurve, context: Context, engine: Engine) -> Inputs | Status:
-        if np.count_nonzero(curve.detected) < self.min_detections:
+        used = curve.unflagged()
+        if np.count_nonzero(used.detected) < self.min_detections:
             return Status.TOO_FEW_DETECTIONS
+        cleaned = clean(used) if self.clean else Cleaned(used)
+        curve = dereddened(cleaned.curve, context.mwebv) if self.clean else used
         peak = main_peak(curve.mjd, curve.flux_njy, curve.flux_err_njy)
         origin = float(curve.mjd[peak])
         start, stop = curve.mjd.searchsorted([origin + day for day in self.window_days]).tolist()
@@ -92,6 +88,8 @@ class LiveRecipe:
         evidence = Evidence(
             curve=curve,
             context=context,
+            measured=used,
+            cleaned=cleaned,
             peak=peak,
             window_start=start,
             window_stop=stop,
@@ -101,4 +99,4 @@ class LiveRecipe:
             scale_njy=scale,
         )
         scalars = self._read_features(evidence)
-        return Inputs(image=image, scalars=scalars, used=curve, fit=fit, origin_mjd=origin)
+        return Inputs(image=image, scalars=scalars, used=used, fit=fit, origin_mjd=origin)

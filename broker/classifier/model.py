@@ -1,13 +1,10 @@
 """A model: a card and its networks. Training, `classify` and the consumer all answer through it."""
 
 import hashlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from broker.base import resources
 from broker.base.arrays import Floats
@@ -17,6 +14,8 @@ from broker.classifier.card import CARD_FILE, Card
 from broker.classifier.classes import OTHER
 from broker.classifier.inputs import Inputs
 from broker.classifier.network import Network
+from broker.classifier.priors import output_weights
+from broker.classifier.vetoes import DOUBT, veto_of
 from broker.context.record import NO_CONTEXT, Context
 from broker.gp.engines import load_engine
 from broker.photometry.curve import LightCurve
@@ -31,8 +30,8 @@ class Question(NamedTuple):
 _PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
 
 
-def shipped_models() -> list[str]:
-    return sorted(path.parent.name for path in resources.MODELS.glob(f"*/{CARD_FILE}"))
+def shipped_models(home: Path = resources.MODELS) -> list[str]:
+    return sorted(path.parent.name for path in home.glob(f"*/{CARD_FILE}"))
 
 
 def model_folder(name: str | Path) -> Path:
@@ -55,12 +54,16 @@ class Model:
         folder = model_folder(name)
         self.card = card = Card.read(folder)
         self._engine = load_engine(engine)
-        self._reweight = np.array([_weight(card, label, prior) for label in card.classes])
+        self._reweight = output_weights(card, prior)
+        self._outputs = list(card.output_shares)
+        self._other_kinds = [name for name in self._outputs if name not in card.classes]
         files = {False: card.network, True: card.redshift_network}
         loaded = {file: _load_network(folder / file) for file in set(files.values()) if file}
         # By whether there is a redshift. A live model names one file for both.
         self.networks: dict[bool, Callable[[Floats, Floats], Floats]] = {}
-        digest = hashlib.sha256(card.model_dump_json(include={"classes", "recipe"}).encode())
+        digest = hashlib.sha256(
+            card.model_dump_json(include={"classes", "recipe", "outputs"}).encode()
+        )
         digest.update(self._reweight.tobytes())
         for has_redshift, file in files.items():
             if file is not None:
@@ -99,16 +102,28 @@ class Model:
             return Answer(self.card.name, self.version, status=inputs)
         network, used = self.networks[context.redshift is not None], inputs.used
         odds = network(inputs.image, inputs.scalars) * self._reweight
+        shares = dict(zip(self._outputs, (odds / odds.sum()).tolist(), strict=True))
+        other_kind, veto = None, None
+        if self._other_kinds:
+            kinds = {name: shares.pop(name) for name in self._other_kinds}
+            other_kind = max(kinds, key=kinds.__getitem__)
+            if veto := veto_of(context, used):
+                shares = {name: DOUBT * share for name, share in shares.items()}
+                other_kind = veto.kind or other_kind
+            shares[OTHER] = 1 - sum(shares.values()) if veto else sum(kinds.values())
+        is_other = max(shares, key=shares.__getitem__) == OTHER
         # A source that has only ever dimmed is no supernova, whatever a network makes of it.
-        if self.classes[odds.argmax()] != OTHER and used.flux_njy[used.detected].max() <= 0:
+        if not is_other and used.flux_njy[used.detected].max() <= 0:
             return Answer(self.card.name, self.version, status=Status.NO_POSITIVE_FLUX)
         return Answer(
             self.card.name,
             self.version,
             status=Status.CLASSIFIED,
-            probabilities=dict(zip(self.classes, (odds / odds.sum()).tolist(), strict=True)),
+            probabilities=shares,
             n_points_used=len(used),
             redshift=context.redshift,
+            other_kind=other_kind if is_other else None,
+            reason=veto.reason if veto else None,
         )
 
 
@@ -125,18 +140,5 @@ def _fits(network: Network, card: Card, has_redshift: bool) -> bool:
     return isinstance(probe, Status) or (
         network.image_shape == probe.image.shape
         and network.n_scalars == len(probe.scalars)
-        and network.n_classes == len(card.classes)
+        and network.n_classes == len(card.output_shares)
     )
-
-
-def _weight(card: Card, label: str, prior: Mapping[str, float]) -> float:
-    """Bayes's rule: the user's prior over the one that the model was calibrated under."""
-    if not prior:
-        return 1.0
-    value = {name.lower(): share for name, share in prior.items()}.get(label.lower())
-    if value is None or not 0 < value < math.inf:
-        raise FluxbrokerError(
-            f"the prior needs a positive share for each of {', '.join(card.classes)}: "
-            f"{label} has none"
-        )
-    return max(value / max(prior.values()), 1e-30) / card.prior[label]

@@ -38,7 +38,7 @@ class PaperRecipe:
 
     def select(self, curve: LightCurve) -> LightCurve:
         """The detections, within the window around the brightest."""
-        seen = curve.detections()
+        seen = curve.unflagged().detections()
         if self.days_around_peak is None or not len(seen):
             return seen
         first, last = self.days_around_peak

@@ -11,7 +11,7 @@ from broker.cli.options import check_output, cores
 
 Curves = Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")]
 Labels = Annotated[Path, Argument(help="A table of object_id, label and, if known, redshift.")]
-Data = Annotated[Path, Option(help="The folder of real supernovae; see docs/training.md.")]
+Data = Annotated[Path, Option(help="The folder of real light curves; see docs/training.md.")]
 Runs = Annotated[Path, Option(help="Finished steps are kept here, and a rerun resumes from them.")]
 Seed = Annotated[int, Option(min=0, max=10**6)]
 Scale = Annotated[float, Option(min=0.0001, max=100, help="Multiplies the examples and steps.")]
@@ -33,6 +33,10 @@ def train(
         tuple[Path, Path] | None,
         Option(metavar="LIGHTCURVES METADATA", help="Default: fetch them."),
     ] = None,
+    compare: Annotated[
+        bool,
+        Option("--compare", help="Also score each seed, with pretraining and without, and trees."),
+    ] = False,
     runs: Runs = Path("runs"),
     seed: Seed = 0,
     scale: Scale = 1.0,
@@ -42,13 +46,19 @@ def train(
     wanted = [name.lower() for name in names or SHIPPED]
     if unknown := set(wanted) - set(SHIPPED):
         raise FluxbrokerError(f"no shipped model {unknown.pop()!r}: there are {', '.join(SHIPPED)}")
-    from broker.training.build import build
+    from broker.training.build import Build
     from broker.training.data.datasets import Datasets
     from broker.training.fit.run import Run
 
-    sets, run = Datasets(data, plasticc), Run(runs, seed, workers or cores(), scale)
-    for name in sorted(set(wanted), key=SHIPPED.index):
-        print(build(name, sets, run, output, pages))
+    build = Build(
+        Datasets(data, plasticc), Run(runs, seed, workers or cores(), scale), output, pages
+    )
+    if "catalog" in wanted:
+        build.catalog()
+    if "paper" in wanted:
+        build.paper()
+    if "lsst" in wanted or "ztf" in wanted:
+        build.live(compare=compare)
 
 
 def reproduce(
@@ -92,7 +102,7 @@ def transfer(
 def evaluate(
     lightcurves: Curves,
     labels: Labels,
-    model: Annotated[str | None, Option(help="A name or a folder. Default: by the bands.")] = None,
+    model: Annotated[str | None, Option(help="A name or a folder. Default: by the depth.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The plot.")] = Path("scores.png"),
     as_json: Annotated[bool, Option("--json", help="Print all scores as JSON.")] = False,
 ) -> None:

@@ -265,13 +265,12 @@ def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, f
         total += weight
     power = max(power / total, float(np.mean(series.flux**2 - series.noise)), VARIANCE_RANGE[0])
     u = math.log(power)
-    if scale_range[0] > SCAN[3][0] and scale_range[1] < SCAN[5][0]:  # one place to start from
-        best = _climb(series, tape, u + SCAN[4][1], math.log(USUAL_DAYS), scale_range)
-        return best[0], math.exp(best[1]), math.exp(best[2])
+    allowed = np.array([scale_range[0] <= days <= scale_range[1] for days, _ in SCAN])
     scan = np.full(len(SCAN) + 2, -np.inf)
     for i, (days, lift) in enumerate(SCAN):
-        if scale_range[0] <= days <= scale_range[1]:
-            scan[i + 1] = forward(series, math.exp(u + lift), days, tape)
+        if allowed[i]:  # a lone place to start from needs no comparing
+            is_lone = allowed.sum() == 1
+            scan[i + 1] = 0.0 if is_lone else forward(series, math.exp(u + lift), days, tape)
     best = (-np.inf, u, math.log(USUAL_DAYS))
     for i, (days, lift) in enumerate(SCAN):
         # A few points leave a flat likelihood that the scan misreads, and cost little to climb.

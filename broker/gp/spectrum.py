@@ -7,8 +7,8 @@ from broker.base.errors import FluxbrokerError
 from broker.gp.compiled import CompiledFit
 from broker.gp.heatmap import CATALOG_GRID
 from broker.gp.process import MAX_BANDS, Problem
+from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
-from broker.photometry.upper_limits import doubting_limits
 
 REACH_DAYS = 120.0
 MAX_GAP_DAYS = 20.0  # from the nearest point
@@ -18,10 +18,10 @@ _NJY_TO_CGS_AA = 1e-32 * 2.99792458e18  # × λ⁻²: from nJy to erg/s/cm²/Å
 
 def points_near(curve: LightCurve, day: float) -> LightCurve:
     """Those that the day's spectrum rests on. Raises if there can be no spectrum."""
-    if not curve.detected.any():
+    if not curve.unflagged().detected.any():
         raise FluxbrokerError("a spectrum needs a detection")
-    curve = doubting_limits(curve)
-    days = curve.mjd - curve.detections().mjd[0]
+    first_mjd, curve = curve.detections().mjd[0], clean(curve).curve
+    days = curve.mjd - first_mjd
     distance = np.abs(days - day)
     if not distance.min() <= MAX_GAP_DAYS:
         raise FluxbrokerError(

@@ -46,6 +46,11 @@ BANDS = (
     Band("ps1::z", 8660.0),
     Band("ps1::y", 9620.0),
     Band("ps1::w", 6080.0),
+    # SNLS's, to the nearest 50 Å.
+    Band("megacampsf::g", 4850.0),
+    Band("megacampsf::r", 6250.0),
+    Band("megacampsf::i", 7700.0),
+    Band("megacampsf::z", 8850.0),
     # Tonry et al. 2018.
     Band("atlasc", 5330.0),
     Band("atlaso", 6790.0),

@@ -153,3 +153,6 @@ class LightCurve:
             return self
         own = zip(self.mjd.tolist(), self.wavelength_aa.tolist(), strict=True)
         return self[np.array([epoch not in epochs for epoch in own], dtype=bool)]
+
+
+NO_POINTS = LightCurve(*np.empty((4, 0)), *np.empty((2, 0), bool))

@@ -25,3 +25,8 @@ def flux_from_magnitudes(mag_ab: Floats, mag_err: Floats) -> tuple[Floats, Float
 def flux_from_limits(limit_ab: Floats) -> tuple[Floats, Floats]:
     """A 5σ upper limit, as a flux of zero with that depth's error."""
     return np.zeros(len(limit_ab)), njy_per_count(limit_ab) / DETECTION_SNR
+
+
+def magnitude_of(flux_njy: float) -> float | None:
+    """AB, or None for a flux that is not positive."""
+    return NJY_ZERO_POINT - 2.5 * math.log10(flux_njy) if flux_njy > 0 else None

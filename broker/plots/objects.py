@@ -9,20 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from broker.base.arrays import Floats
-from broker.classifier.card import Card
+from broker.classifier.choice import default_recipe
 from broker.classifier.classes import in_usual_order
 from broker.classifier.inputs import Inputs
-from broker.classifier.live import LiveRecipe
-from broker.classifier.model import model_folder, shipped_models
 from broker.context.record import NO_CONTEXT
 from broker.gp.compiled import CompiledFit
-from broker.photometry.bands import band_name
+from broker.gp.process import Fit
+from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import DETECTION_SNR, NJY_ZERO_POINT
-from broker.plots.style import band_style, class_style, new_figure
+from broker.plots.light_curve import Drawn, draw_light_curve
+from broker.plots.style import class_style, new_figure, say
 
 History = Sequence[Mapping[str, Any]]
-MAX_BANDS_DRAWN = 12
+UNOBSERVED_DAYS = 10.0  # farther than this from any point, the fit is a guess and is not drawn
 
 
 def object_figure(
@@ -48,8 +47,7 @@ def draw_object(
     narrow: bool = False,
 ) -> None:
     """Shows the main event, or with `whole` all that is stored."""
-    model = history[-1]["model"]
-    recipe = Card.read(model_folder(model)).recipe if model in shipped_models() else LiveRecipe()
+    recipe = default_recipe()
     prepared = recipe.prepare(curve, NO_CONTEXT, CompiledFit)
     inputs = prepared if isinstance(prepared, Inputs) else None
     seen = curve.mjd[curve.detected]
@@ -62,14 +60,28 @@ def draw_object(
         if not whole and len(inside) > 0.7 * len(seen):
             first, last = max(first, inside[0] - 30), min(last, inside[-1] + 30)
         times = np.linspace(max(start, first), min(stop, last), 200)
-    shown = curve[(curve.mjd >= first) & (curve.mjd <= last)]
 
+    def shown(points: LightCurve) -> LightCurve:
+        return points[(points.mjd >= first) & (points.mjd <= last)]
+
+    cleaned = clean(curve)
+    drawn = Drawn(
+        points=shown(_with_limits_as_given(cleaned.curve, curve)),
+        left_out=shown(cleaned.wild.merged(curve[curve.flagged])),
+        fit=inputs.fit if inputs else None,
+        fit_mjd=times,
+        is_observed=_is_observed(times, cleaned.curve),
+        zero_mjd=zero,
+    )
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 1.4, 2])
-    _light_curve(top, shown, zero, inputs, times, magnitudes)
+    draw_light_curve(top, drawn, magnitudes=magnitudes)
+    if cleaned.lift_njy:
+        note = f"Raised by up to {cleaned.lift_njy / 1000:.2g} µJy, for light in the template"
+        top.annotate(note, (0.99, 0.99), xycoords="axes fraction", ha="right", va="top", size=8)
     if inputs:
-        _heatmap(middle, inputs, times, zero, recipe.wavelengths_aa)
+        _heatmap(middle, drawn, inputs.fit, recipe.wavelengths_aa)
     else:
-        _say(middle, f"No heatmap: {str(prepared).replace('_', ' ')}")
+        say(middle, f"No heatmap: {str(prepared).replace('_', ' ')}")
     _probabilities(bottom, history, zero)
     for axes in (top, bottom):
         if axes.get_legend_handles_labels()[0]:
@@ -81,78 +93,31 @@ def draw_object(
     figure.align_ylabels()
 
 
-def _say(axes: Axes, text: str) -> None:
-    axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes, color="#555555")
-    axes.set_yticks([])
+def _with_limits_as_given(cleaned: LightCurve, measured: LightCurve) -> LightCurve:
+    """The fit doubts a limit by widening its error, which would draw it at another depth."""
+    is_limit = (cleaned.flux_njy == 0) & ~cleaned.detected
+    given = measured[(measured.flux_njy == 0) & np.isin(measured.mjd, cleaned.mjd[is_limit])]
+    return cleaned[~is_limit].merged(given)
 
 
-def _magnitude(flux_njy: Floats) -> Floats:
-    return np.asarray(NJY_ZERO_POINT - 2.5 * np.log10(np.maximum(flux_njy, 1e-3)))
+def _is_observed(times: Floats, curve: LightCurve) -> Floats:
+    bounds = np.concatenate([[-np.inf], curve.mjd, [np.inf]])
+    after = bounds.searchsorted(times)
+    days = np.minimum(times - bounds[after - 1], bounds[after] - times)
+    return np.where(days < UNOBSERVED_DAYS, 1.0, np.nan)
 
 
-def _light_curve(
-    axes: Axes,
-    curve: LightCurve,
-    zero: float,
-    inputs: Inputs | None,
-    times: Floats,
-    magnitudes: bool,
-) -> None:
-    scale = _magnitude if magnitudes else np.asarray
-    bands, sizes = np.unique(curve.wavelength_aa, return_counts=True)
-    bands = np.sort(bands[np.argsort(-sizes, kind="stable")[:MAX_BANDS_DRAWN]])
-    drawn = []
-    for rank, band in enumerate(bands):
-        mjd, _, flux, err, detected = curve[curve.wavelength_aa == band].columns
-        style = band_style(band, rank)
-        is_limit = ~detected & ((flux < 3 * err) if magnitudes else (flux == 0))
-        usable = ~is_limit & ((flux > 0) | (not magnitudes))
-        bars = 1.0857 * err / np.maximum(flux, err) if magnitudes else err
-        for keep, look in (
-            (usable & detected, {"label": band_name(band)}),
-            (usable & ~detected, {"mfc": "white", "alpha": 0.55}),
-        ):
-            axes.errorbar(
-                mjd[keep] - zero,
-                scale(flux[keep]),
-                bars[keep],
-                ls="",
-                ms=4.5,
-                lw=0.8,
-                **style,
-                **look,
-            )
-        limits = scale(DETECTION_SNR * err[is_limit])
-        axes.plot(mjd[is_limit] - zero, limits, ls="", marker=11, alpha=0.5, color=style["color"])
-        drawn += [*scale(flux[usable]), *limits]
-    if not drawn:
-        _say(axes, "No points to show")
-        return
-    extent = axes.get_ylim()
-    if inputs:
-        mean, std = inputs.fit.mean_and_std(times, bands)
-        for rank, band in enumerate(bands):
-            colour, m, s = band_style(band, rank)["color"], mean[:, rank], std[:, rank]
-            if magnitudes:  # a magnitude means nothing where the flux could be zero
-                m = np.where(m > 1.5 * s, m, np.nan)
-            axes.plot(times - zero, scale(m), color=colour, lw=1.2)
-            axes.fill_between(
-                times - zero, scale(m - s), scale(m + s), color=colour, alpha=0.12, lw=0
-            )
-    if magnitudes:
-        axes.set(ylim=(max(drawn) + 0.4, min(drawn) - 0.4), ylabel="AB magnitude")
-    else:
-        axes.set(ylim=(extent[0], extent[1] + 0.08 * np.ptp(extent)), ylabel="Flux (µJy)")
-        axes.yaxis.set_major_formatter(lambda value, _: f"{value / 1000:g}")
-        axes.axhline(0, color="#bbbbbb", lw=0.6, zorder=0)
-
-
-def _heatmap(axes: Axes, inputs: Inputs, times: Floats, zero: float, grid_aa: Floats) -> None:
-    wavelengths = np.linspace(grid_aa.min(), grid_aa.max(), 40)
-    flux = inputs.fit.mean(times, wavelengths)
-    flux = flux / max(np.abs(flux).max(), 1e-30)
-    extent = times[0] - zero - 0.01, times[-1] - zero + 0.01, wavelengths[0], wavelengths[-1]
-    lowest = -1 if flux.min() < -0.3 else 0
+def _heatmap(axes: Axes, drawn: Drawn, fit: Fit, grid_aa: Floats) -> None:
+    wavelengths, days = (
+        np.linspace(grid_aa.min(), grid_aa.max(), 40),
+        drawn.fit_mjd - drawn.zero_mjd,
+    )
+    flux = fit.mean(drawn.fit_mjd, wavelengths)
+    flux = (
+        flux / np.abs(flux[drawn.is_observed > 0]).max(initial=1e-30) * drawn.is_observed[:, None]
+    )
+    extent = days[0] - 0.01, days[-1] + 0.01, wavelengths[0], wavelengths[-1]
+    lowest = -1 if (flux < -0.3).any() else 0
     image = axes.imshow(
         flux.T, "cividis", aspect="auto", origin="lower", extent=extent, vmin=lowest, vmax=1
     )
@@ -169,7 +134,7 @@ def _probabilities(axes: Axes, history: History, zero: float) -> None:
     by_time = {h["mjd"]: h["probabilities"] for h in history if h["model"] == latest["model"]}
     answers = sorted((mjd, odds) for mjd, odds in by_time.items() if odds)
     if not answers:
-        _say(axes, f"Not classified: {latest['status'].replace('_', ' ')}")
+        say(axes, f"Not classified: {latest['status'].replace('_', ' ')}")
         return
     days = [mjd - zero for mjd, _ in answers]
     for rank, name in enumerate(in_usual_order(answers[-1][1])):

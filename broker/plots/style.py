@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from broker.base.errors import FluxbrokerError
@@ -54,3 +55,8 @@ def save(figure: Figure, path: Path, dpi: int = 110) -> None:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise FluxbrokerError(f"cannot write {path}: {cause}") from None
+
+
+def say(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes, color="#555555")
+    axes.set_yticks([])

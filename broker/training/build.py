@@ -1,133 +1,162 @@
-"""Train one shipped model, score it on the test splits, and write the scores where they belong."""
+"""Train the shipped models, score them on the test splits, and write the scores out."""
 
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from broker.base import markdown
-from broker.classifier.classes import OTHER
-from broker.classifier.model import Model, model_folder
-from broker.context.record import Context
+from broker.classifier.choice import Classifier
+from broker.classifier.model import Model
+from broker.context.record import FROM_USER
 from broker.training import shipped
-from broker.training.augment.simulate import PlasticcSimulator, ZtfSimulator
+from broker.training.augment.simulate import PlasticcSimulator
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, without_redshifts
+from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Run
 from broker.training.paper.models import PaperTraining
-from broker.training.score import baseline, evaluation, plasticc_scores, report
+from broker.training.score import baseline, evaluation, plasticc_scores, real_sky, report
 from broker.training.score.evaluation import Predictor, Scores, cases
+from broker.training.score.plasticc_scores import EVEN_PRIOR
 
 BASELINE_EXAMPLES = 100_000
 
 
-def build(name: str, data: Datasets, run: Run, output: Path, pages: Path | None) -> str:
-    """Returns the scores as text."""
-    folder = output / name
-    _train(name, data, run, folder)
-    model = Model(folder)
-    run.say(f"{name}: scoring")
-    scores = _SCORERS[name](model, data)
-    model.card.model_copy(update={"scores": scores}).write(folder)
-    shares = [[f"{share:.2f}" for share in model.card.prior.values()]]
-    tables = {"prior": markdown.table(model.classes, shares), "scores": report.table(scores)}
-    if name == "lsst":
-        tables["surveys"] = report.robustness_table({k: s["surveys"] for k, s in scores.items()})
-        if baseline.is_available():
-            tables["baseline"] = report.table(
-                run.step("baseline", data.plasticc, data.wfd).result(
-                    lambda: _score_baseline(data, run)
-                )
-            )
-        else:
-            run.say("no baseline: it needs the `peers` extra")
-    if pages:
-        for title, text in tables.items():
-            markdown.fill(pages / f"{name}.md", title, text)
-        report.plot(scores, pages / f"{name}.png")
-    return (
-        "\n\n".join(f"{name}: {title}\n{text}" for title, text in tables.items())
-        + f"\n\nWrote {folder}"
-    )
+@dataclass(frozen=True)
+class Build:
+    data: Datasets
+    run: Run
+    output: Path  # each model gets a folder in this one
+    pages: Path | None
 
-
-def _train(name: str, data: Datasets, run: Run, folder: Path) -> None:
-    if name == "catalog":
-        PaperTraining(data, run).write_catalog_model(folder)
-    elif name == "paper":
-        PaperTraining(data, run).write_paper_model(folder)
-    elif name == "lsst":
-        shipped.write_lsst_model(data, run, folder)
-    else:
-        rebuilt = folder.with_name("lsst")
-        shipped.write_ztf_model(
-            data, run, folder, rebuilt if rebuilt.is_dir() else model_folder("lsst")
-        )
-
-
-def _score_catalog(model: Model, data: Datasets) -> Scores:
-    test, predictor = data.catalog.test, Predictor.of(model)
-    kinds = {
-        f"{kind} labels": [i for i in test if i.kind == kind]
-        for kind in ("spectroscopic", "photometric")
-    }
-    return {
-        name: {"whole": predictor.summary(own)} for name, own in ({"all": test} | kinds).items()
-    }
-
-
-def _plasticc_cases(
-    model: Model, data: Datasets
-) -> dict[str, tuple[list[Labelled], list[Labelled]]]:
-    wfd = cases(model, data.wfd.test)
-    return {
-        name: (list(own), list(wfd[name])) for name, own in cases(model, data.plasticc.test).items()
-    }
-
-
-def _score_paper(model: Model, data: Datasets) -> Scores:
-    sets = _plasticc_cases(model, data).items()
-    return {name: plasticc_scores.whole_curves(Predictor.of(model), *own) for name, own in sets}
-
-
-def _score_lsst(model: Model, data: Datasets) -> Scores:
-    predictor = Predictor.of(model)
-    return {
-        name: plasticc_scores.as_a_stream(predictor, plasticc, wfd)
-        | {"surveys": plasticc_scores.in_other_surveys(predictor, plasticc)}
-        for name, (plasticc, wfd) in _plasticc_cases(model, data).items()
-    }
-
-
-def _score_baseline(data: Datasets, run: Run) -> Scores:
-    simulator = PlasticcSimulator(data.plasticc.train, data.wfd.train)
-    objects, count = [*data.plasticc.train, *data.wfd.train], run.scaled(BASELINE_EXAMPLES)
-    trees = baseline.train_baseline(objects, simulator, shipped.LSST_PRIOR, count, run.seed)
-    tests = data.plasticc.test, data.wfd.test
-    return {
-        "with redshift": plasticc_scores.as_a_stream(trees, *tests),
-        "without redshift": plasticc_scores.as_a_stream(trees, *map(without_redshifts, tests)),
-    }
-
-
-def _score_ztf(model: Model, data: Datasets) -> Scores:
-    """There are no real non-supernovae to test on, so PLAsTiCC's test objects stand in for them."""
-    rng, simulator = np.random.default_rng(0), ZtfSimulator(data.plasticc.test, data.ztf.test)
-    drawn = filter(None, (simulator.draw(OTHER, rng) for _ in range(1_500)))
-    others = [Labelled("", OTHER, curve, Context(redshift=z)) for curve, z in drawn]
-    scores, predictor = {}, Predictor.of(model)
-    for name, own in cases(model, [*data.ztf.test, *others]).items():
-        scores[name] = {
-            "whole": predictor.summary(own, predictor.supernovae),
-            "by_day": evaluation.by_day(predictor, own),
-            "calibration": evaluation.calibration(predictor, own),
-            **evaluation.side_errors(predictor, own),
+    def catalog(self) -> None:
+        PaperTraining(self.data, self.run).write_catalog_model(self.output / "catalog")
+        model, test = Model(self.output / "catalog"), self.data.catalog.test
+        parts = {"all": test} | {
+            f"{kind} labels": [item for item in test if item.kind == kind]
+            for kind in ("spectroscopic", "photometric")
         }
-    return scores
+        summary = Predictor.of(model).summary
+        self._report("catalog", {name: {"whole": summary(own)} for name, own in parts.items()})
+
+    def paper(self) -> None:
+        PaperTraining(self.data, self.run).write_paper_model(self.output / "paper")
+        model = Model(self.output / "paper")
+        scores = {
+            name: plasticc_scores.whole_curves(Predictor.of(model), plasticc, wfd)
+            for name, (plasticc, wfd) in self._plasticc_cases(model).items()
+        }
+        self._report("paper", scores)
+
+    def live(self, *, compare: bool) -> None:
+        """`lsst` and `ztf`, which share a network."""
+        training = shipped.SkyTraining(self.data, self.run)
+        seeds = range(shipped.SEEDS)
+        members = [training.member(i, pretrained=shipped.PRETRAINED) for i in seeds]
+        self._write_live(training, members, self.output)
+        self.run.say("scoring")
+        self._table("lsst", "sky", report.sky_table(self._on_the_sky(self.output)))
+        self._score_on_plasticc()
+        self._score_on_ztf()
+        if compare:
+            self._compare(training)
+
+    def _write_live(
+        self, training: shipped.SkyTraining, members: list[KerasModel], home: Path
+    ) -> None:
+        training.write_lsst_model(home / "lsst", members)
+        shipped.write_ztf_model(home / "ztf", home / "lsst")
+
+    def _on_the_sky(self, home: Path) -> list[real_sky.Score]:
+        default = Predictor.of(Classifier(home=home), shipped.ZTF_PRIOR)
+        even = Predictor.of(Model(home / "lsst", prior=EVEN_PRIOR), EVEN_PRIOR)
+        return list(real_sky.scores(default, even, self.data, "test"))
+
+    def _compare(self, training: shipped.SkyTraining) -> None:
+        """Each seed alone, with the paper's pretraining and without, and the trees."""
+        columns: dict[str, list[list[real_sky.Score]]] = {"Pretrained": [], "Afresh": []}
+        for name, by_seed in columns.items():
+            for index in range(shipped.SEEDS):
+                member = training.member(index, pretrained=name == "Pretrained")
+                with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
+                    self._write_live(training, [member], Path(scratch))
+                    loss = training.training.calibrated([member])[0]
+                    validation = real_sky.Score("Validation loss (lower is better)", loss, 0)
+                    by_seed.append([validation, *self._on_the_sky(Path(scratch))])
+        self._table("lsst", "seeds", report.seeds_table(columns))
+        if baseline.is_available():
+            step = self.run.step("baseline", self.data.plasticc, self.data.wfd)
+            self._table("lsst", "baseline", report.table(step.result(self._score_baseline)))
+        else:
+            self.run.say("no baseline: it needs the `peers` extra")
+
+    def _score_on_plasticc(self) -> None:
+        model = Model(self.output / "lsst", prior=EVEN_PRIOR)
+        predictor = Predictor.of(model, EVEN_PRIOR)
+        scores = {
+            name: plasticc_scores.as_a_stream(predictor, plasticc, wfd)
+            | {"surveys": plasticc_scores.in_other_surveys(predictor, plasticc)}
+            for name, (plasticc, wfd) in self._plasticc_cases(model).items()
+        }
+        self._report("lsst", scores)
+        by_survey = {name: own["surveys"] for name, own in scores.items()}
+        self._table("lsst", "surveys", report.robustness_table(by_survey))
+
+    def _score_on_ztf(self) -> None:
+        predictor, real = Predictor.of(Model(self.output / "ztf")), self.data.real
+        others = [item for item in real_sky.coarse(real.alerts.test) if item.label == "other"]
+        placed = [*real_sky.coarse(real.ztf.test), *real_sky.without_entries(others)]
+        scores = {
+            name: {
+                "whole": predictor.summary(own, real_sky.FOUR_CLASSES),
+                "by_day": evaluation.by_day(predictor, own, real_sky.FOUR_CLASSES),
+                "calibration": evaluation.calibration(predictor, own, real_sky.WITH_OTHER),
+                **evaluation.side_errors(predictor, own),
+            }
+            for name, own in {
+                "with spectroscopic redshift": list(map(_with_true_redshift, placed)),
+                "with position only": placed,
+            }.items()
+        }
+        self._report("ztf", scores)
+
+    def _score_baseline(self) -> Scores:
+        data = self.data
+        simulator = PlasticcSimulator(data.plasticc.train, data.wfd.train)
+        objects, count = [*data.plasticc.train, *data.wfd.train], self.run.scaled(BASELINE_EXAMPLES)
+        trees = baseline.train_baseline(objects, simulator, EVEN_PRIOR, count, self.run.seed)
+        tests = data.plasticc.test, data.wfd.test
+        return {
+            "with redshift": plasticc_scores.as_a_stream(trees, *tests),
+            "without redshift": plasticc_scores.as_a_stream(trees, *map(without_redshifts, tests)),
+        }
+
+    def _plasticc_cases(
+        self, model: Model
+    ) -> dict[str, tuple[Sequence[Labelled], Sequence[Labelled]]]:
+        plasticc, wfd = cases(model, self.data.plasticc.test), cases(model, self.data.wfd.test)
+        return {name: (own, wfd[name]) for name, own in plasticc.items()}
+
+    def _report(self, name: str, scores: Scores) -> None:
+        folder = self.output / name
+        card = Model(folder).card.model_copy(update={"scores": scores})
+        card.write(folder)
+        shares = [f"{card.prior[label]:.3f}" for label in card.classes]
+        self._table(name, "prior", markdown.table(card.classes, [shares]))
+        self._table(name, "scores", report.table(scores))
+        if self.pages:
+            report.plot(scores, self.pages / f"{name}.png")
+        print(f"Wrote {folder}\n")
+
+    def _table(self, name: str, title: str, text: str) -> None:
+        print(f"{name}: {title}\n{text}\n", flush=True)
+        if self.pages:
+            markdown.fill(self.pages / f"{name}.md", title, text)
 
 
-_SCORERS = {
-    "catalog": _score_catalog,
-    "paper": _score_paper,
-    "lsst": _score_lsst,
-    "ztf": _score_ztf,
-}
+def _with_true_redshift(item: Labelled) -> Labelled:
+    if item.true_redshift is None:
+        return item
+    context = replace(item.context, redshift=item.true_redshift, redshift_source=FROM_USER)
+    return replace(item, context=context)

@@ -1,108 +1,126 @@
-"""The recipes of the two live models that ship: `lsst`, and `ztf`, which starts from it."""
+"""The live network that ships, and the two models that serve it: `lsst` and `ztf`."""
 
+import shutil
+from functools import cached_property
 from pathlib import Path
 
-from broker.classifier.classes import CLASSES
+from broker.classifier import features
+from broker.classifier.card import Card
+from broker.classifier.classes import CLASSES, OTHER, OTHER_KINDS, SUPERNOVA_CLASSES
 from broker.classifier.live import LiveRecipe
 from broker.training.augment.examples import Plan, at_alerts, draw
-from broker.training.augment.simulate import PlasticcSimulator, RealSimulator, ZtfSimulator
+from broker.training.augment.population import with_forced
+from broker.training.augment.simulate import RealSimulator
+from broker.training.augment.sky import SkySimulator
 from broker.training.data.datasets import Datasets
-from broker.training.data.samples import Batch, Split
+from broker.training.data.samples import Batch, Part
 from broker.training.fit import live
 from broker.training.fit.fitting import fit
+from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Run
 
-RECIPE = LiveRecipe()
-ZTF_RECIPE = LiveRecipe(doubt_limits=True)
+RECIPE = LiveRecipe(noise_floor=0.02, clean=True, features=features.NAMES)
+OUTPUTS = [*SUPERNOVA_CLASSES, *OTHER_KINDS]
+SEEDS = 3  # a network for each; their logits are averaged
+N_EXAMPLES, N_STEPS = 1_200_000, 30_000
+N_REAL_EXAMPLES, N_REAL_STEPS = 100_000, 2_000
+PRETRAINED = True  # the better schedule, by `train --compare`
+SHALLOW_MAGNITUDE = 21.5
 
-# Each prior lies between the sky's mix, which would bury the rare classes, and a flat one.
-LSST_PRIOR = dict(zip(CLASSES, (0.13, 0.10, 0.10, 0.11, 0.12, 0.09, 0.35), strict=True))
-ZTF_PRIOR = {"Ia": 0.42, "Ibc": 0.08, "II": 0.17, "SLSN-I": 0.03, "other": 0.30}
+# docs/models/lsst.md gives the sources of these mixes.
+_OTHER_KINDS = {"star": 0.17, "AGN": 0.11, "TDE": 0.02, "artefact": 0.05}
+_DEEP = {"Ia": 55.8, "Iax": 2.1, "Ia-91bg": 1.4, "Ibc": 5.9, "II": 33.6, "SLSN-I": 1.2}
+_SHALLOW = {"Ia": 70.0, "Iax": 0.4, "Ia-91bg": 0.8, "Ibc": 6.0, "II": 21.4, "SLSN-I": 1.4}
 
-# How often each class is drawn as an example.
-_PLASTICC_MIX = dict(zip(CLASSES, (0.22, 0.10, 0.08, 0.14, 0.22, 0.06, 0.18), strict=True))
-_CATALOG_MIX = {"Ia": 0.16, "II": 0.14, "Ibc": 0.06}
-_ZTF_MIX = {"Ia": 0.24, "II": 0.20, "Ibc": 0.13, "SLSN-I": 0.05}
-_ZTF_LIKE_MIX = {"Ia": 0.04, "II": 0.05, "Ibc": 0.05, "SLSN-I": 0.04, "other": 0.20}
-
-
-def _sizes(split: Split) -> dict[str, int]:
-    return {"train": len(split.train), "validation": len(split.validation)}
+# How often each is drawn as an example.
+_DRAWN = {"Ia": 21, "Iax": 5, "Ia-91bg": 4, "Ibc": 13, "II": 20, "SLSN-I": 5}
+_DRAWN |= {"star": 13, "AGN": 10, "TDE": 5, "artefact": 4}
+_DRAWN_TO_PRETRAIN = {"Ia": 4, "II": 3.5, "Ibc": 2, "SLSN-I": 0.5}
 
 
-def write_lsst_model(data: Datasets, run: Run, folder: Path) -> None:
-    def real_examples() -> Batch:
-        catalog, ztf = map(RealSimulator, data.real_for_training)
-        plan = Plan(RECIPE, CLASSES, [(catalog, _CATALOG_MIX), (ztf, _ZTF_MIX)])
-        return draw(plan, run.scaled(50_000), run.seed, run.workers)
+def _prior(supernovae: dict[str, float]) -> dict[str, float]:
+    other = sum(_OTHER_KINDS.values())
+    scale = (1 - other) / sum(supernovae.values())
+    shares = {name: scale * share for name, share in supernovae.items()} | {OTHER: other}
+    return {name: round(share, 4) for name, share in shares.items()}
 
-    def simulated_examples() -> Batch:
-        simulator = PlasticcSimulator(data.plasticc.train, data.wfd.train)
-        plan = Plan(RECIPE, CLASSES, [(simulator, _PLASTICC_MIX)])
-        return draw(plan, run.scaled(700_000), run.seed + 1, run.workers)
 
-    def pretrained(index: int) -> live.Start:
-        seed = 1000 * run.seed + 100 + index
-        network = live.new_network(real, len(CLASSES), seed)
-        schedule = live.schedule(RECIPE, run.scaled(800), 2e-3)
-        weights = run.step(f"lsst-real-{index}", real).arrays(
-            lambda: fit(network, real, schedule, seed)
-        )
-        return live.Start(weights, CLASSES)
+LSST_PRIOR, ZTF_PRIOR = _prior(_DEEP), _prior(_SHALLOW)
+MIX = {name: (LSST_PRIOR | _OTHER_KINDS)[name] for name in OUTPUTS}
 
-    real = run.step("lsst-real", data.real_for_training).batch(real_examples)
-    # Real supernovae stay among the examples, so that the simulation does not overwrite them.
-    examples = Batch.joined(
-        [
-            run.step("lsst-simulated", data.plasticc.train, data.wfd.train).batch(
-                simulated_examples
+
+class SkyTraining:
+    def __init__(self, data: Datasets, run: Run) -> None:
+        self.data, self.run = data, run
+
+    def _drawn(self, part: Part, count: int, seed: int) -> Batch:
+        plan = Plan(RECIPE, OUTPUTS, [(SkySimulator(self.data, part), _DRAWN)])
+        return draw(plan, self.run.scaled(count), self.run.seed + seed, self.run.workers)
+
+    def _validation(self) -> Batch:
+        real = self.data.real
+        untouched = at_alerts([*real.ztf.validation, *real.alerts.validation], RECIPE, OUTPUTS)
+        return Batch.joined([self._drawn("validation", 20_000, seed=2), untouched])
+
+    @cached_property
+    def training(self) -> live.LiveTraining:
+        run, inputs = self.run, (self.data.real, self.data.plasticc, self.data.wfd)
+        return live.LiveTraining(
+            name="lsst",
+            run=run,
+            recipe=RECIPE,
+            mix=MIX,
+            examples=run.step("examples", inputs).batch(
+                lambda: self._drawn("train", N_EXAMPLES, 1)
             ),
-            real,
-        ]
-    )
-    validation = run.step("lsst-validation", data.plasticc.validation).batch(
-        lambda: at_alerts(data.plasticc.validation, RECIPE, CLASSES)
-    )
-    schedule = live.schedule(RECIPE, run.scaled(24_000), 2e-3)
-    catalog, ztf = data.real_for_training
-    live.LiveTraining("lsst", run, RECIPE, LSST_PRIOR, examples, validation, schedule).write(
-        folder,
-        [pretrained(index) for index in range(live.MEMBERS)],
-        description="Six supernova classes and `other`, from the second detection on.",
-        data={
-            "Open Supernova Catalog": {"train": len(catalog)},
-            "ZTF": {"train": len(ztf)},
-            "PLAsTiCC": _sizes(data.plasticc),
-            "PLAsTiCC wfd": {"train": len(data.wfd.train)},
-        },
-    )
-
-
-def write_ztf_model(data: Datasets, run: Run, folder: Path, lsst_folder: Path) -> None:
-    classes = list(ZTF_PRIOR)
-
-    def examples() -> Batch:
-        # Simulated supernovae come too, or else looking simulated would be the mark of `other`.
-        simulated = ZtfSimulator(data.plasticc.train, data.ztf.train)
-        sources = ((RealSimulator(data.ztf.train), _ZTF_MIX), (simulated, _ZTF_LIKE_MIX))
-        return draw(
-            Plan(ZTF_RECIPE, classes, sources), run.scaled(140_000), run.seed + 2, run.workers
+            validation=run.step("validation", inputs).batch(self._validation),
+            schedule=live.schedule(run.scaled(N_STEPS), 2e-3),
         )
 
-    def validation() -> Batch:
-        simulated = ZtfSimulator(data.plasticc.validation, data.ztf.validation)
-        others = draw(Plan(ZTF_RECIPE, classes, [(simulated, {"other": 1.0})]), 2_000, run.seed + 3)
-        return Batch.joined([at_alerts(data.ztf.validation, ZTF_RECIPE, classes), others])
+    @cached_property
+    def _real_supernovae(self) -> Batch:
+        real, run = self.data.real, self.run
+        objects = [*with_forced(real.catalog.train), *real.ztf.train, *real.deep_ia.train]
+        plan = Plan(RECIPE, OUTPUTS, [(RealSimulator(objects), _DRAWN_TO_PRETRAIN)])
+        step = run.step("real-supernovae", objects)
+        return step.batch(lambda: draw(plan, run.scaled(N_REAL_EXAMPLES), run.seed, run.workers))
 
-    batches = (
-        run.step("ztf-examples", data.plasticc, data.ztf).batch(examples),
-        run.step("ztf-validation", data.plasticc, data.ztf).batch(validation),
-    )
-    schedule = live.schedule(ZTF_RECIPE, run.scaled(2_700), 7e-4)
-    live.LiveTraining("ztf", run, ZTF_RECIPE, ZTF_PRIOR, *batches, schedule).write(
-        folder,
-        live.starts_from(lsst_folder),
-        default_for_bands=["ztfg", "ztfr", "ztfi"],
-        description="The lsst model, transferred to real ZTF supernovae. Its `other` is simulated.",
-        data={"ZTF": _sizes(data.ztf), "PLAsTiCC in ZTF's cadences": _sizes(data.plasticc)},
-    )
+    def _pretrained(self, index: int) -> live.Start:
+        """As in the paper: on real supernovae alone, as they were measured."""
+        real, seed = self._real_supernovae, 1000 * self.run.seed + 100 + index
+        network = live.new_network(real, len(OUTPUTS), seed)
+        schedule = live.schedule(self.run.scaled(N_REAL_STEPS), 2e-3)
+        step = self.run.step(f"pretrained-{index}", real)
+        return live.Start(step.arrays(lambda: fit(network, real, schedule, seed)), OUTPUTS)
+
+    def member(self, index: int, *, pretrained: bool) -> KerasModel:
+        return self.training.member(index, self._pretrained(index) if pretrained else None)
+
+    def write_lsst_model(self, folder: Path, members: list[KerasModel]) -> None:
+        sets = vars(self.data.real) | {"plasticc": self.data.plasticc, "wfd": self.data.wfd}
+        del sets["rubin"]
+        self.training.write(
+            folder,
+            members,
+            description="Six supernova classes and `other`, in any bands, from the second "
+            "detection on. Its prior is a deep survey's.",
+            classes=CLASSES,
+            prior=LSST_PRIOR,
+            outputs=MIX,
+            data={
+                n: {"train": len(s.train), "validation": len(s.validation)} for n, s in sets.items()
+            },
+        )
+
+
+def write_ztf_model(folder: Path, lsst_folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(lsst_folder / live.NETWORK_FILE, folder / live.NETWORK_FILE)
+    changes = {
+        "name": "ztf",
+        "description": "The network of `lsst`, under the prior of a shallow survey.",
+        "prior": ZTF_PRIOR,
+        "default_to_magnitude": SHALLOW_MAGNITUDE,
+        "scores": {},
+    }
+    Card.read(lsst_folder).model_copy(update=changes).write(folder)

@@ -3,12 +3,14 @@
 import re
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.card import CARD_FILE, NAME_PATTERN
+from broker.classifier.choice import default_recipe
 from broker.classifier.classes import in_usual_order
 from broker.classifier.live import LiveRecipe
 from broker.classifier.model import model_folder
@@ -48,12 +50,13 @@ def split(objects: list[Labelled], seed: int) -> Split:
 
 def _recipe_for(objects: list[Labelled]) -> LiveRecipe:
     """LSST's grid, which the weights know, widened if much of the data lies outside it."""
+    recipe = default_recipe()
     wavelengths = np.concatenate([item.curve.wavelength_aa for item in objects])
     low, high = np.percentile(wavelengths, [2, 98])
     if low > 0.9 * LSST_AA[0] and high < 1.1 * LSST_AA[-1]:
-        return LiveRecipe(doubt_limits=True)
+        return recipe
     grid = np.geomspace(min(low, LSST_AA[0]), max(high, LSST_AA[-1]), len(LSST_AA))
-    return LiveRecipe(tuple(grid.round().tolist()), doubt_limits=True)
+    return replace(recipe, bands_aa=tuple(grid.round().tolist()))
 
 
 def transfer(
@@ -80,11 +83,23 @@ def transfer(
         run.say(f"drawing {count:,} examples from {len(train):,} objects")
         mix = {label: share**0.5 for label, share in prior.items()}
         examples = draw(Plan(recipe, classes, [(RealSimulator(train), mix)]), count, seed, workers)
-        schedule = live.schedule(recipe, max(count // 50, 2), 7e-4)
+        schedule = live.schedule(max(count // 50, 2), 7e-4)
         validation = at_alerts(held, recipe, classes)
-        live.LiveTraining(f"user-{name}", run, recipe, prior, examples, validation, schedule).write(
+        training = live.LiveTraining(
+            name=f"user-{name}",
+            run=run,
+            recipe=recipe,
+            mix=prior,
+            examples=examples,
+            validation=validation,
+            schedule=schedule,
+        )
+        starts = live.starts_from(model_folder("lsst"))
+        training.write(
             folder,
-            live.starts_from(model_folder("lsst")),
+            [training.member(index, start) for index, start in enumerate(starts)],
+            classes=classes,
+            prior=prior,
             redshift=has_redshifts,
             description="The lsst model, transferred to a user's labelled light curves.",
             data={"labelled objects": {"train": len(train), "validation": len(held)}},

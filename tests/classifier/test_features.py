@@ -4,7 +4,8 @@ from typing import NamedTuple
 import pytest
 
 from broker.classifier import features
-from broker.classifier.live import FORMAT_1_FEATURES, LiveRecipe
+from broker.classifier.format_1 import FORMAT_1_FEATURES
+from broker.classifier.live import LiveRecipe
 from broker.context.record import Context
 from broker.gp.compiled import CompiledFit
 from tests.support import curve_of

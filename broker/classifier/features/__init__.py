@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from broker.base.arrays import Floats
-from broker.classifier.features import distance, history, shape
+from broker.classifier.features import distance, history, repairs, shape, surroundings
 from broker.classifier.features.evidence import Evidence
 
 # Each function gives a NamedTuple, whose fields are the features' names.
@@ -18,6 +18,8 @@ GROUPS: dict[Callable[[Evidence], Sequence[float]], Any] = {
     distance.measure: distance.Distance,
     shape.measure: shape.Shape,
     history.measure: history.History,
+    repairs.measure: repairs.Repairs,
+    surroundings.measure: surroundings.Surroundings,
 }
 NAMES = tuple(name for group in GROUPS.values() for name in group._fields)
 

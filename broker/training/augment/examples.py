@@ -13,9 +13,7 @@ from broker.classifier.answer import Status
 from broker.classifier.inputs import Inputs
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
-from broker.context.record import Context
 from broker.gp.compiled import CompiledFit
-from broker.training.augment import degrade
 from broker.training.augment.simulate import Simulator
 from broker.training.data.samples import Batch, Labelled
 
@@ -44,10 +42,7 @@ class Plan:
         for _ in range(MAX_TRIES):
             if (example := simulator.draw(label, rng)) is None:
                 continue
-            curve = example.curve
-            if isinstance(self.recipe, LiveRecipe):
-                curve = degrade.as_streamed(curve, rng)
-            inputs = self.recipe.prepare(curve, Context(redshift=example.redshift), CompiledFit)
+            inputs = self.recipe.prepare(example.curve, example.context, CompiledFit)
             if not isinstance(inputs, Status):
                 return inputs
         raise FluxbrokerError(f"no object of class {label} has enough detections to learn from")

@@ -34,6 +34,7 @@ class Source:
     trusted: Bools  # by day
     depth_njy: Floats  # the usual error, by LSST band
     blue_ratio: float  # u over g at the peak
+    reach_aa: tuple[float, float] = (0.0, math.inf)  # where its bands say something
 
     @classmethod
     def of(cls, item: Labelled) -> Self:
@@ -57,14 +58,14 @@ class Source:
         depth = [np.median(err[band == b] if b in band else err) for b in range(len(_BANDS))]
         u, g = np.sinh(surface[int(mjd[peak] - mjd[0]), :2])
         return cls(
-            item,
-            float(mjd[peak]),
-            float(np.max(np.abs(flux) / err)),
-            softening,
-            surface.astype(np.float32),
-            near | (quiet[before] & quiet[after]),
-            np.array(depth),
-            float(np.clip(u / g, 0.15, 1.0)) if g else 1.0,
+            item=item,
+            peak_mjd=float(mjd[peak]),
+            peak_snr=float(np.max(np.abs(flux) / err)),
+            softening_njy=softening,
+            surface=surface.astype(np.float32),
+            trusted=near | (quiet[before] & quiet[after]),
+            depth_njy=np.array(depth),
+            blue_ratio=float(np.clip(u / g, 0.15, 1.0)) if g else 1.0,
         )
 
     def day_of(self, mjd: Floats) -> Floats:
@@ -137,6 +138,8 @@ def at_other_times(
     peak_mjd = rng.choice(cadence.mjd) + rng.uniform(-10, 10)
     own_mjd = source.peak_mjd + (cadence.mjd - peak_mjd) / move.stretch
     keep = source.trusted[source.day_of(own_mjd).round().astype(int)] | erratic
+    own_aa = cadence.wavelength_aa / move.stretch
+    keep &= (own_aa > source.reach_aa[0]) & (own_aa < source.reach_aa[1])
     mjd, wavelength, _, sky, _ = cadence[keep].columns
     if erratic:
         order = np.argsort(own.wavelength_aa, kind="stable")

@@ -18,9 +18,9 @@ from broker.context.angles import from_sexagesimal
 from broker.context.record import Context
 from broker.photometry.bands import BY_NAME, Band
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import flux_from_magnitudes
+from broker.photometry.units import DETECTION_SNR, flux_from_magnitudes, njy_per_count
 from broker.training.data.samples import Labelled, Split, take_fraction
-from broker.training.data.sky import near
+from broker.training.data.twins import near
 
 CLASSES = ["Ia", "Ibc", "II"]
 SPLIT_SEED = 2023  # fixed, so that every model and training seed shares one test split
@@ -109,6 +109,21 @@ def _ab_offset(row: Record, band: Band) -> float:
     return (band.ab_minus_vega or 0.0) if is_vega else 0.0
 
 
+def forced_curve_of(record: Record) -> LightCurve:
+    """SDSS-II's and Pan-STARRS's fluxes, which the catalogue keeps even where it says "limit"."""
+    rows = []
+    for row in record.get("photometry", []):
+        if "countrate" in row:
+            column, scale = "countrate", float(njy_per_count(_number(row.get("zeropoint"))))
+        else:
+            column, scale = "fluxdensity", 1e3 if row.get("u_fluxdensity") == "μJy" else math.nan
+        if column in row and (band := _band_of(row)):
+            flux, err = (scale * _number(row.get(key)) for key in (column, f"e_{column}"))
+            is_detected = abs(flux) > DETECTION_SNR * err
+            rows.append((_number(row.get("time")), band.wavelength_aa, flux, err, is_detected))
+    return LightCurve.of(*np.array(rows).reshape(-1, 5).T)
+
+
 def curve_of(record: Record) -> LightCurve:
     """The real detections in known bands, as AB fluxes."""
     rows = []
@@ -167,7 +182,16 @@ def read_catalog(path: Path) -> list[Labelled]:
             (label, kind), context = typed, _context(record)
             aliases = tuple(claim["value"] for claim in _claims(record, "alias", "aliases"))
             objects.append(
-                Labelled(name, label, curve, context, context.redshift, kind=kind, aliases=aliases)
+                Labelled(
+                    name,
+                    label,
+                    curve,
+                    context,
+                    context.redshift,
+                    kind=kind,
+                    aliases=aliases,
+                    forced=forced_curve_of(record),
+                )
             )
     if not objects:
         raise FluxbrokerError(f"{path} holds no supernova that passes the cuts")

@@ -2,15 +2,19 @@
 
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from broker.context.sky import Sky
 from broker.training.data.catalog import read_catalog, split_catalog
 from broker.training.data.download import plasticc_sample
 from broker.training.data.labelled import read_labelled
 from broker.training.data.plasticc import read_plasticc
-from broker.training.data.samples import Labelled, Split, take_fraction
+from broker.training.data.real_sky import read_set, with_subtypes
+from broker.training.data.samples import Labelled, Split, take_fraction, without_redshifts
 from broker.training.data.truth import in_test_split, in_wfd_test_split
+from broker.training.data.twins import apart_from
 
 VALIDATION_FRACTION = 0.15
 SPLIT_SEED = 2018
@@ -24,6 +28,29 @@ def _split_by_id(objects: list[Labelled], is_test: Callable[[str], bool], fracti
     rest = [item for item in objects if not is_test(item.object_id)]
     validation, train = take_fraction(rest, fraction, SPLIT_SEED)
     return Split(train, validation, [item for item in objects if is_test(item.object_id)])
+
+
+def _split_by_checksum(objects: list[Labelled]) -> Split:
+    """A fifth to test on, as for ZTF's supernovae, and a seventh of the rest to validate on."""
+    split = Split([], [], [])
+    for item in objects:
+        if in_ztf_test_split(item.object_id):
+            split.test.append(item)
+        elif zlib.crc32(item.object_id.encode()) % 7 == 0:
+            split.validation.append(item)
+        else:
+            split.train.append(item)
+    return split
+
+
+@dataclass(frozen=True)
+class RealSets:
+    catalog: Split
+    ztf: Split  # supernovae
+    alerts: Split  # ZTF's, of all kinds
+    variables: Split  # in total flux
+    deep_ia: Split
+    rubin: list[Labelled]  # only ever tested on
 
 
 class Datasets:
@@ -55,16 +82,33 @@ class Datasets:
         return _split_by_id(objects, in_ztf_test_split, VALIDATION_FRACTION)
 
     @cached_property
-    def real_for_training(self) -> tuple[list[Labelled], list[Labelled]]:
-        """The catalogue's and ZTF's training objects, less any that the other set holds back."""
-        held = [*self.catalog.test, *self.ztf.test, *self.ztf.validation]
-        names = {name.lower() for item in held for name in (item.object_id, *item.aliases)}
+    def real(self) -> "RealSets":
+        """With dust and hosts. No object is on two sides of the splits, under any name."""
+        folder, sky = self.folder / "sky", Sky.default()
+        ztf_metadata = self.folder / "surveys" / "ztf_metadata.csv"
+        sets = {
+            "catalog": self.catalog,
+            "ztf": self.ztf.map(lambda own: with_subtypes(own, ztf_metadata)),
+            "alerts": _split_by_checksum(read_set(folder, "ztf")),
+            "variables": _split_by_checksum(read_set(folder, "variables")),
+            "deep_ia": _split_by_checksum(read_set(folder, "deep_ia")),
+        }
+        tested = [item for split in sets.values() for item in split.test]
+        held = [*tested, *(item for split in sets.values() for item in split.validation)]
 
-        def free(objects: list[Labelled]) -> list[Labelled]:
-            return [
-                item
-                for item in objects
-                if names.isdisjoint(name.lower() for name in (item.object_id, *item.aliases))
-            ]
+        def placed(objects: list[Labelled]) -> list[Labelled]:
+            """The published redshift stays as the true one; the context has only a catalogue's."""
+            contexts = sky.complete_all([item.context for item in without_redshifts(objects)])
+            return [replace(i, context=c) for i, c in zip(objects, contexts, strict=True)]
 
-        return free(self.catalog.train), free(self.ztf.train)
+        return RealSets(
+            rubin=placed(read_set(folder, "rubin")),
+            **{
+                name: Split(
+                    train=apart_from(split.train, held),
+                    validation=apart_from(split.validation, tested),
+                    test=split.test,
+                ).map(placed)
+                for name, split in sets.items()
+            },
+        )

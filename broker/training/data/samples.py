@@ -1,9 +1,9 @@
 """Labelled objects, and the arrays that a network learns from."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from broker.base.arrays import Bools, Floats, Ints
 from broker.classifier.inputs import Inputs
 from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
+
+Part = Literal["train", "validation", "test"]
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,15 @@ class Labelled:
     true_redshift: float | None = None  # for augmentation only
     kind: str = ""  # a finer label, or how the label was found
     aliases: tuple[str, ...] = ()
+    forced: LightCurve | None = None  # the catalogue's fluxes, where `curve` has only detections
+    source: str = ""  # within its set
 
 
 def without_redshifts(objects: Sequence[Labelled]) -> list[Labelled]:
-    return [replace(item, context=replace(item.context, redshift=None)) for item in objects]
+    return [
+        replace(item, context=replace(item.context, redshift=None, redshift_source=None))
+        for item in objects
+    ]
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,12 @@ class Split:
     train: list[Labelled]
     validation: list[Labelled]
     test: list[Labelled]
+
+    def __getitem__(self, part: Part) -> list[Labelled]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}[part]
+
+    def map(self, change: Callable[[list[Labelled]], list[Labelled]]) -> "Split":
+        return Split(change(self.train), change(self.validation), change(self.test))
 
 
 def take_fraction(

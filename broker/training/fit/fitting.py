@@ -1,7 +1,7 @@
 """The training loop."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,6 @@ class Schedule:
     batch_size: int = 128
     weight_decay: float = 0.0
     class_weights: bool = False  # §4.2's N / (classes × N_j)
-    redshift_dropout: float = 0.0
-    redshift_columns: tuple[int, ...] = ()
 
     def rate_at(self, step: int) -> float:
         warm = min(1.0, (step + 1) / (0.05 * self.steps))
@@ -52,12 +50,6 @@ def balancing_weights(labels: Ints) -> Floats:
 def log_loss(labels: Ints, logits: Floats, weights: Floats) -> float:
     own = softmax(logits.astype(np.float64))[np.arange(len(labels)), labels]
     return float(-np.average(np.log(own + 1e-12), weights=weights))
-
-
-def with_zeros(batch: Batch, columns: Sequence[int]) -> Batch:
-    scalars = batch.scalars.copy()
-    scalars[:, list(columns)] = 0
-    return Batch(batch.images, scalars, batch.labels)
 
 
 def _minibatches(size: int, schedule: Schedule, rng: np.random.Generator) -> Iterator[Ints]:
@@ -103,9 +95,6 @@ def fit(
         steps = range(bounds[number], bounds[number + 1])
         for i, rows in zip(steps, _minibatches(len(train), schedule, rng), strict=False):
             part = train[rows]
-            if schedule.redshift_dropout:
-                dropped = rng.random(len(rows)) < schedule.redshift_dropout
-                part.scalars[np.ix_(dropped, np.array(schedule.redshift_columns, int))] = 0
             rate = np.array(schedule.rate_at(i), np.float32)
             step(part.images, part.scalars, part.labels, weights[rows], rate)
         score = judge(network) if judge else -number

@@ -1,6 +1,6 @@
-"""Train a live model: start from earlier weights, learn with the convolutions frozen, then all."""
+"""Train a live model: several networks, afresh or from earlier weights, then calibrated."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,49 +10,46 @@ import numpy as np
 from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
 from broker.classifier.card import Card
-from broker.classifier.features.distance import Distance
 from broker.classifier.live import LiveRecipe
 from broker.training.data.samples import Batch
 from broker.training.fit.export import export
-from broker.training.fit.fitting import Schedule, fit, log_loss, logits_of, with_zeros
+from broker.training.fit.fitting import Schedule, fit, log_loss, logits_of
 from broker.training.fit.networks import KerasModel, freeze_convolutions, live_network
 from broker.training.fit.run import Arrays, Run, load_arrays, save_arrays
 from broker.training.fit.runtime import keras
 from broker.training.score.metrics import weights_for_prior
 
-MEMBERS = 2  # networks, whose logits are averaged
 WEIGHTS_FILE = "weights.npz"  # Keras's, to transfer from; serving never reads it
+NETWORK_FILE = "network.tflite"
+TEMPERATURES = np.geomspace(0.7, 4.0, 60)
+FROZEN_STEPS = 400
 
 
 @dataclass(frozen=True)
 class Start:
-    """A network's weights, and the classes that its last layer gives."""
+    """A network's weights, and what its last layer gives."""
 
     weights: Arrays
-    classes: Sequence[str]
+    outputs: Sequence[str]
 
 
 def starts_from(folder: Path) -> list[Start]:
-    classes = Card.read(folder).classes
+    card = Card.read(folder)
     try:
         arrays = [array.astype(np.float32) for array in load_arrays(folder / WEIGHTS_FILE)]
     except (OSError, ValueError) as error:
         raise FluxbrokerError(f"cannot read {folder / WEIGHTS_FILE}: {error}") from None
-    size = len(arrays) // MEMBERS
-    return [Start(arrays[i * size : (i + 1) * size], classes) for i in range(MEMBERS)]
+    size, outputs = len(arrays) // card.training["networks"], list(card.output_shares)
+    return [Start(arrays[i : i + size], outputs) for i in range(0, len(arrays), size)]
 
 
-def schedule(recipe: LiveRecipe, steps: int, rate: float) -> Schedule:
-    rounds = min(max(steps // 300, 1), 12)
-    columns = tuple(i for i, name in enumerate(recipe.features) if name in Distance._fields)
-    return Schedule(
-        steps, rate, rounds, weight_decay=0.05, redshift_dropout=0.5, redshift_columns=columns
-    )
+def schedule(steps: int, rate: float) -> Schedule:
+    return Schedule(steps, rate, rounds=min(max(steps // 300, 1), 12), weight_decay=0.05)
 
 
-def new_network(like: Batch, n_classes: int, seed: int) -> KerasModel:
+def new_network(like: Batch, n_outputs: int, seed: int) -> KerasModel:
     keras.utils.set_random_seed(seed)
-    return live_network(like.images.shape[1:], like.scalars.shape[1], n_classes)
+    return live_network(like.images.shape[1:], like.scalars.shape[1], n_outputs)
 
 
 @dataclass(frozen=True)
@@ -60,82 +57,71 @@ class LiveTraining:
     name: str
     run: Run
     recipe: LiveRecipe
-    prior: Mapping[str, float]  # what the probabilities shall assume; its keys are the classes
+    mix: Mapping[str, float]  # what the probabilities shall assume; its keys are the outputs
     examples: Batch
     validation: Batch
     schedule: Schedule
 
     @property
-    def classes(self) -> list[str]:
-        return list(self.prior)
-
-    @property
     def _offsets(self) -> Floats:
-        """From the mix of classes among the examples to the prior."""
-        drawn = np.bincount(self.examples.labels, minlength=len(self.prior)) + 1.0
-        return np.asarray(np.log(np.array(list(self.prior.values())) / drawn * drawn.sum()))
+        """From the mix among the examples to the one that is wanted."""
+        drawn = np.bincount(self.examples.labels, minlength=len(self.mix)) + 1.0
+        return np.asarray(np.log(np.array(list(self.mix.values())) / drawn * drawn.sum()))
 
-    def _losses(self, members: Sequence[KerasModel]) -> Callable[[float], float]:
-        """The validation loss under the prior, with and without redshifts, by temperature."""
-        both = Batch.joined(
-            [self.validation, with_zeros(self.validation, self.schedule.redshift_columns)]
+    def calibrated(self, members: Sequence[KerasModel]) -> tuple[float, float]:
+        """The lowest validation loss under the wanted mix, and the temperature that gives it."""
+        logits = np.mean([logits_of(member, self.validation) for member in members], axis=0)
+        labels, offsets = self.validation.labels, self._offsets
+        weights = weights_for_prior(labels, list(self.mix.values()))
+        return min(
+            (log_loss(labels, logits / t + offsets, weights), t) for t in TEMPERATURES.tolist()
         )
-        logits = np.mean([logits_of(member, both) for member in members], axis=0)
-        weights, offsets = weights_for_prior(both.labels, list(self.prior.values())), self._offsets
-        return lambda temperature: log_loss(both.labels, logits / temperature + offsets, weights)
 
-    def member(self, index: int, start: Start) -> KerasModel:
+    def member(self, index: int, start: Start | None) -> KerasModel:
+        """One network, with its own seed. From a start, its convolutions are frozen at first."""
         seed = 1000 * self.run.seed + index
-        network = new_network(self.examples, len(self.prior), seed)
-
-        step = self.run.step(f"{self.name}-weights-{index}", self.examples, self.validation, start)
+        network = new_network(self.examples, len(self.mix), seed)
+        name = f"{self.name}-{'transferred' if start else 'afresh'}-{index}"
+        step = self.run.step(name, self.examples, self.validation, start)
 
         def judge(candidate: KerasModel) -> float:
-            losses = self._losses([candidate])
-            loss = min(map(losses, (1.0, 1.15, 1.3, 1.6, 2.0)))
-            self.run.say(
-                f"{self.name}, network {index + 1} of {MEMBERS}: validation loss {loss:.4f}"
-            )
+            loss, _ = self.calibrated([candidate])
+            self.run.say(f"{name}: validation loss {loss:.4f}")
             return loss
 
         def train() -> Arrays:
-            *_, kernel, bias = network.get_weights()
-            for i, name in enumerate(self.classes):  # a class that both know keeps its output
-                if name in start.classes:
-                    kernel[:, i] = start.weights[-2][:, start.classes.index(name)]
-            network.set_weights([*start.weights[:-2], kernel, bias])
-            freeze_convolutions(network, frozen=True)
-            frozen = replace(self.schedule, steps=min(self.schedule.steps // 4 + 1, 400), rounds=1)
-            fit(network, self.examples, frozen, seed)
-            freeze_convolutions(network, frozen=False)
+            if start is not None:
+                self._start_from(start, network, seed)
             return fit(network, self.examples, self.schedule, seed + 500, judge, step.checkpoint)
 
         network.set_weights(step.arrays(train))
         return network
 
+    def _start_from(self, start: Start, network: KerasModel, seed: int) -> None:
+        *_, kernel, bias = network.get_weights()
+        *shared, their_kernel, _ = start.weights
+        for i, name in enumerate(self.mix):  # a class that both know keeps its output
+            if name in start.outputs:
+                kernel[:, i] = their_kernel[:, start.outputs.index(name)]
+        network.set_weights([*shared, kernel, bias])
+        freeze_convolutions(network, frozen=True)
+        steps = min(self.schedule.steps // 4 + 1, FROZEN_STEPS)
+        fit(network, self.examples, replace(self.schedule, steps=steps, rounds=1), seed)
+        freeze_convolutions(network, frozen=False)
+
     def write(
-        self,
-        folder: Path,
-        starts: Sequence[Start],
-        *,
-        redshift: bool = True,
-        default_for_bands: Sequence[str] = (),
-        **fields: Any,
+        self, folder: Path, members: Sequence[KerasModel], *, redshift: bool = True, **fields: Any
     ) -> None:
-        """Train, calibrate on the validation objects, and write the model."""
-        members = [self.member(index, start) for index, start in enumerate(starts)]
-        temperature = float(min(np.geomspace(0.7, 4.0, 60), key=self._losses(members)))
-        export(members, folder / "network.tflite", self.validation, temperature, self._offsets)
+        """The members' mean, calibrated on the validation objects. `fields` go on the card."""
+        _, temperature = self.calibrated(members)
+        export(members, folder / NETWORK_FILE, self.validation, temperature, self._offsets)
         weights = [array.astype(np.float16) for member in members for array in member.get_weights()]
         save_arrays(folder / WEIGHTS_FILE, weights)
         Card(
-            default_for_bands=list(default_for_bands),
             name=self.name,
-            classes=self.classes,
-            prior=dict(self.prior),
             recipe=self.recipe,
-            network="network.tflite",
-            redshift_network="network.tflite" if redshift else None,
+            network=NETWORK_FILE,
+            redshift_network=NETWORK_FILE if redshift else None,
             training={
                 "networks": len(members),
                 "examples": len(self.examples),

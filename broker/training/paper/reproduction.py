@@ -38,19 +38,23 @@ def write_page(data: Datasets, run: Run, folder: Path) -> Path:
 
 
 def _catalogue(experiments: Experiments) -> str:
-    labels, probabilities = (
+    labels, even = (
         experiments.training.catalog_batch("test").labels,
         experiments.catalog_probabilities(),
     )
-    counts = metrics.confusion(labels, probabilities)
-    recalls = [f"{share:.0%}" for share in counts.diagonal() / counts.sum(axis=1)]
-    ours = [
-        f"{score(labels, probabilities):.3f}" for score in (metrics.hand_till_auc, metrics.macro_f1)
-    ]
-    return markdown.table(
-        ["", "AUC", "F1", *(f"{name} recall" for name in catalog.CLASSES)],
-        [["Paper", "0.859", "0.708", "92%", "26%", "89%"], ["Ours", *ours, *recalls]],
-    )
+    weighted = even * np.bincount(experiments.training.catalog_batch("train").labels)
+    rows = [["Paper", "0.859", "0.708", "92%", "26%", "89%"]]
+    for name, probabilities in (
+        ("Ours, all classes equally common", even),
+        ("Ours, under the catalogue's own mix", weighted / weighted.sum(axis=1, keepdims=True)),
+    ):
+        counts = metrics.confusion(labels, probabilities)
+        scores = (
+            score(labels, probabilities) for score in (metrics.hand_till_auc, metrics.macro_f1)
+        )
+        recalls = counts.diagonal() / counts.sum(axis=1)
+        rows.append([name, *(f"{x:.3f}" for x in scores), *(f"{x:.0%}" for x in recalls)])
+    return markdown.table(["", "AUC", "F1", *(f"{name} recall" for name in catalog.CLASSES)], rows)
 
 
 def _scores(experiments: Experiments, setup: Setup) -> tuple[float, float, float]:

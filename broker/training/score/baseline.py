@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from broker.base.arrays import Array, Floats
-from broker.context.record import NO_CONTEXT, Context
+from broker.context.record import NO_CONTEXT
 from broker.photometry.bands import LSST_AA
 from broker.photometry.cosmology import dimming
 from broker.photometry.peak import main_peak
@@ -92,7 +92,7 @@ def train_baseline(
                     "",
                     label,
                     degrade.as_streamed(drawn.curve, rng),
-                    Context(redshift=drawn.redshift),
+                    drawn.context,
                 )
             )
     examples = [

@@ -8,15 +8,17 @@ import numpy as np
 
 from broker.base.arrays import Floats, Ints
 from broker.base.errors import FluxbrokerError
+from broker.classifier.choice import Classifier
 from broker.classifier.classes import OTHER
-from broker.classifier.model import Model
+from broker.classifier.model import Model, Question
 from broker.training.data.samples import Labelled, without_redshifts
 from broker.training.score import metrics
 
 Scores = dict[str, Any]
 
 DAYS = (0, 2, 5, 10, 20, 30, 50, 100)
-MAX_ALERTS = 60_000  # for the calibration; beyond that, an even sample
+CHUNK_OBJECTS = 500
+MAX_ALERTS = 20_000  # for the calibration; beyond that, an even sample
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,22 @@ class Predictor:
     predict: Callable[[Sequence[Labelled]], Floats]  # a row of NaN for an object that it declines
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        def predict(objects: Sequence[Labelled]) -> Floats:
-            answers = (model.classify(item.curve, item.context).probabilities for item in objects)
-            blank = [np.nan] * len(model.classes)
-            rows = [list(odds.values()) if odds else blank for odds in answers]
-            return np.array(rows).reshape(len(objects), len(model.classes))
+    def of(cls, judged: Model | Classifier, prior: Mapping[str, float] | None = None) -> Self:
+        """`prior` is the one that its probabilities assume, if that is not its card's."""
+        model = judged.default if isinstance(judged, Classifier) else judged
 
-        return cls({name: model.card.prior[name] for name in model.classes}, predict)
+        def predict(objects: Sequence[Labelled]) -> Floats:
+            rows = np.full((len(objects), len(model.classes)), np.nan)
+            for start in range(0, len(objects), CHUNK_OBJECTS):
+                asked = [
+                    Question(i.curve, i.context) for i in objects[start : start + CHUNK_OBJECTS]
+                ]
+                for row, answer in enumerate(judged.classify_all(asked), start):
+                    if answer.probabilities:
+                        rows[row] = [answer.probabilities.get(name, 0.0) for name in model.classes]
+            return rows
+
+        return cls({name: (prior or model.card.prior)[name] for name in model.classes}, predict)
 
     @property
     def classes(self) -> list[str]:
@@ -75,9 +85,14 @@ def after_second_detection(objects: Sequence[Labelled], days: float) -> list[Lab
     ]
 
 
-def by_day(predictor: Predictor, objects: Sequence[Labelled]) -> dict[str, float]:
+def by_day(
+    predictor: Predictor,
+    objects: Sequence[Labelled],
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> dict[str, float]:
     """Balanced accuracy among the supernova classes, where most objects get an answer."""
-    groups = predictor.supernovae if len(predictor.supernovae) > 1 else None
+    if groups is None and len(predictor.supernovae) > 1:
+        groups = predictor.supernovae
     found = {}
     for days in DAYS:
         labels, probabilities, coverage = predictor.answered(
@@ -88,14 +103,20 @@ def by_day(predictor: Predictor, objects: Sequence[Labelled]) -> dict[str, float
     return found
 
 
-def calibration(predictor: Predictor, objects: Sequence[Labelled]) -> Scores:
+def calibration(
+    predictor: Predictor,
+    objects: Sequence[Labelled],
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> Scores:
     """Over all alerts, with each class weighted to its share of the prior."""
     alerts = [(item, mjd) for item in objects for mjd in item.curve.mjd[item.curve.detected][1:]]
     alerts = alerts[:: len(alerts) // MAX_ALERTS + 1]
     labels, probabilities, _ = predictor.answered(
-        [replace(i, curve=i.curve.until(t)) for i, t in alerts]
+        [replace(i, curve=i.curve.until(t)) for i, t in alerts], groups
     )
-    weights = metrics.weights_for_prior(labels, list(predictor.prior.values()))
+    groups = groups or {name: [name] for name in predictor.classes}
+    shares = [sum(predictor.prior[name] for name in own) for own in groups.values()]
+    weights = metrics.weights_for_prior(labels, shares)
     bins = metrics.reliability(labels, probabilities, weights)
     error = round(metrics.calibration_error(bins), 4)
     return {"alerts": len(labels), "error": error, "bins": bins.round(4).tolist()}

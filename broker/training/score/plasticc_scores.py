@@ -7,15 +7,18 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.classifier.answer import Status
+from broker.classifier.classes import CLASSES
 from broker.classifier.paper import PLASTICC_RECIPE
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
-from broker.training.augment import degrade
+from broker.training.augment import degrade, histories
 from broker.training.data.samples import Labelled
 from broker.training.score import evaluation
 from broker.training.score.evaluation import Predictor, Scores
 
 THREE_CLASSES = {"Ia": ["Ia", "Iax", "Ia-91bg"], "Ibc": ["Ibc"], "II": ["II"]}
+# Scores on PLAsTiCC are made under this prior, which gives each rare class a chance.
+EVEN_PRIOR = dict(zip(CLASSES, (0.13, 0.10, 0.10, 0.11, 0.12, 0.09, 0.35), strict=True))
 
 
 def under_paper_cuts(objects: Sequence[Labelled]) -> list[Labelled]:
@@ -68,6 +71,10 @@ def _late_history(curve: LightCurve, _: Generator) -> LightCurve:
     return curve[curve.mjd >= curve.mjd[curve.detected.argmax()]]
 
 
+def _as_rubin_sends(curve: LightCurve, _: Generator) -> LightCurve:
+    return histories.as_rubin_sends(curve) if curve.detected.sum() > 1 else curve
+
+
 CHANGES: dict[str, Callable[[LightCurve, Generator], LightCurve]] = {
     "as simulated": lambda curve, _: curve,
     "half of the nights": _half_the_nights,
@@ -75,6 +82,7 @@ CHANGES: dict[str, Callable[[LightCurve, Generator], LightCurve]] = {
     "no u or y band": lambda curve, _: curve[~np.isin(curve.wavelength_aa, LSST_AA[::5])],
     "detection at a sharp 5σ": lambda curve, _: _at_five_sigma(curve),
     "nothing before the first detection": _late_history,
+    "as Rubin sends it": _as_rubin_sends,
     "limits for forced photometry": lambda curve, _: degrade.as_limits(curve),
     "detections only": lambda curve, _: curve.detections(),
     "Milky Way dust, E(B−V) = 0.1": _dusty,

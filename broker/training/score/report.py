@@ -1,6 +1,6 @@
 """Scores as a table and as a plot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from broker.base.arrays import Array
 from broker.plots import style
 from broker.plots.scores import draw_by_day, draw_confusion, draw_reliability
 from broker.training.score.evaluation import Scores
+from broker.training.score.real_sky import Score
 
 
 def with_interval(summary: Scores, name: str) -> str:
@@ -79,6 +80,22 @@ def robustness_table(cases: Mapping[str, Scores]) -> str:
         for change in next(iter(cases.values()))
     )
     return markdown.table(header, rows)
+
+
+def sky_table(scores: Sequence[Score]) -> str:
+    rows = ([score.name, f"{score.value:.3f}", f"{score.objects:,}"] for score in scores)
+    return markdown.table(["", "Score", "Objects"], rows)
+
+
+def seeds_table(columns: Mapping[str, Sequence[Sequence[Score]]]) -> str:
+    """Each column has a list of the same scores for each seed."""
+    values = [np.array([[s.value for s in own] for own in seeds]) for seeds in columns.values()]
+    names = [score.name for score in next(iter(columns.values()))[0]]
+    rows = (
+        [name, *(f"{own[:, i].mean():.3f} ± {own[:, i].std(ddof=1):.3f}" for own in values)]
+        for i, name in enumerate(names)
+    )
+    return markdown.table(["", *columns], rows)
 
 
 def counts_of(summary: Scores) -> Array:

@@ -1,10 +1,19 @@
-"""Which bare upper limits a fit can trust."""
+"""What a model of format 1 was trained with, and so must be given. Its card does not say."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from broker.photometry.curve import LightCurve
+
+FORMAT_1_FEATURES = (
+    "has_redshift", "log_redshift", "luminosity", "time_dilation",
+    "brightness", "time_scale", "amplitude", "goodness_of_fit", "n_bands",
+    "top_snr", "rise_days", "fall_days", "days_since_peak", "active_days", "unseen_days",
+    "n_positive", "n_negative", "n_positive_outside", "n_negative_outside", "n_inside", "n_outside",
+    "scatter_outside", "top_flux_outside", "deepest_dip", "peak_over_fit",
+    "share_quiet", "share_limits", "is_one_night",
+)  # fmt: skip
 
 NEAR_DAYS = 30.0
 WIDENING = 2.5  # the error becomes half of the 5σ limit

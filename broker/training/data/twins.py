@@ -8,6 +8,8 @@ from scipy.spatial import KDTree
 from broker.base.arrays import Floats
 from broker.training.data.samples import Labelled
 
+SAME_OBJECT_ARCSEC = 3.0
+
 
 def _unit_vector(position: tuple[float, float]) -> Floats:
     ra, dec = np.radians(position)
@@ -28,4 +30,14 @@ def near(objects: Sequence[Labelled], others: Sequence[Labelled], arcsec: float)
         if item.context.position
         else []
         for item in objects
+    ]
+
+
+def apart_from(objects: Sequence[Labelled], held: Sequence[Labelled]) -> list[Labelled]:
+    """The objects that are none of those held back, by any name or by position."""
+    names = {name.lower() for item in held for name in (item.object_id, *item.aliases)}
+    return [
+        item
+        for item, twins in zip(objects, near(objects, held, SAME_OBJECT_ARCSEC), strict=True)
+        if not twins and names.isdisjoint(name.lower() for name in (item.object_id, *item.aliases))
     ]

@@ -1,0 +1,40 @@
+"""Dust, by the law of Fitzpatrick 1999 (PASP 111, 63) for R_V = 3.1."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from broker.base.arrays import Floats
+from broker.photometry.curve import LightCurve
+
+# Its spline's anchors, as Å and A / E(B−V). They are joined here by straight lines in 1 / λ, and
+# the last holds for the far ultraviolet.
+_ANCHORS = np.array(
+    [
+        (np.inf, 0.0),
+        (26_500, 0.265),
+        (12_200, 0.829),
+        (6_000, 2.688),
+        (5_470, 3.055),
+        (4_670, 3.806),
+        (4_110, 4.315),
+        (2_700, 6.265),
+        (2_600, 6.591),
+    ]
+)
+_PER_AA, _MAGNITUDES = 1 / _ANCHORS[:, 0], _ANCHORS[:, 1].copy()
+# Behind more dust than this, a source that is seen at all most likely lies in front of it.
+MOST_CORRECTED_EBV = 1.5
+
+
+def transmission(wavelength_aa: Floats, ebv: float) -> Floats:
+    return np.asarray(10.0 ** (-0.4 * ebv * np.interp(1 / wavelength_aa, _PER_AA, _MAGNITUDES)))
+
+
+def dereddened(curve: LightCurve, ebv: float | None) -> LightCurve:
+    if not ebv:
+        return curve
+    passed = transmission(curve.wavelength_aa, min(ebv, MOST_CORRECTED_EBV))
+    return replace(
+        curve, flux_njy=curve.flux_njy / passed, flux_err_njy=curve.flux_err_njy / passed
+    )

@@ -1,0 +1,129 @@
+"""Contexts for examples, borrowed from real training objects of the same class.
+
+Whether an example has a redshift, or a packet's facts, is drawn alike for every class.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from broker.classifier.classes import ARTEFACT, IA_SUBTYPES, OTHER_KINDS, TDE
+from broker.context.record import FROM_USER, NO_CONTEXT, STAR, Context
+from broker.photometry.curve import LightCurve
+from broker.training.data.real_sky import SUPERNOVA, UNLABELLED
+from broker.training.data.samples import Labelled
+
+FARTHEST_HOST = 0.15  # the default catalogue has almost no galaxy beyond this redshift
+NEIGHBOURS = 25  # a host is borrowed from among this many objects either side in redshift
+OWN_PAST_DAYS = 150.0  # a supernova that was first seen less long ago was simply seen rising
+WRONG_POOL = 0.06  # how often a packet is borrowed from any class, as the pools are small
+
+
+class _Packet(NamedTuple):
+    nearest_arcsec: float
+    star_score: float | None
+    earlier_days: float
+    sightings_per_detection: float
+
+
+def _packet_of(item: Labelled, is_transient: bool) -> _Packet | None:
+    context, seen = item.context, item.curve.mjd[item.curve.detected]
+    if not (
+        context.nearest_arcsec and context.first_seen_mjd and context.n_times_seen and len(seen)
+    ):
+        return None
+    earlier = max(float(seen[0]) - context.first_seen_mjd, 0.0)
+    if is_transient and earlier < OWN_PAST_DAYS:
+        earlier = min(earlier, 5.0)
+    return _Packet(
+        nearest_arcsec=context.nearest_arcsec,
+        star_score=context.star_score,
+        earlier_days=earlier,
+        sightings_per_detection=context.n_times_seen / len(seen),
+    )
+
+
+def _jittered(value: float, spread: float, rng: Generator) -> float:
+    return value * math.exp(rng.normal(0, spread))
+
+
+class Contexts:
+    def __init__(self, objects: Sequence[Labelled]) -> None:
+        self._packets: dict[str, list[_Packet]] = defaultdict(list)
+        self._placed: dict[str, list[Labelled]] = defaultdict(list)
+        for item in sorted(objects, key=lambda item: item.true_redshift or 0.0):
+            if item.label == UNLABELLED:
+                continue
+            group = item.label if item.label in OTHER_KINDS else SUPERNOVA
+            if packet := _packet_of(item, is_transient=group in (SUPERNOVA, TDE)):
+                self._packets[group].append(packet)
+            if item.context.position and (item.true_redshift or item.label in OTHER_KINDS):
+                self._placed["Ia" if item.label in IA_SUBTYPES else item.label].append(item)
+        self._redshifts = {
+            label: np.array([item.true_redshift or 0.0 for item in own])
+            for label, own in self._placed.items()
+        }
+
+    def host_like(self, label: str, redshift: float | None, rng: Generator) -> Context:
+        """What the catalogue said, right, wrong or nothing, of a real object at that redshift."""
+        label = "Ia" if label in IA_SUBTYPES else STAR if label == ARTEFACT else label
+        if not (pool := self._placed[label]):
+            return NO_CONTEXT
+        if redshift is None:
+            return host_of(pool[rng.integers(len(pool))].context, rng)
+        if redshift > FARTHEST_HOST:  # only a galaxy that lies in front by chance
+            return self.host_like(STAR, None, rng)
+        place = self._redshifts[label].searchsorted(redshift) + rng.integers(
+            -NEIGHBOURS, NEIGHBOURS
+        )
+        like = pool[min(max(place, 0), len(pool) - 1)]
+        return host_of(like.context, rng, redshift / (like.true_redshift or redshift))
+
+    def packet_like(
+        self, label: str, whole: LightCurve, known: LightCurve, rng: Generator
+    ) -> Context:
+        """`known` is the part of the `whole` light curve that the example has."""
+        group = label if label in OTHER_KINDS and label != TDE else SUPERNOVA
+        if rng.random() < WRONG_POOL or not self._packets[group]:
+            group = str(rng.choice([name for name, own in self._packets.items() if own]))
+        elif label == STAR and rng.random() < 0.15:  # a dwarf nova, too faint to be seen at rest
+            group = SUPERNOVA
+        packet = self._packets[group][rng.integers(len(self._packets[group]))]
+        if label == TDE:
+            packet = packet._replace(nearest_arcsec=0.2, star_score=rng.uniform(0, 0.6) ** 2)
+        first = float(whole.mjd[whole.detected][0])
+        n_seen = np.count_nonzero(whole.until(known.mjd[-1]).detected)
+        return Context(
+            nearest_arcsec=_jittered(packet.nearest_arcsec, 0.5, rng),
+            star_score=packet.star_score and min(_jittered(packet.star_score, 0.05, rng), 1.0),
+            first_seen_mjd=first - _jittered(packet.earlier_days, 0.5, rng),
+            n_times_seen=n_seen * max(_jittered(packet.sightings_per_detection, 0.3, rng), 1.0),
+        )
+
+
+def host_of(context: Context, rng: Generator, farther: float = 1.0) -> Context:
+    if context.redshift is None or context.host_arcsec is None:
+        return NO_CONTEXT
+    return Context(
+        redshift=_jittered(context.redshift * farther, 0.03, rng),
+        redshift_source=context.redshift_source,
+        host_arcsec=_jittered(context.host_arcsec / farther, 0.2, rng),
+    )
+
+
+def from_user(redshift: float, rng: Generator) -> Context:
+    return Context(redshift=_jittered(redshift, 0.02, rng), redshift_source=FROM_USER)
+
+
+def partly_known(packet: Context, rng: Generator) -> Context:
+    """Tables and other surveys have only some of a packet's facts."""
+    if rng.random() < 0.15:
+        packet = replace(packet, nearest_arcsec=None, star_score=None)
+    if rng.random() < 0.15:
+        packet = replace(packet, first_seen_mjd=None)
+    return replace(packet, n_times_seen=None) if rng.random() < 0.25 else packet

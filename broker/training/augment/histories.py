@@ -1,0 +1,82 @@
+"""How much of a light curve a survey sends. Each style is drawn alike for every class."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from broker.photometry.curve import LightCurve
+from broker.training.augment import degrade
+
+PACKET_DAYS = 30.0  # of history in a ZTF packet, and of the earlier photometry that Rubin plans
+SEASON_DAYS = 100.0
+
+
+def as_rubin_sends(curve: LightCurve) -> LightCurve:
+    """Forced photometry starts at the second detection. The curve needs two."""
+    return curve[curve.detected | (curve.mjd >= curve.mjd[curve.detected][1])]
+
+
+def in_packets(curve: LightCurve) -> LightCurve:
+    """Only the points that come with some detection: those of the 30 days before it."""
+    seen = np.append(curve.mjd[curve.detected], np.inf)
+    return curve[seen[seen.searchsorted(curve.mjd)] - curve.mjd <= PACKET_DAYS]
+
+
+def joined_late(curve: LightCurve, rng: Generator) -> LightCurve:
+    """As known to a broker that started, or a survey that came, in the middle of it."""
+    return curve[curve.mjd >= rng.choice(curve.mjd[curve.detected]) - rng.uniform(0, PACKET_DAYS)]
+
+
+def one_season(curve: LightCurve, rng: Generator) -> LightCurve:
+    start = rng.choice(curve.mjd[curve.detected]) - rng.uniform(0, 0.8 * SEASON_DAYS)
+    return curve[(curve.mjd >= start) & (curve.mjd < start + SEASON_DAYS * rng.uniform(0.8, 1.8))]
+
+
+def _last_packet(curve: LightCurve) -> LightCurve:
+    return curve[curve.mjd >= curve.mjd[curve.detected][-1] - PACKET_DAYS]
+
+
+def _as_forced(curve: LightCurve, rng: Generator) -> LightCurve:
+    """A limit well away from any detection would have been a measurement of nothing."""
+    seen = curve.mjd[curve.detected]
+    is_dark = (curve.flux_njy == 0) & (curve.mjd < seen[0] - 10)
+    noise = curve.flux_err_njy * rng.normal(size=len(curve))
+    return replace(curve, flux_njy=np.where(is_dark, noise, curve.flux_njy))
+
+
+def ztf_history(curve: LightCurve, rng: Generator) -> LightCurve:
+    draw = rng.random()
+    if draw < 0.25:
+        curve = curve.detections()
+    elif draw < 0.85:
+        curve = degrade.as_limits(curve)
+    else:
+        curve = _as_forced(curve, rng)
+    if draw < 0.85 and rng.random() < 0.35:  # tables of magnitudes lose the subtraction's sign
+        curve = replace(curve, flux_njy=np.abs(curve.flux_njy))
+    curve = degrade.cut(in_packets(curve), rng)
+    return _last_packet(curve) if rng.random() < 0.25 else curve
+
+
+def lsst_history(curve: LightCurve, rng: Generator) -> LightCurve:
+    draw = rng.random()
+    if draw < 0.5:
+        curve = as_rubin_sends(curve)
+    elif draw < 0.6:
+        curve = curve[curve.mjd >= curve.mjd[curve.detected][0] - PACKET_DAYS]
+    elif draw < 0.66:
+        curve = curve.detections()
+    elif draw < 0.7:
+        curve = degrade.as_limits(curve)
+    return degrade.cut(curve, rng)
+
+
+def griz_history(curve: LightCurve, rng: Generator) -> LightCurve:
+    """Such surveys mostly publish whole light curves."""
+    draw = rng.random()
+    if draw < 0.25:
+        curve = curve.detections()
+    elif draw < 0.4:
+        curve = as_rubin_sends(curve)
+    return degrade.cut(curve, rng) if rng.random() < 0.6 else curve

@@ -1,0 +1,170 @@
+"""The objects that examples are made from, and the ways of placing one in a survey."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+from broker.classifier.classes import ARTEFACT, OTHER, TDE
+from broker.context.record import AGN, STAR
+from broker.photometry.bands import LSST_AA
+from broker.photometry.curve import LightCurve
+from broker.photometry.extinction import dereddened
+from broker.photometry.units import DETECTION_SNR
+from broker.training.augment import degrade, faults, invented, templates, variables
+from broker.training.augment.relocate import Source, at_other_times, draw_move
+from broker.training.augment.simulate import ERRATIC, Placed, PlasticcSimulator, is_detectable
+from broker.training.data.datasets import Datasets
+from broker.training.data.real_sky import model_labelled
+from broker.training.data.samples import Labelled, Part
+
+T = TypeVar("T")
+
+# PLAsTiCC's other classes are stars, but for its kilonovae, which fade as fast as a flare.
+_PLASTICC_KINDS = {"15": TDE, "88": AGN}
+PHOTOMETRIC_WEIGHT = 0.3  # of an object whose label is another classifier's
+MOST_QUASAR_SOURCES = 1_200
+_R_BAND = 2
+
+
+class Pool(Generic[T]):
+    """Things by class, to draw from."""
+
+    def __init__(self, members: Iterable[tuple[Labelled, T]]) -> None:
+        self._members: dict[str, list[T]] = defaultdict(list)
+        weights: dict[str, list[float]] = defaultdict(list)
+        for item, member in members:
+            self._members[item.label].append(member)
+            weights[item.label].append(PHOTOMETRIC_WEIGHT if item.kind == "photometric" else 1.0)
+        self._odds = {label: np.cumsum(w) / np.sum(w) for label, w in weights.items()}
+
+    def draw(self, label: str, rng: Generator) -> T | None:
+        if label not in self._odds:
+            return None
+        return self._members[label][int(self._odds[label].searchsorted(rng.random()))]
+
+
+def with_kinds(plasticc: Sequence[Labelled]) -> list[Labelled]:
+    return [
+        replace(item, label=_PLASTICC_KINDS.get(item.kind, STAR)) if item.label == OTHER else item
+        for item in plasticc
+    ]
+
+
+def with_forced(catalog: Sequence[Labelled]) -> list[Labelled]:
+    return [replace(item, curve=item.forced) if item.forced else item for item in catalog]
+
+
+def _as_measured(objects: Iterable[Labelled]) -> Pool[Labelled]:
+    corrected = (replace(i, curve=dereddened(i.curve, i.context.mwebv)) for i in objects)
+    return Pool((item, item) for item in corrected if is_detectable(item.curve))
+
+
+def _sources(
+    objects: Iterable[Labelled], make: Callable[[Labelled], Source | None]
+) -> Pool[Source]:
+    return Pool((item, source) for item in objects if (source := make(item)))
+
+
+class Population:
+    """One part of the splits. Each method places one object, or gives None if this try failed."""
+
+    def __init__(self, data: Datasets, part: Part) -> None:
+        real = data.real
+        ztf, alerts, deep_ia = real.ztf[part], real.alerts[part], real.deep_ia[part]
+        catalog, totals = with_forced(real.catalog[part]), real.variables[part]
+        self.plasticc = PlasticcSimulator(with_kinds(data.plasticc[part]), data.wfd[part])
+        self._in_ztf = _as_measured([*ztf, *alerts, *model_labelled(alerts)])
+        self._in_griz = _as_measured([*catalog, *deep_ia])
+        self._stripe_82 = _as_measured(item for item in totals if item.source.startswith("s82"))
+        self._periodic = _as_measured(item for item in totals if item.label == STAR)
+        self._ztf_periodic = _as_measured(item for item in totals if item.source.startswith("ztf"))
+        transients = [
+            item
+            for item in (*ztf, *alerts, *catalog, *deep_ia)
+            if item.true_redshift and item.label not in (STAR, AGN)
+        ]
+        self._transients = _sources(transients, templates.transient_source)
+        quasars = [item for item in totals if item.label == AGN][:MOST_QUASAR_SOURCES]
+        self._quasars = _sources(quasars, templates.quasar_source)
+
+    def from_ztf(self, label: str, rng: Generator) -> Placed | None:
+        if label == STAR and rng.random() < 0.25:
+            return self._total(self._ztf_periodic, label, rng)
+        return _varied(item, rng) if (item := self._in_ztf.draw(label, rng)) else None
+
+    def from_griz(self, label: str, rng: Generator) -> Placed | None:
+        if label in (STAR, AGN):
+            return self._total(self._stripe_82, label, rng)
+        return _varied(item, rng) if (item := self._in_griz.draw(label, rng)) else None
+
+    def from_plasticc(self, label: str, rng: Generator) -> Placed | None:
+        if not self.plasticc.knows(label):
+            return None
+        curve, redshift, _ = self.plasticc.place(self.plasticc.source(label, rng), rng)
+        return Placed(degrade.redetect(curve, rng), redshift)
+
+    def simulated_in(self, cadence: LightCurve, label: str, rng: Generator) -> Placed | None:
+        return (
+            _moved(self.plasticc.source(label, rng), cadence, rng)
+            if self.plasticc.knows(label)
+            else None
+        )
+
+    def real_in(self, cadence: LightCurve, label: str, rng: Generator) -> Placed | None:
+        if label == STAR:
+            return self._star_in(cadence, rng)
+        if label == ARTEFACT:
+            kinds = invented.flat, invented.bad_subtraction, invented.strays
+            return Placed(kinds[rng.choice(3, p=(0.4, 0.4, 0.2))](cadence, rng))
+        if label == AGN and (quasar := self._quasars.draw(AGN, rng)):
+            return Placed(variables.quasar_in(quasar, cadence, rng), quasar.item.true_redshift)
+        source = self._transients.draw(label, rng)
+        return _moved(source, cadence, rng) if source else None
+
+    def _total(self, pool: Pool[Labelled], label: str, rng: Generator) -> Placed | None:
+        if (item := pool.draw(label, rng)) is None:
+            return None
+        curve = faults.scaled(
+            variables.as_measured(item.curve, rng), math.exp(rng.normal(-0.3, 0.6))
+        )
+        return Placed(curve, item.true_redshift)
+
+    def _star_in(self, cadence: LightCurve, rng: Generator) -> Placed | None:
+        draw = rng.random()
+        if draw < 0.55:
+            return Placed(invented.dwarf_nova(cadence, rng))
+        if draw < 0.75:
+            return Placed((invented.nova if draw < 0.62 else invented.slow_star)(cadence, rng))
+        item = self._periodic.draw(STAR, rng)
+        return Placed(variables.periodic_in(item.curve, cadence, rng)) if item else None
+
+
+def _moved(source: Source, cadence: LightCurve, rng: Generator) -> Placed:
+    """At a distance at which this survey finds such objects."""
+    r_band = cadence.flux_err_njy[np.abs(cadence.wavelength_aa - LSST_AA[_R_BAND]) < 1_600]
+    sky = np.median(r_band if len(r_band) else cadence.flux_err_njy)
+    move = draw_move(source, rng, float(sky / source.depth_njy[_R_BAND]))
+    curve = at_other_times(source, move, cadence, rng, erratic=source.item.kind in ERRATIC)
+    return Placed(curve, move.redshift)
+
+
+def _varied(item: Labelled, rng: Generator) -> Placed:
+    """A real light curve in its own survey. Only bright ones got a spectrum, so some are dimmed."""
+    curve, redshift = item.curve, item.true_redshift
+    if rng.random() < 0.85:
+        curve = degrade.thin(degrade.jitter(curve, rng), rng)
+    if rng.random() < 0.75 or not len(curve):
+        return Placed(curve, redshift, like=item)
+    gain = 0.25 ** rng.random()
+    sky = np.where(curve.detected, np.percentile(curve.flux_err_njy, 25), curve.flux_err_njy)
+    err = np.maximum(gain * curve.flux_err_njy, sky)
+    noise = np.sqrt(err**2 - (gain * curve.flux_err_njy) ** 2) * rng.normal(size=len(curve))
+    flux = np.where(curve.flux_njy == 0, 0.0, gain * curve.flux_njy + noise)
+    detected = curve.detected & (np.abs(flux) > 0.8 * DETECTION_SNR * err)
+    dimmed = replace(curve, flux_njy=flux, flux_err_njy=err, detected=detected)
+    return Placed(dimmed, redshift and redshift / math.sqrt(gain))

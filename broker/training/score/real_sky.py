@@ -1,0 +1,178 @@
+"""The scores that the default models are judged by: real objects, with no user's redshift."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from broker.base.arrays import Bools, Floats
+from broker.classifier.classes import IA_SUBTYPES, OTHER, OTHER_KINDS
+from broker.context.record import AGN, Context
+from broker.photometry.bands import BY_NAME, ZTF_AA
+from broker.photometry.curve import LightCurve
+from broker.training.augment import faults, histories, templates, variables
+from broker.training.augment.population import with_forced
+from broker.training.data.datasets import Datasets
+from broker.training.data.real_sky import SUPERNOVA, UNLABELLED
+from broker.training.data.samples import Labelled, Part, without_redshifts
+from broker.training.score import evaluation, metrics, plasticc_scores
+from broker.training.score.evaluation import Predictor
+
+IA = ["Ia", *IA_SUBTYPES]
+FOUR_CLASSES = {"Ia": IA, "Ibc": ["Ibc"], "II": ["II"], "SLSN-I": ["SLSN-I"]}
+WITH_OTHER = FOUR_CLASSES | {OTHER: [OTHER]}
+EARLY_DAYS = 5.0
+GOOD_DETECTIONS = 10
+THICK_DUST_EBV = 0.45
+LAST_SEASON_MJD = 54_300.0  # Stripe 82's autumn of 2007
+
+
+class Score(NamedTuple):
+    name: str
+    value: float
+    objects: int
+
+
+def coarse(objects: Sequence[Labelled]) -> list[Labelled]:
+    """Labelled as observers do: subtypes are Ia, and all that is no supernova is `other`."""
+    names = dict.fromkeys(IA_SUBTYPES, "Ia") | dict.fromkeys(OTHER_KINDS, OTHER)
+    return [replace(i, label=names.get(i.label, i.label)) for i in objects if i.label != UNLABELLED]
+
+
+def without_entries(objects: Sequence[Labelled]) -> list[Labelled]:
+    """Catalogues of variables gave many objects their labels, and so must not answer for them."""
+    return [
+        replace(item, context=replace(item.context, known_kind=None, known_as=None))
+        for item in objects
+    ]
+
+
+def _changed(
+    objects: Sequence[Labelled], change: Callable[[LightCurve], LightCurve]
+) -> list[Labelled]:
+    return [replace(item, curve=change(item.curve)) for item in objects]
+
+
+def _top(predictor: Predictor, objects: Sequence[Labelled]) -> list[str]:
+    """Empty where there is no answer."""
+    rows = predictor.predict(objects)
+    return ["" if np.isnan(row[0]) else predictor.classes[row.argmax()] for row in rows]
+
+
+def _share(name: str, hits: Sequence[bool] | Bools) -> Score:
+    return Score(name, float(np.mean(hits)), len(hits))
+
+
+def _auc(name: str, is_positive: Bools, score: Floats) -> Score:
+    area = metrics.hand_till_auc(is_positive.astype(int), np.column_stack([-score, score]))
+    return Score(name, area, len(score))
+
+
+def _against_others(name: str, predictor: Predictor, objects: Sequence[Labelled]) -> list[Score]:
+    odds = 1 - predictor.predict(objects)[:, predictor.classes.index(OTHER)]
+    answered = ~np.isnan(odds)
+    odds, is_supernova = odds[answered], np.array([i.label != OTHER for i in objects])[answered]
+    return [
+        _auc(f"{name}: supernova against other, AUC", is_supernova, odds),
+        _share(f"{name}: supernovae kept", odds[is_supernova] > 0.5),
+        _share(f"{name}: others kept out", odds[~is_supernova] <= 0.5),
+    ]
+
+
+def _ztf_supernovae(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Score]:
+    early = evaluation.after_second_detection(objects, EARLY_DAYS)
+    labels, odds, _ = predictor.answered(early, FOUR_CLASSES)
+    yield _auc("ZTF supernovae, 5 days: Ia against the rest, AUC", labels == 0, odds[:, 0])
+    yield _share("ZTF supernovae, 5 days: kept", [top != OTHER for top in _top(predictor, early)])
+    labels, odds, _ = predictor.answered(objects, FOUR_CLASSES)
+    yield Score("ZTF supernovae, whole: macro-F1", metrics.macro_f1(labels, odds), len(labels))
+    yield Score("ZTF supernovae, whole: AUC", metrics.hand_till_auc(labels, odds), len(labels))
+
+    def renamed(curve: LightCurve) -> LightCurve:
+        theirs = [BY_NAME[f"ps1::{letter}"].wavelength_aa for letter in "gri"]
+        return replace(curve, wavelength_aa=np.interp(curve.wavelength_aa, ZTF_AA, theirs))
+
+    pairs = zip(_top(predictor, objects), _top(predictor, _changed(objects, renamed)), strict=True)
+    same = [before == after for before, after in pairs if before]
+    yield _share("ZTF supernovae: the same top class in Pan-STARRS's band names", same)
+
+
+def _under_faults(predictor: Predictor, ias: Sequence[Labelled], rng: Generator) -> Iterator[Score]:
+    good = [item for item in ias if item.curve.detected.sum() >= GOOD_DETECTIONS]
+    good = [item for item, top in zip(good, _top(predictor, good), strict=True) if top == "Ia"]
+    changes: dict[str, Callable[[LightCurve], LightCurve]] = {
+        "one point at −3 times the peak": lambda c: faults.with_wild_point(c, -3.0, rng),
+        "one point at 5 times the peak": lambda c: faults.with_wild_point(c, 5.0, rng),
+        "a third of the detections made limits": lambda c: faults.with_false_limits(c, 1 / 3, rng),
+        "30% of the peak in the template": lambda c: faults.with_light_in_template(c, 0.3, rng),
+    }
+    cases = {name: _changed(good, change) for name, change in changes.items()}
+    cases[f"E(B−V) = {THICK_DUST_EBV} more"] = [
+        replace(
+            item,
+            curve=faults.behind_dust(item.curve, THICK_DUST_EBV),
+            context=replace(item.context, mwebv=(item.context.mwebv or 0) + THICK_DUST_EBV),
+        )
+        for item in good
+    ]
+    for name, own in cases.items():
+        yield _share(f"Ia that stay Ia with {name}", [top == "Ia" for top in _top(predictor, own)])
+
+
+def one_season_of(quasars: Sequence[Labelled]) -> list[Labelled]:
+    """The last autumn, less a template from two years before."""
+    found = []
+    for item in quasars:
+        total = item.curve
+        season = total[total.mjd > LAST_SEASON_MJD]
+        if len(season):
+            curve = variables.less_template(season, total, templates.DENSE_MJD[0] + 60)
+            found.append(replace(item, curve=curve, context=Context(mwebv=item.context.mwebv)))
+    return found
+
+
+def _plasticc(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Score]:
+    seen = [item for item in without_redshifts(objects) if item.curve.detected.sum() > 1]
+    early = evaluation.after_second_detection(_changed(seen, histories.as_rubin_sends), EARLY_DAYS)
+    name = "PLAsTiCC as Rubin sends it, 5 days"
+    labels, odds, _ = predictor.answered(early, predictor.supernovae)
+    yield Score(f"{name}: balanced accuracy", metrics.balanced_accuracy(labels, odds), len(labels))
+    yield from _against_others(name, predictor, early)
+
+
+def scores(default: Predictor, even: Predictor, data: Datasets, part: Part) -> Iterator[Score]:
+    """`even` has PLAsTiCC's even prior, under which its scores can be compared with others'."""
+    real, rng = data.real, np.random.default_rng(0)
+    ztf, alerts = coarse(real.ztf[part]), coarse(real.alerts[part])
+    yield from _ztf_supernovae(default, ztf)
+
+    alerts = without_entries(alerts)
+    hard = [item for item in alerts if item.source.startswith("fink_")]
+    yield from _against_others("Hard ZTF alerts", default, hard)
+    bare = [replace(i, context=Context(mwebv=i.context.mwebv)) for i in hard]
+    yield from _against_others("Hard ZTF alerts, no context", default, bare)
+    packets = [item for item in alerts if item.source == "ztf_alert_packets"]
+    yield from _against_others("ZTF packets of all kinds", default, packets)
+    typed = [*ztf, *(item for item in alerts if item.label == OTHER)]
+    typed = [item for item in typed if item.label != SUPERNOVA]
+    error = evaluation.calibration(default, typed, WITH_OTHER)["error"]
+    yield Score("ZTF, all alerts: calibration error", error, len(typed))
+
+    ias = [*(item for item in ztf if item.label == "Ia"), *real.deep_ia[part]]
+    yield from _under_faults(default, ias, rng)
+    yield _share("Deep Ia called Ia", [top == "Ia" for top in _top(default, real.deep_ia[part])])
+    quasars = one_season_of([item for item in real.variables[part] if item.label == AGN])
+    said = [top == OTHER for top in _top(default, quasars) if top]
+    yield _share("Quasars, one season: kept out", said)
+    typed = [item for item in with_forced(real.catalog[part]) if item.kind == "spectroscopic"]
+    labels, odds, _ = default.answered(typed, plasticc_scores.THREE_CLASSES)
+    name = "The catalogue's spectroscopic supernovae: three-class macro-F1"
+    yield Score(name, metrics.macro_f1(labels, odds), len(labels))
+
+    if part == "test":
+        calls = [top for top in _top(default, real.rubin) if top not in ("", OTHER)]
+        usual = [top in ("Ia", "Ibc", "II") for top in calls]
+        yield _share("Rubin objects: supernova calls that are Ia, Ibc or II", usual)
+    yield from _plasticc(even, data.plasticc[part])
