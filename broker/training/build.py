@@ -7,6 +7,7 @@ from pathlib import Path
 
 from broker.base import markdown
 from broker.classifier.choice import Classifier
+from broker.classifier.classes import OTHER_KINDS
 from broker.classifier.model import Model
 from broker.context.record import FROM_USER
 from broker.training import shipped
@@ -71,7 +72,7 @@ class Build:
     def _on_the_sky(self, home: Path) -> list[real_sky.Score]:
         default = Predictor.of(Classifier(home=home), shipped.ZTF_PRIOR)
         even = Predictor.of(Model(home / "lsst", prior=EVEN_PRIOR), EVEN_PRIOR)
-        return list(real_sky.scores(default, even, self.data, "test"))
+        return list(real_sky.scores(default, even, shipped.KIND_SHARES, self.data, "test"))
 
     def _compare(self, training: shipped.SkyTraining) -> None:
         """Each seed alone, with the paper's pretraining and without, and the trees."""
@@ -105,14 +106,14 @@ class Build:
 
     def _score_on_ztf(self) -> None:
         predictor, real = Predictor.of(Model(self.output / "ztf")), self.data.real
-        others = [item for item in real_sky.coarse(real.alerts.test) if item.label == "other"]
+        others = [item for item in real.alerts.test if item.label in OTHER_KINDS]
         placed = [*real_sky.coarse(real.ztf.test), *real_sky.without_entries(others)]
         scores = {
             name: {
                 "whole": predictor.summary(own, real_sky.FOUR_CLASSES),
                 "by_day": evaluation.by_day(predictor, own, real_sky.FOUR_CLASSES),
-                "calibration": evaluation.calibration(predictor, own, real_sky.WITH_OTHER),
-                **evaluation.side_errors(predictor, own),
+                "calibration": real_sky.calibration(predictor, own, shipped.KIND_SHARES),
+                **evaluation.side_errors(predictor, real_sky.coarse(own)),
             }
             for name, own in {
                 "with spectroscopic redshift": list(map(_with_true_redshift, placed)),

@@ -22,13 +22,14 @@ from broker.training.fit.run import Run
 RECIPE = LiveRecipe(noise_floor=0.02, clean=True, features=features.NAMES)
 OUTPUTS = [*SUPERNOVA_CLASSES, *OTHER_KINDS]
 SEEDS = 3  # a network for each; their logits are averaged
-N_EXAMPLES, N_STEPS = 1_200_000, 30_000
-N_REAL_EXAMPLES, N_REAL_STEPS = 100_000, 2_000
+N_EXAMPLES, N_STEPS = 1_400_000, 9_000
+N_REAL_EXAMPLES, N_REAL_STEPS = 100_000, 600
+RATE = 5e-3
 PRETRAINED = True  # the better schedule, by `train --compare`
 SHALLOW_MAGNITUDE = 21.5
 
 # docs/models/lsst.md gives the sources of these mixes.
-_OTHER_KINDS = {"star": 0.17, "AGN": 0.11, "TDE": 0.02, "artefact": 0.05}
+KIND_SHARES = {"star": 0.2, "AGN": 0.2, "TDE": 0.03, "artefact": 0.07}
 _DEEP = {"Ia": 55.8, "Iax": 2.1, "Ia-91bg": 1.4, "Ibc": 5.9, "II": 33.6, "SLSN-I": 1.2}
 _SHALLOW = {"Ia": 70.0, "Iax": 0.4, "Ia-91bg": 0.8, "Ibc": 6.0, "II": 21.4, "SLSN-I": 1.4}
 
@@ -39,14 +40,14 @@ _DRAWN_TO_PRETRAIN = {"Ia": 4, "II": 3.5, "Ibc": 2, "SLSN-I": 0.5}
 
 
 def _prior(supernovae: dict[str, float]) -> dict[str, float]:
-    other = sum(_OTHER_KINDS.values())
+    other = sum(KIND_SHARES.values())
     scale = (1 - other) / sum(supernovae.values())
     shares = {name: scale * share for name, share in supernovae.items()} | {OTHER: other}
     return {name: round(share, 4) for name, share in shares.items()}
 
 
 LSST_PRIOR, ZTF_PRIOR = _prior(_DEEP), _prior(_SHALLOW)
-MIX = {name: (LSST_PRIOR | _OTHER_KINDS)[name] for name in OUTPUTS}
+MIX = {name: (LSST_PRIOR | KIND_SHARES)[name] for name in OUTPUTS}
 
 
 class SkyTraining:
@@ -74,7 +75,7 @@ class SkyTraining:
                 lambda: self._drawn("train", N_EXAMPLES, 1)
             ),
             validation=run.step("validation", inputs).batch(self._validation),
-            schedule=live.schedule(run.scaled(N_STEPS), 2e-3),
+            schedule=live.schedule(run.scaled(N_STEPS), RATE),
         )
 
     @cached_property
@@ -89,7 +90,7 @@ class SkyTraining:
         """As in the paper: on real supernovae alone, as they were measured."""
         real, seed = self._real_supernovae, 1000 * self.run.seed + 100 + index
         network = live.new_network(real, len(OUTPUTS), seed)
-        schedule = live.schedule(self.run.scaled(N_REAL_STEPS), 2e-3)
+        schedule = live.schedule(self.run.scaled(N_REAL_STEPS), RATE)
         step = self.run.step(f"pretrained-{index}", real)
         return live.Start(step.arrays(lambda: fit(network, real, schedule, seed)), OUTPUTS)
 

@@ -83,7 +83,7 @@ def transfer(
         run.say(f"drawing {count:,} examples from {len(train):,} objects")
         mix = {label: share**0.5 for label, share in prior.items()}
         examples = draw(Plan(recipe, classes, [(RealSimulator(train), mix)]), count, seed, workers)
-        schedule = live.schedule(max(count // 50, 2), 7e-4)
+        schedule = live.schedule(max(count // 50, 2), 1e-3, batch_size=128)
         validation = at_alerts(held, recipe, classes)
         training = live.LiveTraining(
             name=f"user-{name}",

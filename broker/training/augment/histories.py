@@ -55,8 +55,10 @@ def ztf_history(curve: LightCurve, rng: Generator) -> LightCurve:
         curve = _as_forced(curve, rng)
     if draw < 0.85 and rng.random() < 0.35:  # tables of magnitudes lose the subtraction's sign
         curve = replace(curve, flux_njy=np.abs(curve.flux_njy))
-    curve = degrade.cut(in_packets(curve), rng)
-    return _last_packet(curve) if rng.random() < 0.25 else curve
+    curve = in_packets(curve)
+    if rng.random() < 0.8:
+        curve = degrade.cut(curve, rng)
+    return _last_packet(curve) if rng.random() < 0.2 else curve
 
 
 def lsst_history(curve: LightCurve, rng: Generator) -> LightCurve:

@@ -19,16 +19,23 @@ from broker.training.augment import degrade, faults, invented, templates, variab
 from broker.training.augment.relocate import Source, at_other_times, draw_move
 from broker.training.augment.simulate import ERRATIC, Placed, PlasticcSimulator, is_detectable
 from broker.training.data.datasets import Datasets
-from broker.training.data.real_sky import model_labelled
+from broker.training.data.real_sky import SUPERNOVA, model_labelled
 from broker.training.data.samples import Labelled, Part
 
 T = TypeVar("T")
 
 # PLAsTiCC's other classes are stars, but for its kilonovae, which fade as fast as a flare.
 _PLASTICC_KINDS = {"15": TDE, "88": AGN}
-PHOTOMETRIC_WEIGHT = 0.3  # of an object whose label is another classifier's
+PHOTOMETRIC_WEIGHT = 0.2  # of an object whose label is another classifier's
+PACKET_WEIGHT = 2.5  # of a supernova among the alerts, which came as the real variables did
 MOST_QUASAR_SOURCES = 1_200
 _R_BAND = 2
+
+
+def _weight(item: Labelled) -> float:
+    if item.kind == "photometric":
+        return PHOTOMETRIC_WEIGHT
+    return PACKET_WEIGHT if item.kind == SUPERNOVA else 1.0
 
 
 class Pool(Generic[T]):
@@ -39,7 +46,7 @@ class Pool(Generic[T]):
         weights: dict[str, list[float]] = defaultdict(list)
         for item, member in members:
             self._members[item.label].append(member)
-            weights[item.label].append(PHOTOMETRIC_WEIGHT if item.kind == "photometric" else 1.0)
+            weights[item.label].append(_weight(item))
         self._odds = {label: np.cumsum(w) / np.sum(w) for label, w in weights.items()}
 
     def draw(self, label: str, rng: Generator) -> T | None:

@@ -45,6 +45,7 @@ class Setting:
     error_floor: tuple[float, float]
     usual_redshift: float
     with_photo_z: float
+    one_season: float = 0.25  # of the transients
     with_packet: float = 0.0
 
 
@@ -67,6 +68,7 @@ SETTINGS = (
         error_floor=(0.02, 0.07),
         usual_redshift=0.06,
         with_photo_z=0.05,
+        one_season=0.0,  # its packets already leave out the times far from a detection
         with_packet=0.45,
     ),
     Setting(
@@ -153,9 +155,9 @@ class SkySimulator:
         # A variable has always begun before the survey did, and a transient seldom has.
         is_lasting = label in (STAR, AGN, ARTEFACT)
         draw = rng.random()
-        if draw < 0.25:
+        if draw < (0.35 if is_lasting else setting.one_season):
             curve = histories.one_season(curve, rng)
-        elif draw < (0.6 if is_lasting else 0.33):
+        elif draw > (0.7 if is_lasting else 0.96):
             curve = histories.joined_late(curve, rng)
         if is_detectable(curve):
             curve = faults.with_faults(curve, rng)

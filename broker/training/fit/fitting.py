@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 from broker.base.arrays import Floats, Ints
 from broker.training.data.samples import Batch
+from broker.training.fit.muon import Muon
 from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Arrays, load_arrays, save_arrays
 from broker.training.fit.runtime import keras, tf
@@ -16,13 +18,14 @@ from broker.training.fit.runtime import keras, tf
 
 @dataclass(frozen=True)
 class Schedule:
-    """Adam, warming up and then cooling along a cosine. The best round on validation is kept."""
+    """A rate that warms up and then cools along a cosine. The best round on validation is kept."""
 
     steps: int
     rate: float
     rounds: int = 10
     batch_size: int = 128
     weight_decay: float = 0.0
+    optimiser: Literal["adam", "muon"] = "adam"
     class_weights: bool = False  # §4.2's N / (classes × N_j)
 
     def rate_at(self, step: int) -> float:
@@ -58,6 +61,14 @@ def _minibatches(size: int, schedule: Schedule, rng: np.random.Generator) -> Ite
         yield from np.resize(rng.permutation(size), (per_epoch, schedule.batch_size))
 
 
+def _optimiser(network: KerasModel, schedule: Schedule) -> Any:
+    if schedule.optimiser == "muon":
+        return Muon(network.trainable_variables, schedule.weight_decay)
+    adam = keras.optimizers.AdamW(schedule.rate, weight_decay=schedule.weight_decay, clipnorm=1)
+    adam.build(network.trainable_variables)
+    return adam
+
+
 def fit(
     network: KerasModel,
     train: Batch,
@@ -67,10 +78,7 @@ def fit(
     checkpoint: Path | None = None,
 ) -> Arrays:
     """Leave the network with the weights that `judge` scores lowest, or else with the last."""
-    optimiser = keras.optimizers.AdamW(
-        schedule.rate, weight_decay=schedule.weight_decay, clipnorm=1
-    )
-    optimiser.build(network.trainable_variables)
+    optimiser = _optimiser(network, schedule)
     weights = balancing_weights(train.labels) if schedule.class_weights else np.ones(len(train))
 
     def learn(images: Floats, scalars: Floats, labels: Ints, weight: Floats, rate: Floats) -> None:

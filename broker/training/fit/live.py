@@ -22,7 +22,7 @@ from broker.training.score.metrics import weights_for_prior
 WEIGHTS_FILE = "weights.npz"  # Keras's, to transfer from; serving never reads it
 NETWORK_FILE = "network.tflite"
 TEMPERATURES = np.geomspace(0.7, 4.0, 60)
-FROZEN_STEPS = 400
+FROZEN_STEPS = 150
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,9 @@ def starts_from(folder: Path) -> list[Start]:
     return [Start(arrays[i : i + size], outputs) for i in range(0, len(arrays), size)]
 
 
-def schedule(steps: int, rate: float) -> Schedule:
-    return Schedule(steps, rate, rounds=min(max(steps // 300, 1), 12), weight_decay=0.05)
+def schedule(steps: int, rate: float, batch_size: int = 512) -> Schedule:
+    rounds = min(max(steps // 100, 1), 10)
+    return Schedule(steps, rate, rounds, batch_size, weight_decay=0.05, optimiser="muon")
 
 
 def new_network(like: Batch, n_outputs: int, seed: int) -> KerasModel:

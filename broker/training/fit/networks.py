@@ -36,20 +36,36 @@ def stacked(blocks: KerasModel, head: KerasModel) -> KerasModel:
     return keras.Model([image, scalars], head([blocks(image), scalars]))
 
 
-def live_network(image_shape: tuple[int, ...], n_scalars: int, n_classes: int) -> KerasModel:
-    """Each filter spans all wavelengths, so it can read a colour at a known redshift."""
+def _convolution(
+    filters: int, width: int = 3, stride: int = 1, activation: str | None = "relu"
+) -> Any:
+    return layers.Conv1D(
+        filters, width, stride, "same", activation=activation, kernel_initializer="he_normal"
+    )
+
+
+def _dense(units: int) -> Any:
+    return layers.Dense(units, "relu", kernel_initializer="he_normal")
+
+
+def live_network(image_shape: tuple[int, ...], n_scalars: int, n_outputs: int) -> KerasModel:
+    """Each filter spans all wavelengths, and the scalars scale and shift the first ones.
+
+    So it can read a colour at a known redshift.
+    """
     image, scalars = keras.Input(image_shape), keras.Input((n_scalars,))
-    he = {"kernel_initializer": "he_normal"}
-    context = layers.Dense(64, "relu", **he)(scalars)
+    facts = _dense(96)(_dense(96)(scalars))
+    gain = layers.Dense(48, kernel_initializer="zeros", bias_initializer="ones")(facts)
+    shift = layers.Dense(48)(facts)
     x = layers.Reshape((image_shape[0], -1))(image)
-    x = layers.Conv1D(48, 3, padding="same", **he)(x)
-    x = layers.ReLU()(x + layers.Reshape((1, 48))(layers.Dense(48)(context)))
-    for filters, stride in ((64, 2), (64, 1), (96, 2), (96, 2)):
-        x = layers.Conv1D(filters, 3, stride, "same", activation="relu", **he)(x)
-    x = layers.Concatenate()([layers.Dropout(0.1)(layers.Flatten()(x)), context])
-    x = layers.Dropout(0.2)(layers.Dense(192, "relu", **he)(x))
-    x = layers.Dense(128, "relu", **he)(x)
-    return keras.Model([image, scalars], layers.Dense(n_classes)(x))
+    x = _convolution(48, width=4, stride=2, activation=None)(x)
+    x = layers.ReLU()(x * layers.Reshape((1, 48))(gain) + layers.Reshape((1, 48))(shift))
+    x = _convolution(80, stride=2)(_convolution(64)(x))
+    x = x + layers.Conv1D(80, 3, padding="same", activation="relu")(x)
+    x = _convolution(96, stride=2)(x)
+    x = layers.Concatenate()([layers.Dropout(0.1)(layers.Flatten()(x)), facts])
+    x = _dense(128)(layers.Dropout(0.1)(_dense(192)(x)))
+    return keras.Model([image, scalars], layers.Dense(n_outputs)(x))
 
 
 def freeze_convolutions(network: KerasModel, *, frozen: bool) -> None:

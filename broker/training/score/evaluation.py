@@ -103,20 +103,14 @@ def by_day(
     return found
 
 
-def calibration(
-    predictor: Predictor,
-    objects: Sequence[Labelled],
-    groups: Mapping[str, Sequence[str]] | None = None,
-) -> Scores:
+def calibration(predictor: Predictor, objects: Sequence[Labelled]) -> Scores:
     """Over all alerts, with each class weighted to its share of the prior."""
     alerts = [(item, mjd) for item in objects for mjd in item.curve.mjd[item.curve.detected][1:]]
     alerts = alerts[:: len(alerts) // MAX_ALERTS + 1]
     labels, probabilities, _ = predictor.answered(
-        [replace(i, curve=i.curve.until(t)) for i, t in alerts], groups
+        [replace(i, curve=i.curve.until(t)) for i, t in alerts]
     )
-    groups = groups or {name: [name] for name in predictor.classes}
-    shares = [sum(predictor.prior[name] for name in own) for own in groups.values()]
-    weights = metrics.weights_for_prior(labels, shares)
+    weights = metrics.weights_for_prior(labels, list(predictor.prior.values()))
     bins = metrics.reliability(labels, probabilities, weights)
     error = round(metrics.calibration_error(bins), 4)
     return {"alerts": len(labels), "error": error, "bins": bins.round(4).tolist()}

@@ -1,6 +1,6 @@
 """The scores that the default models are judged by: real objects, with no user's redshift."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from broker.photometry.curve import LightCurve
 from broker.training.augment import faults, histories, templates, variables
 from broker.training.augment.population import with_forced
 from broker.training.data.datasets import Datasets
-from broker.training.data.real_sky import SUPERNOVA, UNLABELLED
+from broker.training.data.real_sky import UNLABELLED
 from broker.training.data.samples import Labelled, Part, without_redshifts
 from broker.training.score import evaluation, metrics, plasticc_scores
 from broker.training.score.evaluation import Predictor
@@ -133,6 +133,26 @@ def one_season_of(quasars: Sequence[Labelled]) -> list[Labelled]:
     return found
 
 
+def calibration(
+    predictor: Predictor, objects: Sequence[Labelled], kinds: Mapping[str, float]
+) -> evaluation.Scores:
+    """At a few alerts of each object, with each class and kind of `other` weighted to the prior."""
+    alerts = [
+        replace(item, curve=item.curve.until(mjd))
+        for item in objects
+        if len(seen := item.curve.mjd[item.curve.detected][1:])
+        for mjd in np.quantile(seen, (0.0, 0.1, 0.3, 0.6, 1.0), method="lower")
+    ]
+    shares = {name: sum(predictor.prior[n] for n in own) for name, own in FOUR_CLASSES.items()}
+    shares |= kinds
+    odds = metrics.regrouped(predictor.predict(alerts), predictor.classes, WITH_OTHER)
+    finer = np.array([list(shares).index(item.label) for item in alerts])[~np.isnan(odds[:, 0])]
+    weights = metrics.weights_for_prior(finer, list(shares.values()))
+    labels = np.minimum(finer, len(FOUR_CLASSES))  # the kinds come last
+    bins = metrics.reliability(labels, odds[~np.isnan(odds[:, 0])], weights)
+    return {"error": round(metrics.calibration_error(bins), 4), "bins": bins.round(4).tolist()}
+
+
 def _plasticc(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Score]:
     seen = [item for item in without_redshifts(objects) if item.curve.detected.sum() > 1]
     early = evaluation.after_second_detection(_changed(seen, histories.as_rubin_sends), EARLY_DAYS)
@@ -142,8 +162,10 @@ def _plasticc(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Sco
     yield from _against_others(name, predictor, early)
 
 
-def scores(default: Predictor, even: Predictor, data: Datasets, part: Part) -> Iterator[Score]:
-    """`even` has PLAsTiCC's even prior, under which its scores can be compared with others'."""
+def scores(
+    default: Predictor, even: Predictor, kinds: Mapping[str, float], data: Datasets, part: Part
+) -> Iterator[Score]:
+    """`even` has PLAsTiCC's even prior. `kinds` is the default prior's mix within `other`."""
     real, rng = data.real, np.random.default_rng(0)
     ztf, alerts = coarse(real.ztf[part]), coarse(real.alerts[part])
     yield from _ztf_supernovae(default, ztf)
@@ -155,10 +177,8 @@ def scores(default: Predictor, even: Predictor, data: Datasets, part: Part) -> I
     yield from _against_others("Hard ZTF alerts, no context", default, bare)
     packets = [item for item in alerts if item.source == "ztf_alert_packets"]
     yield from _against_others("ZTF packets of all kinds", default, packets)
-    typed = [*ztf, *(item for item in alerts if item.label == OTHER)]
-    typed = [item for item in typed if item.label != SUPERNOVA]
-    error = evaluation.calibration(default, typed, WITH_OTHER)["error"]
-    yield Score("ZTF, all alerts: calibration error", error, len(typed))
+    typed = [*ztf, *without_entries([i for i in real.alerts[part] if i.label in OTHER_KINDS])]
+    yield Score("ZTF: calibration error", calibration(default, typed, kinds)["error"], len(typed))
 
     ias = [*(item for item in ztf if item.label == "Ia"), *real.deep_ia[part]]
     yield from _under_faults(default, ias, rng)
