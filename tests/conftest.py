@@ -68,6 +68,13 @@ def plasticc():
     return [item for item in read_plasticc(*plasticc_sample()) if in_test_split(item.object_id)]
 
 
+@pytest.fixture
+def own_catalogs(tmp_path, monkeypatch):
+    """A cache folder to add catalogues to, without the default ones."""
+    monkeypatch.setenv("FLUXBROKER_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("FLUXBROKER_DEFAULT_CATALOGS", "off")
+
+
 @pytest.fixture(scope="session")
 def classifier():
     return Classifier()

@@ -17,8 +17,13 @@ from broker.base.errors import FluxbrokerError
 _DONE = ".complete"
 
 
+def cache_path() -> Path:
+    """It may not exist."""
+    return Path(os.environ.get("FLUXBROKER_CACHE") or user_cache_path("fluxbroker")).resolve()
+
+
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("FLUXBROKER_CACHE") or user_cache_path("fluxbroker")).resolve()
+    folder = cache_path()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,18 +24,24 @@ _ANSWERS = sa.text("""
     FROM classifications c JOIN objects o ON o.id = c.object
 """)
 _POINTS = sa.text(
-    "SELECT object_id, mjd, wavelength_aa, flux_njy, flux_err_njy, detected FROM photometry"
+    "SELECT object_id, mjd, wavelength_aa, flux_njy, flux_err_njy, detected, flagged "
+    "FROM photometry"
 )
+
+
+class Sent(NamedTuple):
+    mjd: float
+    real_bogus: float | None
 
 
 def audit(
     settings: Settings,
-    sent: Mapping[tuple[str, int], float],
+    sent: Mapping[tuple[str, int], Sent],
     curves: Mapping[str, LightCurve],
     n_duplicates: int,
     n_garbage: int,
 ) -> tuple[dict[str, int], list[str]]:
-    """Figures, and the broken promises. `sent` has the MJD of each object's and alert's id."""
+    """Figures, and the broken promises. `sent` goes by an object's and an alert's id."""
     with closing(open_database(settings)) as database, database.reading(600) as connection:
         answers, points = (
             pd.DataFrame(connection.execute(query).all()) for query in (_ANSWERS, _POINTS)
@@ -43,8 +50,11 @@ def audit(
         state, current = client.overview(), client.objects().set_index("object_id").sort_index()
 
     newest: dict[str, float] = defaultdict(float)
-    for (name, _), mjd in sent.items():
-        newest[name] = max(newest[name], mjd)
+    best: dict[str, float] = defaultdict(float)
+    for (name, _), alert in sent.items():
+        newest[name] = max(newest[name], alert.mjd)
+        if alert.real_bogus is not None:
+            best[name] = max(best[name], alert.real_bogus)
     expected = {name: curves[name].until(mjd) for name, mjd in newest.items()}
     stored = {
         name: LightCurve.of(*own.to_numpy()[:, 1:].T) for name, own in points.groupby("object_id")
@@ -76,6 +86,8 @@ def audit(
             ["object_id", "mjd", "wavelength_aa"]
         ).any(),
         "the stored photometry is what was sent": stored == expected,
+        "each object has its best real-bogus score": current["real_bogus"].dropna().to_dict()
+        == best,
         "each current answer equals `classify`": offline["status"].tolist()
         == current["status"].tolist()
         and np.allclose(offline[odds], current[odds], rtol=0, atol=1e-9, equal_nan=True),
@@ -87,6 +99,8 @@ def audit(
     figures = {
         **{f"alerts {name.replace('_', ' ')}": n for name, n in state.alerts.items()},
         "objects": len(current),
+        "objects with dust and scores": int((current["mwebv"] > 0).sum()),
+        "points flagged": int(points["flagged"].sum()),
         "answers stored, refreshes included": len(answers),
         "repeats on the output topic": n_messages - len(versions),
     }

@@ -22,10 +22,14 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from broker.alerts.decode import Decoder
 from broker.alerts.replay import Packet
 from broker.alerts.schemas import Schemas
-from broker.bench.audit import audit
+from broker.bench.audit import Sent, audit
 from broker.bench.measure import memory_mb
+from broker.bench.real_sky import partly_real
 from broker.bench.workload import own_services, plasticc_alerts
 from broker.classifier.choice import Classifier
+from broker.context.library import DEFAULTS_SWITCH
+from broker.context.record import Context
+from broker.context.sky import Sky
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres
 from broker.service.client import Client
@@ -104,7 +108,9 @@ class _Harness:
             "heartbeat.interval.ms=500",
         ]
         env = {
-            name: value for name, value in os.environ.items() if not name.startswith("FLUXBROKER_")
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("FLUXBROKER_") or name in ("FLUXBROKER_CACHE", DEFAULTS_SWITCH)
         }
         with self.log.open("ab") as file:
             before = self.log.read_text().count("Reading alerts")
@@ -176,11 +182,16 @@ class _Harness:
 
 def run(n_alerts: int, n_faults: int, seed: int) -> Report:
     rng = random.Random(seed)
-    packets, curves = plasticc_alerts(n_alerts)
+    packets, curves = partly_real(*plasticc_alerts(n_alerts))
     decoder = Decoder(Schemas())
-    sent = {(a.object_id, a.alert_id): a.mjd for p in packets for a in decoder.decode(p.data)}
+    sent = {
+        (alert.object_id, alert.alert_id): Sent(alert.mjd, alert.context.real_bogus)
+        for packet in packets
+        for alert in decoder.decode(packet.data)
+    }
     stream, n_duplicates, n_garbage = _disturbed(packets, rng)
-    Classifier()  # compile once, and not in each worker
+    Classifier()  # compile and fetch once, and not in each worker
+    Sky.default().complete(Context(ra=0.0, dec=0.0))
     with own_services() as (postgres, kafka, folder):
         harness = _Harness(postgres, kafka, folder, rng)
         cluster = Cluster(kafka.address, {"sticky.partitioning.linger.ms": "0"})

@@ -15,6 +15,8 @@ LISTS: dict[str, dict[str, Any]] = {
     "newest": {},
     "newest, half a year back": {"after": "60180.0_1"},
     "a rare class, by probability": {"classes": "SLSN-I", "sort": "probability"},
+    "ranked by a rare class's probability": {"probability_of": "SLSN-I"},
+    "Ia with a host": {"classes": "Ia", "has_host": True},
     "two classes, brightest": {"classes": "SLSN-I,II", "sort": "brightest"},
     "Ia above 0.9, rising": {"classes": "Ia", "min_probability": 0.9, "trend": "rising"},
     "SLSN-I above 0.7, under 10 days old": {

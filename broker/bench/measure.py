@@ -60,7 +60,7 @@ def seconds_per_call(work: Callable[[], object], at_least: float = 0.2) -> float
 
 
 def memory_mb(field: str, pid: int | str = "self") -> float:
-    """VmRSS for now, or VmHWM for the peak. NaN where there is no /proc."""
+    """VmRSS for now, VmHWM for the peak, or RssAnon without mapped files. NaN without /proc."""
     status = Path(f"/proc/{pid}/status")
     found = re.search(rf"{field}:\s*(\d+)", status.read_text()) if status.exists() else None
     return int(found[1]) * 1024 / 1e6 if found else float("nan")

@@ -43,23 +43,27 @@ def plasticc_alerts(count: int) -> tuple[list[Packet], dict[str, LightCurve]]:
 
 _OBJECTS = sa.text("""
     INSERT INTO objects (survey, object_id, ra, dec, revision, top_class, top_probability,
-        n_detections, first_mjd, last_mjd, band, magnitude, trend)
+        probabilities, n_detections, first_mjd, last_mjd, band, magnitude, trend, host_name)
     SELECT 'rubin', (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
-        :answers, CASE WHEN u < 0.005 THEN 'SLSN-I' WHEN u < 0.1 THEN 'II' WHEN u < 0.3 THEN 'Ia'
-            ELSE 'other' END,
-        0.3 + 0.7 * random(), :answers, last - 100 * random(), last, 'lsstr',
-        24.5 + ln(1 - random()), (ARRAY['rising', 'fading', NULL])[1 + i % 3]
+        :answers, class, p,
+        jsonb_build_object('SLSN-I', 0.3 * random() ^ 50) || jsonb_build_object(class, p),
+        :answers, last - 100 * random(), last, 'lsstr',
+        24.5 + ln(1 - random()), (ARRAY['rising', 'fading', NULL])[1 + i % 3],
+        CASE WHEN random() < 0.05 THEN 'PGC' || i END
     FROM (
-        SELECT i, random() AS u, 60000 + 365 * random() AS last
+        SELECT i, random() AS u, 0.3 + 0.7 * random() AS p, 60000 + 365 * random() AS last
         FROM generate_series(1::bigint, :count) AS i
-    ) AS drawn
+    ) AS drawn, LATERAL (
+        SELECT CASE WHEN u < 0.005 THEN 'SLSN-I' WHEN u < 0.1 THEN 'II' WHEN u < 0.3 THEN 'Ia'
+            ELSE 'other' END AS class
+    ) AS named
 """)
 _ANSWERS = sa.text("""
     INSERT INTO classifications (object, revision, classification_id, trigger, is_current, alert_id,
         mjd, status, top_class, top_probability, probabilities, model, model_version, redshift,
         n_points_used, alert_sent_at, classified_at)
     SELECT id, r, gen_random_uuid(), 'alert', true, r, last_mjd, 'classified', top_class,
-        top_probability, jsonb_build_object(top_class, top_probability), 'lsst', 'filler', NULL,
+        top_probability, probabilities, 'lsst', 'filler', NULL,
         r, now(), now()
     FROM objects, generate_series(1, revision) AS r
 """)

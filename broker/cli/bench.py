@@ -49,6 +49,7 @@ def everything(
         stream(20_000, True, repeats, as_json, page)
         commands(repeats, as_json, page)
         lists(repeats, as_json, page)
+        catalogs(30_000_000, repeats, as_json, page)
 
 
 @app.command()
@@ -105,6 +106,19 @@ def lists(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> N
     from broker.bench import lists as bench
 
     _report("lists", lambda: bench.run(repeats), as_json, page)
+
+
+@app.command()
+def catalogs(
+    rows: Annotated[int, Option(min=1, help="Of the made-up catalogue.")] = 30_000_000,
+    repeats: Repeats = 3,
+    as_json: AsJson = False,
+    page: Page = None,
+) -> None:
+    """Dust and a cross-match for each alert, with a very large catalogue."""
+    from broker.bench import catalogs as bench
+
+    _report("catalogs", lambda: bench.run(repeats, rows), as_json, page)
 
 
 @app.command()

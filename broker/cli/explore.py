@@ -8,11 +8,12 @@ from typer import Argument, Option
 
 from broker.base.errors import FluxbrokerError
 from broker.cli.options import DATABASE, check_output, print_table, with_conditions, with_settings
-from broker.context.record import FACTS
+from broker.context.record import described
 from broker.objects.selection import Selection, Sort
 
 if TYPE_CHECKING:
     from broker.service.settings import Settings
+    from broker.store.lookup import StoredObject
 
 Name = Annotated[str, Argument(metavar="OBJECT", help="Its id, or survey:id.")]
 TABLE_ROWS = 50
@@ -26,7 +27,9 @@ def query(
     rule: Annotated[
         str | None, Option("--filter", help="Try this filter from the settings.")
     ] = None,
-    sort: Sort = "newest",
+    sort: Annotated[
+        Sort | None, Option(help="Default: newest, or with --probability-of, probability.")
+    ] = None,
     limit: Annotated[
         int | None, Option(min=1, help=f"Default: {TABLE_ROWS} for a table, else all.")
     ] = None,
@@ -36,7 +39,7 @@ def query(
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write this file.")] = None,
 ) -> None:
-    """List objects by class, probability, age, brightness, time and place."""
+    """List objects by class, probability, age, brightness, place and context."""
     from broker.service.client import Client
     from broker.tables import export
 
@@ -57,18 +60,22 @@ def query(
         sys.stdout.buffer.write(export.to_bytes(frame, kind))
     else:
         frame["class"] = frame["top_class"].fillna(frame["status"])
+        ranked = [f"p_{selection.probability_of}"] if selection.probability_of else []
         shown = [
             "object_id",
             "class",
             "top_probability",
+            *ranked,
             "magnitude",
             "trend",
             "age_days",
             "last_mjd",
+            "redshift",
             "ra",
             "dec",
         ]
-        print_table(frame[shown], "No object matches.", ra=5, dec=5, age_days=1)
+        digits = {"ra": 5, "dec": 5, "age_days": 1} | dict.fromkeys(["redshift", *ranked], 3)
+        print_table(frame.reindex(columns=shown), "No object matches.", **digits)
     if listing.next and not limit:
         print(f"These are the first {len(frame)}; --limit shows more.", file=sys.stderr)
 
@@ -95,12 +102,7 @@ def show(
         stored = client.look_up(name)
     facts, history = stored.facts, history_frame(stored)
     title = f"{facts['survey']}:{facts['object_id']}"
-    known = ", ".join(
-        f"{name} {facts[name]:{fact.style}}"
-        for name, fact in FACTS.items()
-        if facts[name] is not None
-    )
-    print(f"{title}  {known}\n{len(stored.curve)} points, {facts['n_detections']} detections\n")
+    print(title, *_described(stored), "", sep="\n")
     history["class"] = history["top_class"].fillna(history["status"])
     odds = [column for column in history if column.startswith("p_")]
     print_table(history[["revision", "trigger", "mjd", "model", "class", *odds]], mjd=3)
@@ -109,6 +111,22 @@ def show(
     output = output or Path(re.sub(r"[^\w-]", "_", facts["object_id"]) + ".png")
     style.save(figure, output)
     print(f"\nPlot: {output}")
+
+
+def _described(stored: "StoredObject") -> list[str]:
+    facts, curve = stored.facts, stored.curve
+    others = (
+        f"{n['survey']}:{n['object_id']} ({n['arcsec']:.1f} arcsec)" for n in stored.neighbours
+    )
+    lines = described(facts) | {
+        "Most likely": facts["other_kind"],
+        "Why": facts["reason"],
+        "Perhaps the same source": ", ".join(others),
+    }
+    counts = (
+        f"{len(curve)} points, {facts['n_detections']} detections, {curve.flagged.sum()} flagged"
+    )
+    return [counts, *(f"  {label:24}{text}" for label, text in lines.items() if text)]
 
 
 @with_settings(*DATABASE)

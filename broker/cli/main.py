@@ -12,7 +12,7 @@ import typer
 
 from broker.base.errors import FluxbrokerError
 from broker.base.logs import configure, mask
-from broker.cli import bench, demo, explore, manage, offline, stream, training
+from broker.cli import bench, catalogs, demo, explore, manage, offline, stream, training
 
 app = typer.Typer(
     help="Real-time supernova classification for survey alert streams.",
@@ -33,6 +33,7 @@ for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 for _name, _group in (
+    ("catalogs", catalogs.app),
     ("db", manage.db),
     ("dead-letters", manage.dead_letters),
     ("bench", bench.app),

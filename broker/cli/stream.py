@@ -149,6 +149,8 @@ def _line(record: dict[str, Any]) -> str:
         if record["topClass"]
         else record["status"]
     )
+    if record["otherKind"]:
+        verdict += f", {record['otherKind']}"
     return (
         f"{record['survey']}:{record['objectId']}  MJD {record['mjdTai']:.3f}  {verdict}  "
         f"({record['model']}, revision {record['revision']})"

@@ -76,7 +76,8 @@ class Catalog:
     def entry(self, row: int) -> Entry:
         key, dec, start, redshift, _, _ = self._rows[row].item()
         name, entry_type = self._text[start : self._text.find(b"\n", start)].decode().split("\t")
-        return Entry(name, entry_type, redshift, key % RA_STEPS * 360 / RA_STEPS, dec)
+        ra = (key + 1) % RA_STEPS * 360 / RA_STEPS  # rounded up, or 10h would be named 09h59m
+        return Entry(name, entry_type, redshift, ra, dec)
 
 
 def _mapped(path: Path) -> mmap.mmap:

@@ -10,10 +10,9 @@ from astropy.table import Table
 
 from broker.base.wheels import Wheel
 from broker.context.catalog import Role
-from broker.context.indexing import HUBBLE_DISTANCE_KPC, NO_ROLE, write_catalog
+from broker.context.indexing import NO_ROLE, luminosity_distance_mpc, write_catalog
 from broker.context.kinds import kind_in_vsx
 from broker.context.record import AGN, STAR
-from broker.photometry.cosmology import dimming
 
 FLEET = Wheel("fleet-pipe==3.2", "250b7220daa8b16b8aa6696b18d2ff6d3b8c003451f1fd1b3b8a887855fcde84")
 FINK = Wheel(
@@ -44,7 +43,7 @@ def fetch_defaults(folder: Path) -> None:
 def _mangrove(files: Path) -> pd.DataFrame:
     table = pd.read_parquet(files / "mangrove_filtered.parquet")
     redshifts = np.linspace(0, 0.1, 101)
-    distances_mpc = [HUBBLE_DISTANCE_KPC / 1e3 * np.sqrt(dimming(z) * (1 + z)) for z in redshifts]
+    distances_mpc = list(map(luminosity_distance_mpc, redshifts))
     leda, two_mass = (
         table[name].replace("None", None) for name in ("HyperLEDA_name", "2MASS_name")
     )

@@ -1,6 +1,7 @@
 """Write a catalogue's files, with one strip of the sky in memory at a time."""
 
 import json
+import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -24,15 +25,16 @@ HOST_REDSHIFTS = (0.001, 1.5)
 REACH_ARCSEC = {Role.STAR: 1.5, Role.AGN: NUCLEUS_ARCSEC, Role.TNS: 2.0}
 NO_ROLE = -1
 
-HUBBLE_DISTANCE_KPC = 4.283e6  # for 70 km/s/Mpc
-_ARCSEC_PER_RADIAN = 206_264.8
+_HUBBLE_DISTANCE_MPC = 4283.0  # for 70 km/s/Mpc
 _ZONES_PER_STRIP = 30
 
 
-def write_catalog(folder: Path, name: str, origin: str, chunks: Iterable[pd.DataFrame]) -> int:
+def write_catalog(
+    folder: Path, name: str, origin: str, chunks: Iterable[pd.DataFrame]
+) -> tuple[int, int]:
     """Each chunk has `ra`, `dec`, `role`, and any of `redshift`, `name` and `type`.
 
-    Returns how many rows were left out, for want of a position, a role or a host's redshift.
+    Returns the numbers of rows kept and read. A row needs a position, and a host its redshift.
     """
     folder.mkdir(exist_ok=True)
     counts: Counter[int] = Counter()
@@ -53,7 +55,7 @@ def write_catalog(folder: Path, name: str, origin: str, chunks: Iterable[pd.Data
     by_role = {Role(role).name: count for role, count in sorted(counts.items())}
     about = {"name": name, "origin": origin, "counts": by_role, "reach_arcsec": reach_arcsec}
     (folder / ABOUT_FILE).write_text(json.dumps(about))
-    return n_read - counts.total()
+    return counts.total(), n_read
 
 
 def refuse_too_many(n_rows: int, origin: str) -> None:
@@ -83,15 +85,24 @@ def _rows(chunk: pd.DataFrame, text: BinaryIO) -> Array:
     return rows
 
 
-def _host_reach_arcsec(redshift: Floats) -> Floats:
-    luminosity_distance = np.sqrt(np.vectorize(dimming, otypes=[float])(redshift) * (1 + redshift))
-    distance_kpc = HUBBLE_DISTANCE_KPC * luminosity_distance / (1 + redshift) ** 2
-    return np.asarray(np.minimum(HOST_KPC / distance_kpc * _ARCSEC_PER_RADIAN, HOST_ARCSEC))
+def luminosity_distance_mpc(redshift: float) -> float:
+    return _HUBBLE_DISTANCE_MPC * math.sqrt(dimming(redshift) * (1 + redshift))
+
+
+def _host_reach_arcsec(redshifts: Floats) -> Floats:
+    grid = np.geomspace(*HOST_REDSHIFTS, 500)
+    distances_kpc = [1e3 * luminosity_distance_mpc(z) / (1 + z) ** 2 for z in grid]
+    arcsec = 3600 * np.degrees(HOST_KPC / np.interp(redshifts, grid, distances_kpc))
+    return np.asarray(np.minimum(arcsec, HOST_ARCSEC))
 
 
 def _plain(column: pd.Series) -> pd.Series:
     text = column.astype("string[pyarrow]").fillna("")
-    return text.str.replace(r"\s+", " ", regex=True).str.strip().str.slice(0, MAX_TEXT_CHARS)
+    return (
+        text.str.replace(r"[\x00-\x20\x7f]+", " ", regex=True)
+        .str.strip()
+        .str.slice(0, MAX_TEXT_CHARS)
+    )
 
 
 def _write_lines(lines: pd.Series, text: BinaryIO) -> Ints:

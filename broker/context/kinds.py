@@ -35,6 +35,9 @@ _SIMBAD_STARS = """
 _SIMBAD_AGN = "QSO Blazar Bla BLLac BLL Seyfert_1 Seyfert1 Sy1"
 _SIMBAD = dict.fromkeys(_SIMBAD_STARS.split(), STAR) | dict.fromkeys(_SIMBAD_AGN.split(), AGN)
 
+# In a user's own list of stars or AGN, every type counts but these.
+MAY_BE_SUPERNOVA = r"(?i)(SN|SLSN|.*supernova|.*transient).*|(N[ABCR]?|VAR|MISC|GAL|SR|M|L):?"
+
 
 def kind_in_vsx(variability_type: str) -> str | None:
     """A colon marks a doubt, `|` parts alternatives, and `/`, `+` or `(` start a detail."""

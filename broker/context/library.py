@@ -1,50 +1,30 @@
-"""The catalogues in the cache folder: the defaults, and the user's own."""
+"""The catalogues in the cache folder: the defaults, and the user's own.
+
+Reading them writes nothing, so workers may share a cache that is read-only.
+"""
 
 import logging
 import os
 import re
-import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
-from broker.base.cache import cache_folder, is_filled, once
+from broker.base.cache import cache_folder, cache_path, is_filled, once
 from broker.base.errors import FluxbrokerError
-from broker.context.catalog import ABOUT_FILE, Catalog
+from broker.context.catalog import Catalog
 from broker.context.record import FROM_SURVEY, FROM_USER
 
 log = logging.getLogger(__name__)
 
 DEFAULTS_SWITCH = "FLUXBROKER_DEFAULT_CATALOGS"
 RETRY_SECONDS = 86_400  # so that a machine without a network doesn't wait at every command
+
+_OWN, _DEFAULTS, _LAST_FAILURE = "own-catalogs", "default-catalogs", "default-catalogs.failed"
 _RESERVED_NAMES = (FROM_USER, FROM_SURVEY)  # of sources of redshifts
-
-
-def own_folder() -> Path:
-    return cache_folder() / "own-catalogs"
-
-
-def _defaults_folder() -> Path:
-    return cache_folder() / "default-catalogs"
-
-
-def _catalogs_in(folder: Path) -> list[Catalog]:
-    return [Catalog(about.parent) for about in sorted(folder.glob(f"*/{ABOUT_FILE}"))]
-
-
-def _own_lock() -> FileLock:
-    """Held while a catalogue is opened, replaced or removed."""
-    return FileLock(own_folder().with_suffix(".lock"))
-
-
-def state() -> tuple[int, bool]:
-    """It changes whenever a catalogue comes or goes."""
-    own = own_folder()
-    return own.stat().st_mtime_ns if own.exists() else 0, is_filled(_defaults_folder())
 
 
 def all_catalogs() -> list[Catalog]:
@@ -52,39 +32,57 @@ def all_catalogs() -> list[Catalog]:
     return [*own_catalogs(), *default_catalogs()]
 
 
+def state() -> tuple[list[Path], bool]:
+    """It changes whenever a catalogue comes or goes."""
+    return _own_folders(), is_filled(cache_path() / _DEFAULTS)
+
+
+def _own_folders(name: str = "*") -> list[Path]:
+    """Each is named name@time, and never changed, so a worker can't open half of a new one."""
+    return sorted((cache_path() / _OWN).glob(f"{name.lower()}@*"))
+
+
 def own_catalogs() -> list[Catalog]:
-    if not own_folder().exists():
-        return []
-    with _own_lock():
-        return _catalogs_in(own_folder())
+    newest = {}
+    for folder in _own_folders():
+        with suppress(FileNotFoundError):  # removed just now
+            newest[folder.name.partition("@")[0]] = Catalog(folder)
+    return list(newest.values())
 
 
-def add_catalog(name: str, write: Callable[[Path], None]) -> None:
-    """Replaces one of that name, but only once `write` has filled the new one's folder."""
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    (own := cache_folder() / _OWN).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=own) as name:
+        yield Path(name)
+
+
+@contextmanager
+def adding(name: str) -> Iterator[Path]:
+    """Yields a folder to fill. Only then does it replace any catalogue of that name."""
     if not re.fullmatch(r"\w[\w.+-]{0,39}", name, re.ASCII) or name.lower() in _RESERVED_NAMES:
         raise FluxbrokerError(
             f"a catalogue can't be called {name[:50]!r}: give --name up to 40 letters, digits and "
             f"._+-, other than {' and '.join(_RESERVED_NAMES)}"
         )
-    own_folder().mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache_folder(), prefix="adding-") as scratch:
-        new, place = Path(scratch) / "new", own_folder() / name.lower()
-        write(new)
-        with _own_lock():
-            if place.exists():
-                place.rename(new.with_name("old"))
-            new.rename(place)
+    with _scratch() as scratch:
+        yield (new := scratch / "new")
+        earlier = _own_folders(name)
+        new.rename(scratch.with_name(f"{name.lower()}@{time.time_ns()}"))
+        for folder in earlier:
+            folder.rename(scratch / folder.name)
 
 
 def remove_catalog(name: str) -> None:
     names = [catalog.name for catalog in own_catalogs()]
     if name.lower() not in map(str.lower, names):
         raise FluxbrokerError(
-            f"you have added no catalogue {name!r}, only: {', '.join(names) or 'none'}. "
+            f"you have added no catalogue {name!r}; yours are: {', '.join(names) or 'none'}. "
             f"{DEFAULTS_SWITCH}=off turns the defaults off"
         )
-    with _own_lock():
-        shutil.rmtree(own_folder() / name.lower())
+    with _scratch() as scratch:
+        for folder in _own_folders(name):
+            folder.rename(scratch / folder.name)
 
 
 def defaults_are_on() -> bool:
@@ -93,30 +91,33 @@ def defaults_are_on() -> bool:
 
 def default_catalogs() -> list[Catalog]:
     """Those that have been fetched."""
-    usable = defaults_are_on() and is_filled(_defaults_folder())
-    return _catalogs_in(_defaults_folder()) if usable else []
+    folder = cache_path() / _DEFAULTS
+    if not (defaults_are_on() and is_filled(folder)):
+        return []
+    return list(map(Catalog, sorted(folder.glob("[0-9]-*"))))
 
 
 def fetch_default_catalogs() -> None:
-    if not is_filled(_defaults_folder()):  # a cache that is full may be read-only
+    if not is_filled(cache_path() / _DEFAULTS):
         from broker.context.defaults import fetch_defaults
 
-        once(_defaults_folder(), "the default catalogues (92 MB)", fetch_defaults)
+        once(cache_folder() / _DEFAULTS, "the default catalogues (92 MB)", fetch_defaults)
 
 
 def try_to_fetch_defaults() -> None:
     """Where they can't be had, say so and go on."""
-    if not defaults_are_on() or is_filled(_defaults_folder()):
+    if not defaults_are_on() or is_filled(cache_path() / _DEFAULTS):
         return
-    last_try = cache_folder() / "default-catalogs.failed"
-    if last_try.exists() and time.time() - last_try.stat().st_mtime < RETRY_SECONDS:
+    failure = cache_path() / _LAST_FAILURE
+    if failure.exists() and time.time() - failure.stat().st_mtime < RETRY_SECONDS:
         _say_missing()
         return
     try:
         fetch_default_catalogs()
-    except FluxbrokerError:
-        last_try.touch()
+    except (FluxbrokerError, OSError):
         _say_missing()
+        with suppress(OSError):  # the cache itself may be what failed
+            failure.touch()
 
 
 @cache

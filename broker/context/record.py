@@ -159,3 +159,14 @@ _UNKNOWN: dict[str, Any] = dict.fromkeys(FACTS)
 NO_CONTEXT = Context()
 # PLAsTiCC's fluxes come corrected for the dust that its metadata lists.
 PLASTICC_FACTS: dict[str, Any] = {"simulated": True, "mwebv": 0.0}
+
+
+def described(row: Mapping[str, Any]) -> dict[str, str]:
+    """The known facts in a row, as text by their labels."""
+    return {
+        fact.label: {True: "yes", False: "no"}[value]
+        if isinstance(value, bool)
+        else format(value, fact.style)
+        for name, fact in FACTS.items()
+        if (value := row[name]) is not None
+    }

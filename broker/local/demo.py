@@ -57,7 +57,7 @@ def run_demo(n_objects: int, plot: Path, model: str | None, *, serve: bool) -> N
     print("Starting Postgres and Kafka on loopback.", flush=True)
     with ExitStack() as stack:
         addresses = stack.enter_context(services.running(services.demo_folder(), afresh=True))
-        settings = Settings(**addresses, model=model)  # type: ignore[arg-type]
+        settings = Settings(**addresses, model=model)
         _stream(settings, packets, stack if serve else None)
         with Client(settings) as client:
             _check_nothing_is_missing(client, settings, len(packets))

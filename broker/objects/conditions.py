@@ -1,25 +1,28 @@
 """What a condition is. `selection.py` declares each once, and all its forms follow from that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
 
 class Comparison(Enum):
-    """Of a fact about an object with the value given. An unknown fact meets no condition."""
+    """Of a fact about an object with the value given. An unknown fact fails all but the last."""
 
     EQUALS = auto()
     ONE_OF = auto()  # in any letter case
     AT_LEAST = auto()
     AT_MOST = auto()
     WITHIN_DAYS = auto()  # of now
+    IS_KNOWN = auto()  # or with the value false, is not
 
     def holds(self, fact: Any, value: Any, now_mjd: float) -> bool:
         """`store.search` has the same in SQL."""
-        if fact is None:
-            return False
         match self:
+            case Comparison.IS_KNOWN:
+                return bool((fact is not None) == value)
+            case _ if fact is None:
+                return False
             case Comparison.EQUALS:
                 return bool(fact == value)
             case Comparison.ONE_OF:
@@ -42,6 +45,16 @@ class Condition:
     hint: str = ""  # shown in the empty form field
     choices: Callable[[], Sequence[str]] | None = None  # the form offers these instead
     prominent: bool = False  # the form folds the others away
+    unknown_as: str | None = None  # the word by which to ask for objects without the fact
+    of_class: str | None = None  # the fact is `probabilities`, and this class's is meant
+
+    def holds(self, facts: Mapping[str, Any], value: Any, now_mjd: float) -> bool:
+        fact = facts[self.fact]
+        if fact is None:
+            fact = self.unknown_as
+        elif self.of_class:
+            fact = fact.get(self.of_class)
+        return self.comparison.holds(fact, value, now_mjd)
 
     def __get_pydantic_json_schema__(self, schema: Any, describe: Callable[[Any], Any]) -> Any:
         """Puts the help into the API's description of itself."""

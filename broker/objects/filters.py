@@ -46,7 +46,7 @@ class Filter(Selection):
     def passes(self, facts: Mapping[str, Any], now_mjd: float) -> bool:
         """The same test as `store.search` makes in SQL."""
         for condition, value in self.given:
-            if not condition.comparison.holds(facts[condition.fact], value, now_mjd):
+            if not condition.holds(facts, value, now_mjd):
                 return False
         if not self.centres:
             return True

@@ -1,5 +1,7 @@
 """Which objects someone wants. The command line, the API and the stream's filters all use this."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -14,12 +16,18 @@ from pydantic import (
 )
 
 from broker.base.errors import FluxbrokerError, explain
+from broker.classifier.classes import CLASSES
+from broker.context.record import AGN, STAR
 from broker.objects.conditions import Comparison, Condition
 from broker.photometry.times import parse_time
 
 MAX_RADIUS_ARCSEC = 5 * 3600.0
 MAX_POSITIONS = 100_000
 MAX_PAGE_SIZE = 10_000
+
+KNOWN_KINDS = (STAR, AGN, "none")
+TNS_STATUSES = ("typed", "reported", "none")
+OTHER_KINDS = (STAR, AGN, "TDE", "artefact")
 
 
 def _time(value: object, *, end_of_day: bool = False) -> float | None:
@@ -38,6 +46,27 @@ def _names(value: object) -> object:
     if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
         return [name.strip() for item in items for name in item.split(",") if name.strip()]
     return value
+
+
+def _spelt(name: object, known: Sequence[str]) -> object:
+    """As in `known`, if it is there in any letter case."""
+    return next((own for own in known if own.lower() == _lower(name)), name)
+
+
+def _class_name(value: object) -> object:
+    return _spelt(value, CLASSES)
+
+
+def _one_of(known: Sequence[str]) -> BeforeValidator:
+    def checked(value: object) -> object:
+        if not isinstance(names := _names(value), list):
+            return names
+        names = [_spelt(name, known) for name in names]
+        if any(name not in known for name in names):
+            raise ValueError(f"give any of {', '.join(known)}")
+        return names
+
+    return BeforeValidator(checked)
 
 
 Text = Annotated[str, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
@@ -78,6 +107,20 @@ class Selection(BaseModel):
             prominent=True,
         ),
     ] = []
+    probability_of: Annotated[
+        Text | None,
+        BeforeValidator(_class_name),
+        Condition(
+            "probabilities",
+            Comparison.IS_KNOWN,
+            flag="--probability-of",
+            label="Probability of",
+            help="The class whose probability to rank by and to test. Default: the top class.",
+            hint="top class",
+            choices=lambda: CLASSES,
+            prominent=True,
+        ),
+    ] = None
     min_probability: Annotated[
         float | None,
         Field(ge=0, le=1),
@@ -86,7 +129,7 @@ class Selection(BaseModel):
             Comparison.AT_LEAST,
             flag="--min-probability",
             label="Probability at least",
-            help="Of the top class, 0 to 1.",
+            help="Of the top class, or of the one that you name; 0 to 1.",
             hint="0 to 1",
             prominent=True,
         ),
@@ -166,6 +209,102 @@ class Selection(BaseModel):
         ),
     ] = None
 
+    # The context.
+    min_real_bogus: Annotated[
+        float | None,
+        Field(ge=0, le=1),
+        Condition(
+            "real_bogus",
+            Comparison.AT_LEAST,
+            flag="--min-real-bogus",
+            label="Real-bogus at least",
+            help="The best score of its alerts, 0 to 1.",
+            hint="0 to 1",
+        ),
+    ] = None
+    min_redshift: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "redshift",
+            Comparison.AT_LEAST,
+            flag="--min-redshift",
+            label="Redshift at least",
+            help="From a user, the survey or a catalogue.",
+        ),
+    ] = None
+    max_redshift: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "redshift",
+            Comparison.AT_MOST,
+            flag="--max-redshift",
+            label="Redshift at most",
+            help="From a user, the survey or a catalogue.",
+        ),
+    ] = None
+    max_mwebv: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "mwebv",
+            Comparison.AT_MOST,
+            flag="--max-mwebv",
+            label="E(B−V) at most",
+            help="The Milky Way's E(B-V).",
+            hint="mag",
+        ),
+    ] = None
+    has_host: Annotated[
+        bool | None,
+        Condition(
+            "host_name",
+            Comparison.IS_KNOWN,
+            flag="--has-host",
+            label="Has a host",
+            help="yes or no: whether a catalogue has its galaxy.",
+            choices=lambda: ("yes", "no"),
+        ),
+    ] = None
+    known_kind: Annotated[
+        list[str],
+        _one_of(KNOWN_KINDS),
+        Condition(
+            "known_kind",
+            Comparison.ONE_OF,
+            flag="--known-kind",
+            label="Known as",
+            help="What a catalogue has there: star, AGN or none; may be repeated.",
+            choices=lambda: KNOWN_KINDS,
+            unknown_as="none",
+        ),
+    ] = []
+    tns: Annotated[
+        list[str],
+        _one_of(TNS_STATUSES),
+        Condition(
+            "tns_status",
+            Comparison.ONE_OF,
+            flag="--tns",
+            label="In TNS",
+            help="typed, reported (without a type) or none; may be repeated.",
+            choices=lambda: TNS_STATUSES,
+        ),
+    ] = []
+    other_kind: Annotated[
+        list[str],
+        _one_of(OTHER_KINDS),
+        Condition(
+            "other_kind",
+            Comparison.ONE_OF,
+            flag="--other-kind",
+            label="Kind of other",
+            help="star, AGN, TDE or artefact; may be repeated.",
+            choices=lambda: OTHER_KINDS,
+        ),
+    ] = []
+
     # A cone takes three values, and so is no `Condition`.
     ra: Ra | None = Field(None, description="Degrees.")
     dec: Dec | None = Field(None, description="Degrees.")
@@ -196,8 +335,22 @@ class Selection(BaseModel):
     @cached_property
     def given(self) -> list[tuple[Condition, Any]]:
         """The conditions that are set, each with its value."""
-        values = ((rule, getattr(self, name)) for name, rule in self.conditions().items())
-        return [(rule, value) for rule, value in values if value is not None and value != []]
+        rules, values = self.conditions(), vars(self).copy()
+        if self.probability_of:
+            for name in ("probability_of", "min_probability"):
+                rules[name] = replace(
+                    rules[name], fact="probabilities", of_class=self.probability_of
+                )
+            values["probability_of"] = True  # an object must have such a probability
+        return [
+            (rule, values[name])
+            for name, rule in rules.items()
+            if values[name] not in (None, [], "")
+        ]
+
+    @property
+    def usual_sort(self) -> Sort:
+        return "probability" if self.probability_of else "newest"
 
     @cached_property
     def centres(self) -> list[tuple[float, float]]:
@@ -206,7 +359,9 @@ class Selection(BaseModel):
 
 
 class Page(Selection):
-    sort: Annotated[Sort, BeforeValidator(_lower)] = "newest"
+    sort: Annotated[Sort | None, BeforeValidator(_lower)] = Field(
+        None, description="Default: newest, or with `probability_of`, probability."
+    )
     limit: int = Field(50, ge=1, le=MAX_PAGE_SIZE)
     after: (
         Annotated[str, StringConstraints(pattern=r"^-?\d{1,30}(\.\d{1,30})?(e-?\d\d?)?_\d{1,18}$")]

@@ -15,6 +15,7 @@ from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
 from broker.service.connect import open_database
 from broker.service.settings import Settings
 from broker.store import counts, lookup, migrate, search
+from broker.store.database import Connection
 from broker.tables.plain import photometry_frame
 
 
@@ -53,7 +54,7 @@ class Client:
         self,
         classes: str | Sequence[str] | None = None,
         *,
-        sort: Sort = "newest",
+        sort: Sort | None = None,
         limit: int | None = None,
         **conditions: Any,
     ) -> pd.DataFrame:
@@ -73,27 +74,28 @@ class Client:
         """The object's answers, oldest first."""
         return history_frame(self.look_up(name))
 
+    def neighbours(self, name: str) -> pd.DataFrame:
+        """Other objects within 3″, which may be the same source under another id."""
+        return pd.DataFrame(
+            self.look_up(name).neighbours, columns=["survey", "object_id", "arcsec"]
+        )
+
     def spectrum(self, name: str, day: float) -> pd.DataFrame:
         """The GP's flux by wavelength, `day` days after the first detection."""
         return spectrum(self.look_up(name).curve, day)
 
     def page(
-        self, selection: Selection, sort: Sort, limit: int, after: str | None = None
+        self, selection: Selection, sort: Sort | None, limit: int, after: str | None = None
     ) -> Listing:
         with self._database.reading() as connection:
-            for name in selection.classes:
-                if name.lower() not in map(str.lower, CLASSES) and not search.has_class(
-                    connection, name
-                ):
-                    raise FluxbrokerError(
-                        f"classes: there is no {name!r}; try {', '.join(CLASSES)}"
-                    )
+            _check_classes(connection, selection)
+            sort = sort or selection.usual_sort
             rows, following, now = search.search(connection, selection, sort, limit, after)
         for row in rows:
             row["age_days"] = row["first_mjd"] and now - row["first_mjd"]
         return Listing(rows, following, now)
 
-    def all_of(self, selection: Selection, sort: Sort, limit: int | None) -> Listing:
+    def all_of(self, selection: Selection, sort: Sort | None, limit: int | None) -> Listing:
         rows: list[dict[str, Any]] = []
         after = None
         while True:
@@ -120,6 +122,17 @@ class Client:
     def check(self) -> None:
         """Raise unless the database answers and has this release's tables."""
         migrate.check(self._database)
+
+
+def _check_classes(connection: Connection, selection: Selection) -> None:
+    """A misspelt class would give an empty list. A user's own model may have any classes."""
+    usual = ", ".join(CLASSES)
+    for name in selection.classes:
+        if name.lower() not in map(str.lower, CLASSES) and not search.has_class(connection, name):
+            raise FluxbrokerError(f"classes: there is no {name!r}; try {usual}")
+    ranked = selection.probability_of
+    if ranked and ranked not in CLASSES and not search.has_probability(connection, ranked):
+        raise FluxbrokerError(f"probability_of: there is no {ranked!r}; try {usual}")
 
 
 def _frame(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> pd.DataFrame:

@@ -47,11 +47,13 @@ class Pipeline:
     def router(self) -> Router:
         classes = self.classifier.default.classes
         for name, rule in self.settings.filters.items():
-            for wanted in rule.classes:
-                if wanted.lower() not in map(str.lower, classes):
-                    raise FluxbrokerError(
-                        f"filter {name}: there is no class {wanted!r}, only {', '.join(classes)}"
-                    )
+            unknown = [c for c in rule.classes if c.lower() not in map(str.lower, classes)]
+            if rule.probability_of and rule.probability_of not in classes:
+                unknown.append(rule.probability_of)
+            if unknown:
+                raise FluxbrokerError(
+                    f"filter {name}: there is no class {unknown[0]!r}, only {', '.join(classes)}"
+                )
         schema = ELASTICC_SCHEMA if self.settings.output_format == "elasticc" else OWN_SCHEMA
         return Router(schema, tuple(self.settings.filters.values()))
 

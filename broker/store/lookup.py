@@ -6,13 +6,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from broker.base.errors import FluxbrokerError
+from broker.context.catalog import arcsec_between
+from broker.context.record import Context
+from broker.objects.selection import Selection
 from broker.photometry.curve import LightCurve
 from broker.store.curves import read_curves
 from broker.store.database import Connection
-from broker.store.search import COLUMNS, CURRENT
+from broker.store.search import COLUMNS, CURRENT, near
 from broker.store.tables import classifications, objects
 
 MAX_HISTORY = 5_000  # the latest answers
+# Surveys start a new object for a detection 1″ or 1.5″ from an old one, so one source can get two.
+NEIGHBOUR_ARCSEC = 3.0
+MAX_NEIGHBOURS = 10
 
 o = objects.c
 
@@ -26,6 +32,7 @@ class StoredObject:
     facts: dict[str, Any]  # as in a list
     curve: LightCurve
     history: list[dict[str, Any]]  # oldest first
+    neighbours: list[dict[str, Any]]  # nearest first: `survey`, `object_id` and `arcsec`
 
 
 def resolve(connection: Connection, name: str) -> tuple[int, str, str] | None:
@@ -72,4 +79,24 @@ def look_up(connection: Connection, name: str) -> StoredObject:
         for row in connection.execute(answers.limit(MAX_HISTORY)).mappings()
     ]
     curve, _ = read_curves(connection, [found[0]]).get(found[0], (LightCurve.of(), None))
-    return StoredObject(dict(facts), curve, history[::-1])
+    return StoredObject(dict(facts), curve, history[::-1], _neighbours(connection, found[0], facts))
+
+
+def _neighbours(connection: Connection, own_id: int, facts: sa.RowMapping) -> list[dict[str, Any]]:
+    """Other objects at this position, in any survey of the real sky."""
+    if (place := Context.in_row(facts).real_position) is None:
+        return []
+    cone = Selection(ra=place[0], dec=place[1], radius_arcsec=NEIGHBOUR_ARCSEC)
+    query = sa.select(o.survey, o.object_id, o.ra, o.dec).where(
+        o.id == sa.any_(sa.func.array(near(cone).scalar_subquery())),
+        o.id != own_id,
+        o.simulated.is_not(True),
+    )
+    found = sorted(
+        (arcsec_between(*place, row.ra, row.dec), row.survey, row.object_id)
+        for row in connection.execute(query)
+    )
+    return [
+        {"survey": survey, "object_id": object_id, "arcsec": round(arcsec, 2)}
+        for arcsec, survey, object_id in found[:MAX_NEIGHBOURS]
+    ]

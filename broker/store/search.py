@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import func
 
+from broker.classifier.classes import SUPERNOVA_CLASSES
 from broker.context.cones import haversine_of
 from broker.context.record import FACTS
 from broker.objects.conditions import Comparison, Condition
@@ -21,7 +23,9 @@ from broker.store.tables import (
     ZONE,
     ZONES_PER_DEGREE,
     classifications,
+    is_indexed,
     objects,
+    probability_of,
 )
 
 o, c = objects.c, classifications.c
@@ -50,6 +54,10 @@ def has_class(connection: Connection, name: str) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(func.lower(name) == CLASS_KEY))))
 
 
+def has_probability(connection: Connection, name: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(probability_of(name).is_not(None)))))
+
+
 def _between(fact: str, low: float = -math.inf, high: float = math.inf) -> Test:
     """Where a sort key holds the fact, the test is made on that, and so can use its index."""
     key = next((key for key in SORT_KEYS.values() if key.column == fact), None)
@@ -62,11 +70,19 @@ def _between(fact: str, low: float = -math.inf, high: float = math.inf) -> Test:
 
 def _test(condition: Condition, value: Any, now_mjd: float) -> Test:
     """`Comparison.holds` has the same in Python."""
+    if condition.of_class:
+        probability = probability_of(condition.of_class)
+        if condition.comparison is Comparison.IS_KNOWN:
+            return probability.is_not(None)
+        return probability >= sa.cast(value, sa.Double)
     match condition.comparison:
+        case Comparison.IS_KNOWN:
+            return o[condition.fact].is_not(None) if value else o[condition.fact].is_(None)
         case Comparison.EQUALS:
             return o[condition.fact].op("=", is_comparison=True)(value)
         case Comparison.ONE_OF:
-            return func.lower(o[condition.fact]).in_([name.lower() for name in value])
+            listed = func.lower(o[condition.fact]).in_([name.lower() for name in value])
+            return listed | o[condition.fact].is_(None) if condition.unknown_as in value else listed
         case Comparison.AT_LEAST:
             return _between(condition.fact, low=value)
         case Comparison.AT_MOST:
@@ -80,11 +96,11 @@ def _tests(selection: Selection, now_mjd: float) -> list[Test]:
     if selection.until is not None:  # it follows, and spares a list of the youngest a long search
         tests.append(_between("first_mjd", high=selection.until))
     if selection.centres:
-        tests.append(o.id == sa.any_(func.array(_near(selection).scalar_subquery())))
+        tests.append(o.id == sa.any_(func.array(near(selection).scalar_subquery())))
     return tests
 
 
-def _near(selection: Selection) -> sa.Select[Any]:
+def near(selection: Selection) -> sa.Select[Any]:
     """Ids within the radius of a centre: boxes that the sky index can find, then the exact test."""
     radius, boxes = selection.radius_arcsec / 3600 + 1e-9, []
     for ra, dec in selection.centres:
@@ -128,15 +144,29 @@ def search(
     connection: Connection, selection: Selection, sort: Sort, limit: int, after: str | None = None
 ) -> tuple[list[dict[str, Any]], str | None, float]:
     """A page of rows, the mark after which the next page starts, and the survey's time."""
-    key, now = SORT_KEYS[sort].expression, survey_time(connection)
-    page = sa.select(o.id, key.label("key")).where(*_tests(selection, now))
+    now = survey_time(connection)
+    key, tests = SORT_KEYS[sort].expression, _tests(selection, now)
+    ranked_class = selection.probability_of if sort == "probability" else None
+    if ranked_class:
+        key = probability_of(ranked_class)
     if after:
         value, last_id = after.split("_")
         mark = sa.cast(value, sa.Double), sa.literal(int(last_id))
-        page = page.where(sa.tuple_(key, o.id) < sa.tuple_(*mark))
-    chosen = page.order_by(key.desc(), o.id.desc()).limit(limit + 1).subquery()
-    query = sa.select(chosen, *COLUMNS).select_from(CURRENT.join(chosen, chosen.c.id == o.id))
-    rows = connection.execute(query.order_by(chosen.c.key.desc(), chosen.c.id.desc())).all()
+        tests.append(sa.tuple_(key, o.id) < sa.tuple_(*mark))
+    rows: Sequence[sa.Row[Any]] = []
+    if ranked_class in SUPERNOVA_CLASSES:  # the likely ones have an index, and mostly fill the page
+        rows = _highest(connection, key, [*tests, is_indexed(key)], limit + 1)
+    if len(rows) <= limit:
+        rows = _highest(connection, key, tests, limit + 1)
     following = f"{rows[limit - 1].key!r}_{rows[limit - 1].id}" if len(rows) > limit else None
     names = [column.name for column in COLUMNS]
     return [dict(zip(names, row[2:], strict=True)) for row in rows[:limit]], following, now
+
+
+def _highest(
+    connection: Connection, key: sa.ColumnElement[float], tests: list[Test], count: int
+) -> Sequence[sa.Row[Any]]:
+    page = sa.select(o.id, key.label("key")).where(*tests)
+    chosen = page.order_by(key.desc(), o.id.desc()).limit(count).subquery()
+    query = sa.select(chosen, *COLUMNS).select_from(CURRENT.join(chosen, chosen.c.id == o.id))
+    return connection.execute(query.order_by(chosen.c.key.desc(), chosen.c.id.desc())).all()

@@ -9,11 +9,12 @@ import lzma
 import re
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,20 @@ MAX_ID_CHARS = 100
 Table: TypeAlias = Path | pd.DataFrame
 OnProgress = Callable[[float], None]  # receives the fraction of a file that has been read
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+
+def _only_member(raw: IO[bytes]) -> IO[bytes]:
+    archive = ZipFile(raw)
+    if len(names := archive.namelist()) != 1:
+        raise BadZipFile(f"it holds {len(names)} files, and not one")
+    return archive.open(names[0])
+
+
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".xz": lzma.open,
+    ".bz2": bz2.open,
+    ".zip": _only_member,
+}
 _TEXT_COLUMNS = ("object_id", *(name for name, kind in FACT_TYPES.items() if kind is str))
 _SPACES = r"\s+"
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "\\n"}
@@ -50,9 +64,19 @@ _SYNONYMS = {
 }
 
 
-def _column_name(cell: object) -> str:
+def column_name(cell: object) -> str:
     name = re.sub(r"[\s_-]+", "_", str(cell).strip().lstrip("#").strip().lower())
     return _SYNONYMS.get(name, name)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    keys: Sequence[str]  # the header is the line that has one of these
+    texts: Collection[str] = _TEXT_COLUMNS
+    wanted: Collection[str] | None = None  # None for all
+
+    def key_among(self, names: Collection[str]) -> str:
+        return next((key for key in self.keys if key in names), self.keys[0])
 
 
 @dataclass(frozen=True)
@@ -163,22 +187,39 @@ def read_blocks(
             raise FluxbrokerError(f"the table has no {key} column")
         yield partial(_tidy, "the table", frame.set_axis(range(1, len(frame) + 1)), key)
         return
-    try:
-        yield from _read_file(table, on_progress, key)
-    except UnicodeDecodeError:
-        raise FluxbrokerError(f"{table} is not UTF-8 text: save it as CSV in UTF-8") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, csv.Error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FluxbrokerError(f"cannot read {table}: {cause}") from None
+    yield from _read_file(table, _Columns(keys=(key,)), on_progress)
+
+
+def read_columns(
+    path: Path,
+    keys: Sequence[str],
+    wanted: Collection[str],
+    texts: Collection[str],
+    on_progress: OnProgress | None = None,
+) -> Iterator[Rows]:
+    """Some columns of a wide table whose header has one of the keys. `texts` are never numbers."""
+    return (block() for block in _read_file(path, _Columns(keys, texts, wanted), on_progress))
 
 
 def _read_file(
-    path: Path, on_progress: OnProgress | None, key: str
+    path: Path, columns: _Columns, on_progress: OnProgress | None
+) -> Iterator[Callable[[], Rows]]:
+    try:
+        yield from _blocks(path, columns, on_progress)
+    except UnicodeDecodeError:
+        raise FluxbrokerError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, csv.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FluxbrokerError(f"cannot read {path}: {cause}") from None
+
+
+def _blocks(
+    path: Path, columns: _Columns, on_progress: OnProgress | None
 ) -> Iterator[Callable[[], Rows]]:
     with path.open("rb") as raw:
         opener = _OPENERS.get(path.suffix.lower())
         text = io.TextIOWrapper(opener(raw) if opener else raw, encoding="utf-8-sig")
-        line, separator, names = _find_header(text, path, key)
+        line, separator, names = _find_header(text, path, columns)
         while block := text.read(BLOCK_CHARS):
             block += (rest := text.readline(MAX_LINE_CHARS))
             if len(rest) == MAX_LINE_CHARS:
@@ -190,13 +231,15 @@ def _read_file(
                     block += more
                     if more.count('"') % 2:
                         break
-            yield partial(_parse, str(path), block, line + 1, separator, names, key)
+            yield partial(_parse, str(path), block, line + 1, separator, names, columns)
             line += block.count("\n")
             if on_progress and raw.seekable():
                 on_progress(raw.tell() / path.stat().st_size)
 
 
-def _parse(source: str, block: str, line: int, separator: str, names: list[str], key: str) -> Rows:
+def _parse(
+    source: str, block: str, line: int, separator: str, names: list[str], columns: _Columns
+) -> Rows:
     def too_long(number: int) -> FluxbrokerError:
         return FluxbrokerError(f"{source}, line {number}: the row has more cells than the header")
 
@@ -207,7 +250,7 @@ def _parse(source: str, block: str, line: int, separator: str, names: list[str],
                 sep=separator,
                 names=[*names, "#spare"],  # which catches rows with a cell too many
                 index_col=False,
-                dtype=dict.fromkeys(_TEXT_COLUMNS, object),
+                dtype=dict.fromkeys(columns.texts, object),
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
@@ -221,13 +264,15 @@ def _parse(source: str, block: str, line: int, separator: str, names: list[str],
         raise FluxbrokerError(
             f"{source} has a broken row from line {line} on: {str(error).strip()}"
         ) from None
-    rows = _tidy(source, frame.set_axis(frame.index + line), key)
+    rows = _tidy(source, frame.set_axis(frame.index + line), columns.key_among(names))
     if (extra := rows.text("#spare") != "").any():
         raise too_long(extra.idxmax())
     return rows
 
 
-def _find_header(text: io.TextIOWrapper, path: Path, key: str) -> tuple[int, str, list[str]]:
+def _find_header(
+    text: io.TextIOWrapper, path: Path, columns: _Columns
+) -> tuple[int, str, list[str]]:
     """Read up to the header, and return its line number, its separator and the column names."""
     lines = iter(lambda: text.readline(MAX_LINE_CHARS), "")
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER + 1), start=1):
@@ -238,21 +283,26 @@ def _find_header(text: io.TextIOWrapper, path: Path, key: str) -> tuple[int, str
                 cells = line.lstrip("# ").split()
             else:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            names = list(map(_column_name, cells))
+            names = list(map(column_name, cells))
+            key = columns.key_among(names)
             # A title may mention the key, but only a header starts with it or names a coordinate.
             spaced_prose = (
                 separator == _SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
             )
             if key in names and not spaced_prose and (len(cells) > 1 or separator == _SPACES):
-                return number, separator, _header(cells, str(path))
+                return number, separator, _header(cells, str(path), columns.wanted)
     raise FluxbrokerError(
-        f"{path} has no header with a column named {key} "
+        f"{path} has no header with a column named {' or '.join(columns.keys)} "
         f"in its first {MAX_LINES_ABOVE_HEADER} lines"
     )
 
 
-def _header(cells: list[Any], source: str) -> list[str]:
-    names = [_column_name(cell) or f"#{i}" for i, cell in enumerate(cells)]
+def _header(cells: list[Any], source: str, wanted: Collection[str] | None = None) -> list[str]:
+    """A column that has no name, or is not wanted, goes by its number."""
+    names = [
+        name if name and (wanted is None or name in wanted) else f"#{i}"
+        for i, name in enumerate(map(column_name, cells))
+    ]
     for name in names:
         if names.count(name) > 1:
             raise FluxbrokerError(f"{source} has two columns named {name}")
@@ -261,7 +311,10 @@ def _header(cells: list[Any], source: str) -> list[str]:
 
 def _tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
     rows = Rows(source, frame)
-    is_header = rows._each(key, lambda text: text.map(_column_name) == key)
+    ends = frame[key], frame.iloc[:, 0]
+    if all(map(pd.api.types.is_numeric_dtype, ends)) and frame[key].notna().all():
+        return rows  # numbers are no notes or headers
+    is_header = rows._each(key, lambda text: text.map(column_name) == key)
     is_note = rows._each(frame.columns[0], lambda text: text.str.match(r"(?i)#|```|totals?:?$"))
     # Without a key, a row counts only if it has a number in it: the others are blank, or units.
     blank = rows.text(key) == ""

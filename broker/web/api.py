@@ -70,7 +70,14 @@ class ObjectList(BaseModel):
     survey_mjd: float
 
 
+class Neighbour(BaseModel):
+    survey: str
+    object_id: str
+    arcsec: float
+
+
 class ObjectDetail(ObjectRow):
+    neighbours: list[Neighbour]
     photometry: list[dict[str, Any]]
     history: list[dict[str, Any]]
 
@@ -100,7 +107,11 @@ def get_object(broker: Broker, name: str) -> Any:
     """One object, by id or as survey:id, with its photometry in nJy and its answers."""
     stored = broker.look_up(name)
     points = photometry_frame("", stored.curve).drop(columns="object_id").to_dict("records")
-    return stored.facts | {"photometry": points, "history": stored.history}
+    return stored.facts | {
+        "neighbours": stored.neighbours,
+        "photometry": points,
+        "history": stored.history,
+    }
 
 
 @router.get("/api/photometry/{name:path}")

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, SUPERNOVA_CLASSES, in_usual_order
-from broker.context.record import FACTS
+from broker.context.record import described
 from broker.gp.spectrum import points_near
 from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
 from broker.photometry.peak import main_peak
@@ -117,7 +117,8 @@ def object_page(
         "span": span,
         "day": day or 0.0,
         "no_spectrum": no_spectrum,
-        "context": FACTS,
+        "context": described(stored.facts),
+        "neighbours": stored.neighbours,
     }
     return render(request, "object.html", o=stored.facts, history=stored.history, **values)
 

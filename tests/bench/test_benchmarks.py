@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from broker.bench import decoding
+from broker.bench import catalogs, decoding
 from broker.bench.measure import Measure, table
 from tests.support import fluxbroker
 
@@ -44,6 +44,18 @@ def test_the_decoding_benchmark_divides_fastavros_time_by_ours(monkeypatch):
     ours_ms, speed_up = decoding.run(repeats=2, schemas=None)
     assert (ours_ms.values, speed_up.values) == ([2, 2], [3, 3])
     assert speed_up.met is False
+
+
+def test_the_catalogue_benchmarks_dearest_alerts_all_have_a_host(monkeypatch):
+    matched = []
+    monkeypatch.setattr(catalogs, "N_BATCHES", 2)
+    monkeypatch.setattr(
+        catalogs, "seconds_per_call", lambda work: matched.append(work.args) or 0.02
+    )
+    *_, dearest = catalogs.run(repeats=1, n_rows=1_000)
+    assert dearest.values == [pytest.approx(0.02)]
+    sky, batches = matched[-1]
+    assert {context.redshift_source for context in sky.complete_all(batches[0])} == {"large"}
 
 
 def test_a_target_is_judged_by_the_median():

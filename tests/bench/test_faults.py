@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
 from broker.bench import faults
-from broker.bench.audit import audit
+from broker.bench.audit import Sent, audit
 from broker.service.connect import open_database
 from broker.stream.consume import consume_stream
 from tests.support import curve_of, packets_of, send
@@ -15,6 +15,8 @@ def test_every_promise_holds_through_each_kind_of_fault():
     report = faults.run(n_alerts=6_000, n_faults=7, seed=1)
     assert report.broken == []
     assert report.figures["alerts answered"] == 6_000
+    assert report.figures["objects with dust and scores"] > 10
+    assert report.figures["points flagged"] > 10
     assert sum(name.startswith("faults:") for name in report.figures) == 7
     assert report.figures["retries with back-off"] > 0
 
@@ -23,7 +25,7 @@ def test_the_audit_notices_a_lost_alert_and_a_wrong_answer(new_settings):
     settings, curves = new_settings(), {"1": curve_of(5)}
     packets = packets_of(curves)
     alerts = [Decoder(Schemas()).decode(packet.data)[0] for packet in packets]
-    sent = {(alert.object_id, alert.alert_id): alert.mjd for alert in alerts}
+    sent = {(alert.object_id, alert.alert_id): Sent(alert.mjd, None) for alert in alerts}
     send(settings, [*packets[:2], replace(packets[2], data=b"lost"), *packets[3:]])
     consume_stream(settings, until_idle=True)
     database = open_database(settings)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import broker
+from broker.classifier.choice import Classifier
 from broker.context.record import Context
 from broker.photometry.bands import ZTF_AA
 from broker.tables.plain import photometry_frame
@@ -79,6 +80,31 @@ def test_each_answer_lands_on_its_own_object_with_any_number_of_workers(tmp_path
 def test_the_columns_are_the_models_classes(model, bands, classes):
     found = broker.classify(table_of({"a": curve_of(bands=bands)}), model=model)
     assert list(found.filter(regex="^p_")) == [f"p_{name}" for name in classes.split()]
+
+
+@pytest.mark.parametrize(
+    ("band_column", "more", "mwebv", "source"),
+    [
+        ("band", {}, pytest.approx(0.023, abs=0.005), "GLADE"),
+        ("band", {"mwebv": 0.4, "redshift": 0.1}, 0.4, "user"),
+        ("passband", {"mwebv": 0.4}, 0, None),
+        ("band", {"mwebv": 0.4, "hostgal_photoz": 0.0, "ddf_bool": 1}, 0, None),
+    ],
+)
+def test_a_position_gives_dust_and_a_host_but_not_for_plasticc(
+    monkeypatch, band_column, more, mwebv, source
+):
+    asked, classify_all = [], Classifier.classify_all
+    monkeypatch.setattr(
+        Classifier,
+        "classify_all",
+        lambda self, them: asked.extend(them) or classify_all(self, them),
+    )
+    table = table_of({"a": curve_of()}).drop(columns="band")
+    table[band_column] = 2 if band_column == "passband" else "lsstr"
+    on_m100 = {"object_id": ["a"], "ra": 185.72887, "decl": 15.82356}
+    found = broker.classify(table, pd.DataFrame(on_m100 | more))
+    assert (asked[0].context.mwebv, found["redshift_source"][0]) == (mwebv, source)
 
 
 def test_metadata_of_other_objects_is_refused():

@@ -31,6 +31,7 @@ SCALED_DOWN = {
     "bench stream": "--help",  # this still refuses a wrong flag, and tests/bench runs it
     "bench decode": "--repeats 1",
     "bench gp": "--repeats 1",
+    "bench catalogs": "--rows 1000 --repeats 1",
 }
 # Those that run until they are stopped, and what each says once it is up.
 UNTIL_STOPPED = {"serve": "Serving", "local": "Running", "consume --workers": "Reading"}
@@ -86,6 +87,10 @@ def examples(tmp_path_factory):
     labels.to_csv(folder / "labels.csv")
     (folder / "followup.csv").write_text("mjd,band,mag,mag_err\n60560.1,sdssr,23.5,0.1\n")
     (folder / "hosts.csv").write_text(HOSTS)
+    (folder / "galaxies.csv").write_text("name,ra,dec,zspec\nG1,33.5742,-6.5796,0.05\n")
+    (folder / "tns_public_objects.csv").write_text(
+        "name_prefix,name,ra,declination,type\nSN,2030a,33.5742,-6.5796,SN Ia\n"
+    )
     (folder / "fluxbroker.toml").write_text(blocks(ROOT / "docs/astronomers.md", "toml")[0])
     return folder
 
@@ -117,7 +122,9 @@ def test_the_commands_of_a_page_run(page, examples, new_settings, request, monke
         if any(" packets" in line for line in lines):
             (folder / "packets").symlink_to(request.getfixturevalue("data") / "alerts")
             (folder / "schemas").symlink_to(folder / "packets/schemas")
-        if page.stem == "astronomers":
+        if page.stem == "context":  # what it adds must not reach the developer's own cache
+            monkeypatch.setenv("FLUXBROKER_CACHE", str(folder / "cache"))
+        if page.stem in ("astronomers", "context"):
             sent = "replay lightcurves.csv --metadata metadata.csv"
             lines = [f"fluxbroker {sent}", "fluxbroker consume --until-idle", *lines]
 

@@ -95,6 +95,15 @@ def test_later_alerts_respect_withdrawals_repeats_and_a_users_data(upgraded, rel
             assert_has(client.history(name), answers)
 
 
+def test_reclassify_gives_real_objects_their_dust_and_leaves_plasticc_alone(upgraded):
+    fluxbroker("reclassify", settings=upgraded)
+    with broker.Client(upgraded) as client:
+        objects = client.objects().set_index("survey")
+    assert (objects.loc[["rubin", "ztf"], "mwebv"] > 0).all()
+    assert objects.loc["plasticc", ["mwebv", "redshift_source"]].tolist() == [0, "user"]
+    assert objects.loc["elasticc", ["simulated", "redshift_source"]].tolist() == [True, "survey"]
+
+
 def test_the_transferred_model_gives_the_same_probabilities(release, expected):
     tables = release / "lightcurves.csv", release / "metadata.csv"
     found = records(broker.classify(*tables, model=release / "model"))

@@ -3,7 +3,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from broker.base.errors import FluxbrokerError
@@ -38,7 +38,12 @@ def stored(postgres):
             curve,
             str(i),
             survey="ztf" if i % 7 else "rubin",
-            redshift=rng.uniform(0.02, 0.4),
+            redshift=rng.uniform(-0.1, 0.4),
+            real_bogus=rng.uniform(-0.2, 1),
+            host_name=rng.choice([None, "NGC 1"]),
+            known_kind=rng.choice([None, None, None, "star", "AGN"]),
+            tns_name=rng.choice([None, "AT 2030a"]),
+            tns_type=rng.choice([None, None, "SN Ia"]),
             **place,
         )
         store(pipeline, alerts[-1:])
@@ -49,6 +54,15 @@ def stored(postgres):
 CONDITIONS = {
     "classes": st.lists(st.sampled_from(["ia", "II", "Ibc", "other"]), min_size=1, max_size=4),
     "min_probability": st.floats(0, 1),
+    "probability_of": st.sampled_from(["slsn-i", "Ibc", "other"]),
+    "min_real_bogus": st.floats(0, 1),
+    "min_redshift": st.floats(0, 0.4),
+    "max_redshift": st.floats(0, 0.4),
+    "max_mwebv": st.floats(0, 0.2),
+    "has_host": st.sampled_from([True, "no"]),
+    "known_kind": st.lists(st.sampled_from(["star", "agn", "none"]), min_size=1),
+    "tns": st.lists(st.sampled_from(["typed", "Reported", "none"]), min_size=1),
+    "other_kind": st.lists(st.sampled_from(["star", "AGN", "tde", "artefact"]), min_size=1),
     "max_age_days": st.floats(0, 200),
     "max_magnitude": st.floats(19, 25),
     "trend": st.sampled_from(["rising", "Fading"]),
@@ -60,11 +74,20 @@ CONDITIONS = {
 }
 
 
-@given(st.fixed_dictionaries({}, optional=CONDITIONS))
-def test_a_filter_passes_on_the_stream_just_what_it_finds_in_the_database(stored, given):
-    rule, everything = Filter(topic="t", **given), stored.page(Selection(), "newest", 1_000)
+@pytest.mark.parametrize("name", CONDITIONS)
+@settings(max_examples=8)
+@given(data=st.data())
+def test_a_filter_passes_on_the_stream_just_what_it_finds_in_the_database(stored, name, data):
+    """With few conditions at a time, since many together leave nothing to compare."""
+    others = data.draw(st.lists(st.sampled_from(list(CONDITIONS)), max_size=2))
+    rule = Filter(topic="t", **{key: data.draw(CONDITIONS[key]) for key in (name, *others)})
+    everything = stored.page(Selection(), "newest", 1_000)
 
-    passing = [row for row in everything.rows if rule.passes(row, everything.survey_mjd)]
+    passing = [
+        row
+        for row in everything.rows
+        if rule.passes(row | {"tns_status": Context.in_row(row).tns_status}, everything.survey_mjd)
+    ]
     assert stored.page(rule, "newest", 1_000).rows == passing
 
 
@@ -106,9 +129,41 @@ def test_pages_cover_every_object_once_in_order(stored, sort, column, sign):
     assert keys == sorted(keys)
 
 
+@pytest.mark.parametrize("name", ["Ibc", "Iax", "other"])
+def test_pages_rank_by_one_classs_probability_down_to_the_least(stored, name):
+    rows, after = [], None
+    while not rows or after:
+        page = stored.page(Selection(probability_of=name.upper()), None, 7, after)
+        rows, after = rows + page.rows, page.next
+    expected = stored.objects()[f"p_{name}"].dropna().sort_values(ascending=False).tolist()
+    assert [row["probabilities"][name] for row in rows] == expected
+    likely = stored.objects(probability_of=name, min_probability=expected[9])
+    assert likely[f"p_{name}"].tolist() == expected[:10]
+
+
+def test_conditions_on_the_context_mean_what_they_say(stored):
+    table = stored.objects()
+    for conditions, wanted in (
+        ({"has_host": False}, table.host_name.isna()),
+        ({"known_kind": "none,AGN"}, table.known_kind != "star"),
+        ({"tns": "reported"}, table.tns_name.notna() & table.tns_type.isna()),
+        ({"min_redshift": 0.1, "max_redshift": 0.2}, table.redshift.between(0.1, 0.2)),
+        (
+            {"min_real_bogus": 0.5, "max_mwebv": 0.1},
+            (table.real_bogus >= 0.5) & (table.mwebv <= 0.1),
+        ),
+    ):
+        assert 0 < wanted.sum() < len(table)
+        assert stored.objects(**conditions).object_id.tolist() == table.object_id[wanted].tolist()
+
+
 def test_a_misspelt_class_is_an_error_and_not_an_empty_list(stored):
     with pytest.raises(FluxbrokerError, match="there is no 'SNIa'"):
         stored.objects("SNIa")
+    with pytest.raises(FluxbrokerError, match="there is no 'SLSN'"):
+        stored.objects(probability_of="SLSN")
+    with pytest.raises(FluxbrokerError, match="known_kind: give any of star, AGN, none"):
+        stored.objects(known_kind="quasar")
 
 
 def test_an_id_that_two_surveys_share_needs_its_survey(pipeline, client):

@@ -138,9 +138,51 @@ def test_metadata_takes_positions_in_either_notation(saved):
     assert (a, b, c) == ((150.5, -0.5), pytest.approx((150.5, -0.5)), None)
 
 
+def test_metadata_says_where_each_redshift_came_from(saved):
+    text = (
+        "object_id,redshift,hostgal_photoz,redshift_source\n"
+        "a,0.1,0.2,\nb,,0.2,\nc,0.1,,GLADE\nd,0.1,,Survey\ne,,,user\n"
+    )
+    assert [(c.redshift, c.redshift_source) for c in read_contexts(saved(text)).values()] == [
+        (0.1, "user"),
+        (0.2, "survey"),
+        (0.1, "GLADE"),
+        (0.1, "survey"),
+        (None, None),
+    ]
+
+
+def test_metadata_takes_ztfs_own_names_and_text(saved):
+    text = (
+        "object_id,drb,rb,sgscore1,distpsnr1,ndethist,jdstarthist,host_name,known_kind\n"
+        "a,0.9,0.5,0.1,2.5,7,2460000.5,0012,agn\nb,-999,0.5,-999,-999,-999,-999,,\n"
+    )
+    a, b = (context.known for context in read_contexts(saved(text)).values())
+    assert a == {
+        "real_bogus": 0.9,
+        "nearest_arcsec": 2.5,
+        "star_score": 0.1,
+        "first_seen_mjd": pytest.approx(60_000 + 37 / 86_400, abs=1e-8),
+        "n_times_seen": 7,
+        "host_name": "0012",
+        "known_kind": "AGN",
+    }
+    assert b == {"real_bogus": 0.5}
+    with pytest.raises(FluxbrokerError, match="line 2: known_kind 'quasar' is neither"):
+        read_contexts(saved("object_id,known_kind\na,quasar\n"))
+
+
+def test_a_flagged_column_is_read(saved):
+    text = "object_id,mjd,band,flux,flux_err,flagged\na,1,g,9,1,True\na,2,g,9,1,0\na,3,g,9,1,\n"
+    ((_, curve),) = CurveReader([saved(text)])
+    assert curve.flagged.tolist() == [True, False, False]
+
+
 def test_contradicting_metadata_is_refused(saved):
     with pytest.raises(FluxbrokerError, match="object 1 two different rows"):
         read_contexts(saved("object_id,redshift\n1,0.1\n1,0.2\n"))
+    with pytest.raises(FluxbrokerError, match="object 1 two different rows"):
+        read_contexts(saved("object_id,tns_name\n1,AT 2030a\n1,\n"))
 
 
 def test_labels_ignore_letter_case_and_blanks(saved):

@@ -10,6 +10,8 @@ from broker.stream.consume import consume_stream
 from tests.support import (
     COMMAND,
     HOSTILE_NAME,
+    alerts_of,
+    curve_of,
     environment,
     packets_of,
     rubin_packet,
@@ -22,7 +24,7 @@ from tests.support import (
 
 @pytest.fixture(scope="package")
 def site(postgres, kafka, plasticc):
-    """`fluxbroker serve`, on a replayed stream and two awkward objects."""
+    """`fluxbroker serve`, on a replayed stream and a few awkward objects."""
     names = {"topics": ["web-in"], "output_topic": "web-out", "group": "web"}
     settings = Settings(database_url=postgres.new_database(), kafka=kafka.address, **names)
     items = plasticc[::20]
@@ -36,6 +38,9 @@ def site(postgres, kafka, plasticc):
     pipeline = Pipeline(settings)
     awkward = ztf_packet(HOSTILE_NAME), rubin_packet(source(2, ra=50.0), [source(1)])
     store(pipeline, [receive(pipeline.decoder, packet, "file") for packet in awkward])
+    told = {"host_name": HOSTILE_NAME, "known_kind": "star", "known_as": "RRAB in VSX"}
+    store(pipeline, alerts_of(curve_of(4), "twin-a", ra=100.0, real_bogus=0.25, **told))
+    store(pipeline, alerts_of(curve_of(2), "twin-b", ra=100.0, dec=-20.0005))
     pipeline.database.close()
     command = [*COMMAND, "serve", "--port", "0"]
     with subprocess.Popen(

@@ -46,6 +46,14 @@ def test_an_object_has_its_photometry_and_history_with_ids_as_strings(http):
     assert http.get(f"/api/objects/{quote(HOSTILE_NAME, safe='')}").json()["probabilities"] is None
 
 
+def test_the_context_and_a_second_id_are_in_the_api_and_text_stays_text(http):
+    found = http.get("/api/objects/twin-a").json()
+    assert (found["real_bogus"], found["host_name"]) == (0.25, HOSTILE_NAME)
+    assert found["neighbours"] == [{"survey": "rubin", "object_id": "twin-b", "arcsec": 1.8}]
+    listed = http.get("/api/objects?known_kind=star&has_host=yes&format=csv").content
+    assert pd.read_csv(io.BytesIO(listed)).host_name.tolist() == [f"'{HOSTILE_NAME}"]
+
+
 def test_pyvo_can_search_a_cone(site):
     service = pyvo.dal.SCSService(f"{site}/api/cone")
     (record,) = service.search((50.0, -20.0), 0.01)
@@ -66,6 +74,9 @@ def test_pyvo_can_search_a_cone(site):
         ("objects?after=1e999_1", "after"),
         ("objects?survey=%00", "survey"),
         ("objects?classes=SNIa", "classes"),
+        ("objects?probability_of=Ia'--", "probability_of"),
+        ("objects?has_host=perhaps", "has_host"),
+        ("objects?tns=yes", "tns"),
         ("objects?colour=red", "colour"),
         ("objects?" + "classes=Ia&" * 500, "4,000 characters"),
         ("objects/nobody%00", "no object"),

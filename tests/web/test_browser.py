@@ -53,7 +53,7 @@ def test_from_the_list_through_a_filter_to_an_object_and_an_export(page):
     page.get_by_label("Probability at least").fill("0.6")
     page.get_by_label("Sort by").select_option("probability")
     page.get_by_role("button", name="Filter").click()
-    page.wait_for_url("**/objects?classes=Ia&min_probability=0.6*")
+    page.wait_for_url("**/objects?classes=Ia*min_probability=0.6*")
     ids, classes, odds = (
         page.locator(f"tbody td:nth-child({i})").all_inner_texts() for i in (1, 2, 3)
     )
@@ -84,6 +84,25 @@ def test_markup_in_a_name_stays_text(page):
     expect(page.locator("h1")).to_contain_text(HOSTILE_NAME)
     expect(page.get_by_text("Not classified: too few detections")).to_be_visible()
     assert_whole_and_fitting(page)
+
+
+def test_the_form_selects_by_context_and_a_page_links_to_the_objects_other_id(page):
+    page.goto("/objects")
+    page.get_by_text("More conditions").click()
+    page.get_by_role("group", name="Known as").get_by_label("star").check()
+    page.get_by_label("Has a host").select_option("yes")
+    page.get_by_label("Probability of").select_option("II")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.get_by_role("columnheader", name="Of II")).to_be_visible()
+    expect(page.get_by_label("Has a host")).to_have_value("yes")
+    assert_whole_and_fitting(page)
+
+    page.get_by_role("link", name="twin-a").click()
+    expect(page.locator("#context")).to_contain_text(HOSTILE_NAME)
+    assert_whole_and_fitting(page)
+    page.get_by_role("link", name="twin-b").click()
+    expect(page.get_by_role("link", name="twin-a")).to_be_visible()
 
 
 def test_an_object_is_found_by_its_id_and_a_bad_field_is_named(page):

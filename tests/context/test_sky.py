@@ -1,0 +1,168 @@
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from astropy.coordinates import SkyCoord
+from hypothesis import given
+from hypothesis import strategies as st
+
+from broker.context.catalog import Catalog, Role
+from broker.context.indexing import write_catalog
+from broker.context.kinds import kind_in_simbad, kind_in_vsx
+from broker.context.merging import merged
+from broker.context.record import Context
+from broker.context.sky import Sky
+
+HERE = Context(ra=150.0, dec=2.0)
+
+
+def north(arcsec, **entry):
+    return {"ra": HERE.ra, "dec": HERE.dec + arcsec / 3600} | entry
+
+
+def galaxy(arcsec, redshift, name="G"):
+    return north(arcsec, role=Role.HOST, redshift=redshift, name=name)
+
+
+@pytest.fixture
+def sky_of(tmp_path):
+    def make(**entries_by_catalog):
+        for name, entries in entries_by_catalog.items():
+            write_catalog(tmp_path / name, name, "a test", [pd.DataFrame(entries)])
+        return Sky([Catalog(tmp_path / name) for name in entries_by_catalog])
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("ra", "dec", "published"),
+    [  # A_V / 3.1 of Schlafly & Finkbeiner 2011, to the precision of pixels of a degree
+        (210.774, 54.274, 0.008),  # SN 2011fe
+        (150.119, 2.206, 0.016),  # COSMOS
+        (308.718, 60.154, 0.303),  # NGC 6946
+    ],
+)
+def test_the_dust_is_that_of_the_recalibrated_map(ra, dec, published):
+    assert Sky().complete(Context(ra, dec)).mwebv == pytest.approx(published, rel=0.2, abs=0.003)
+
+
+def test_the_dust_is_interpolated_and_has_no_edge():
+    line = [Context(308.0 + step / 100, 60.0) for step in range(300)]
+    steps = np.diff([context.mwebv for context in Sky().complete_all(line)])
+    assert np.abs(steps).max() < 0.003 and np.count_nonzero(steps) > 200
+    edges = [Context(0.0, 90.0), Context(0.0, -90.0), Context(192.85948, 27.12825)]
+    assert all(0 < context.mwebv < 0.5 for context in Sky().complete_all(edges))
+
+
+@pytest.mark.parametrize(("ra", "dec"), [(0.0, 0.0), (180.0, 89.99), (33.0, -90.0), (359.99, 75.0)])
+def test_the_search_finds_what_astropy_does_at_the_poles_and_across_zero_ra(tmp_path, ra, dec):
+    rng = np.random.default_rng(0)
+
+    def scattered(count):
+        angle, arcsec = rng.uniform(0, 360, count), 900 * np.sqrt(rng.uniform(size=count))
+        return SkyCoord(ra, dec, unit="deg").directional_offset_by(
+            SkyCoord(angle, 0, unit="deg").ra, SkyCoord(arcsec / 3600, 0, unit="deg").ra
+        )
+
+    galaxies, places = scattered(200), scattered(1_000)
+    frame = pd.DataFrame({"ra": galaxies.ra.deg, "dec": galaxies.dec.deg, "name": range(200)})
+    frame = frame.assign(role=Role.HOST, redshift=0.01)
+    write_catalog(tmp_path, "test", "a test", [frame[:70], frame[70:]])
+    found = Sky([Catalog(tmp_path)]).complete_all(list(map(Context, places.ra.deg, places.dec.deg)))
+    nearest, apart, _ = places.match_to_catalog_sky(galaxies)
+    expected = [str(i) if d <= 60 else None for i, d in zip(nearest, apart.arcsec, strict=True)]
+    assert [context.host_name for context in found] == expected
+    assert 300 < expected.count(None) < 700
+    separations = [context.host_arcsec for context in found if context.host_name]
+    assert separations == pytest.approx(apart.arcsec[apart.arcsec <= 60], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("galaxies", "host"),
+    [
+        ([galaxy(13, 0.1)], "G"),  # 25 kpc is 13.6″ at that redshift
+        ([galaxy(14.2, 0.1)], None),
+        ([galaxy(59, 0.005)], "G"),
+        ([galaxy(61, 0.005)], None),
+        ([galaxy(20, 0.1, "too far"), galaxy(30, 0.02)], "G"),
+        ([galaxy(1, 5.7, "quasar"), galaxy(2, 1e-5, "star"), galaxy(9, 0.05)], "G"),
+    ],
+)
+def test_a_host_is_the_nearest_galaxy_within_25_kpc_and_an_arcminute(sky_of, galaxies, host):
+    assert sky_of(A=galaxies).complete(HERE).host_name == host
+
+
+def test_the_first_catalogue_gives_a_galaxys_redshift_and_any_its_name(sky_of):
+    found = sky_of(A=[galaxy(10, 0.03, "")], B=[galaxy(9.5, 0.04, "NGC 1")]).complete(HERE)
+    assert (found.redshift, found.redshift_source, found.host_name) == (0.03, "A", "NGC 1")
+
+
+def test_a_nearer_galaxy_in_a_later_catalogue_is_the_host(sky_of):
+    found = sky_of(A=[galaxy(20, 0.03)], B=[galaxy(-2.5, 0.08, "")]).complete(HERE)
+    assert (found.redshift_source, found.host_name) == ("B", "J100000.0+015957")
+
+
+def test_only_the_unknown_is_filled_and_filling_twice_changes_nothing(sky_of):
+    star, named = north(1, role=Role.STAR, type="RRAB"), north(1, role=Role.TNS, name="AT 2030a")
+    sky = sky_of(A=[galaxy(5, 0.03), star, named])
+    told = HERE.updated({"redshift": 0.2, "redshift_source": "user", "mwebv": 0.0})
+    found = sky.complete(told)
+    assert found.known == told.known | {
+        "host_name": "G",
+        "host_arcsec": 5.0,
+        "known_kind": "star",
+        "known_as": "RRAB in A",
+        "tns_name": "AT 2030a",
+    }
+    assert sky.complete(found) == found
+    assert sky.complete(HERE.updated({"host_name": "M 31"})).redshift is None
+
+
+def test_a_simulated_position_has_no_dust_and_no_matches(sky_of):
+    simulated = HERE.updated({"simulated": True})
+    assert sky_of(A=[galaxy(5, 0.03)]).complete(simulated) == simulated
+
+
+@pytest.mark.parametrize(("arcsec", "kind"), [(0.8, "AGN"), (1.2, None)])
+def test_an_agn_counts_only_on_the_nucleus(sky_of, arcsec, kind):
+    assert sky_of(A=[north(arcsec, role=Role.AGN)]).complete(HERE).known_kind == kind
+
+
+def test_only_types_that_exclude_a_supernova_count():
+    stars = ["RRAB/BL", "EW|EA", "UGSU", "BY+UV", "HADS(B)"]
+    assert [kind_in_vsx(name) for name in (*stars, "BLLAC")] == ["star"] * 5 + ["AGN"]
+    assert not any(map(kind_in_vsx, ["SN Ia", "N", "VAR", "UG:", "SR", "MISC|EW", "GAL", ""]))
+    assert [kind_in_simbad(name) for name in ("RRLyr", "QSO")] == ["star", "AGN"]
+    others = ["SN", "Supernova", "Galaxy", "Seyfert2", "Transient", "Nova", "Unknown", "Star"]
+    assert not any(map(kind_in_simbad, others))
+
+
+def test_real_supernovae_get_hosts_and_are_never_known_as_something_else(data):
+    table = pd.read_csv(data / "surveys/ztf_metadata.csv").dropna(subset="ra")
+    table = table[[zlib.crc32(name.encode()) % 5 != 1 for name in table["object_id"]]]
+    contexts = Sky.default().complete_all(list(map(Context, table["ra"], table["dec"])))
+    found = pd.DataFrame(map(vars, contexts), table.index)
+    assert len(found) > 3_500 and found["known_kind"].isna().all()
+    errors = (found["redshift"] / table["redshift"] - 1).abs().dropna()
+    assert len(errors) > 0.35 * len(table) and (errors < 0.25).mean() > 0.83
+
+
+def test_the_default_catalogues_know_famous_objects():
+    places = [(291.36630, 42.78436), (166.11381, 38.20883), (185.72887, 15.82356)]
+    rr_lyrae, markarian_421, sn_2020oi = Sky.default().complete_all([Context(*p) for p in places])
+    assert (rr_lyrae.known_kind, markarian_421.known_kind) == ("star", "AGN")
+    assert (sn_2020oi.redshift, sn_2020oi.known_kind) == (pytest.approx(0.0045, abs=0.0015), None)
+
+
+@given(st.permutations(range(3)))
+def test_in_any_order_the_extremes_and_the_best_redshift_stand(order):
+    told = [
+        Context(real_bogus=0.9, first_seen_mjd=60_005.0, redshift=0.1, redshift_source="user"),
+        Context(real_bogus=0.2, first_seen_mjd=60_001.0, redshift=0.2, redshift_source="survey"),
+        Context(n_times_seen=3.0),
+    ]
+    first, second, third = (told[i] for i in order)
+    assert merged(merged(first, second), third) == told[0].updated(
+        {"first_seen_mjd": 60_001.0, "n_times_seen": 3.0}
+    )
