@@ -1,9 +1,13 @@
+import itertools
 import os
+import shutil
 import signal
 import subprocess
+import tarfile
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -60,6 +64,32 @@ def data():
     if not (folder / "alerts").is_dir():
         pytest.skip("needs real packets and light curves: set FLUXBROKER_TEST_DATA")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def small_data(data, tmp_path_factory):
+    """Some of the real objects: `--scale` shortens the training, but not the scoring."""
+    folder = tmp_path_factory.mktemp("data")
+    shutil.copytree(data / "osc/iPTF13bvn", folder / "osc/iPTF13bvn")
+    with tarfile.open(data / "osc/catalog.tar.xz", "r|*") as archive:
+        for member in itertools.islice(archive, 0, None, 10):
+            archive.extract(member, folder / "osc", filter="data")
+    (folder / "surveys").mkdir()
+    shutil.copy(data / "surveys/ztf_lightcurves.csv.xz", folder / "surveys")
+    labels = pd.read_csv(data / "surveys/ztf_metadata.csv").groupby("label").head(100)
+    labels.to_csv(folder / "surveys/ztf_metadata.csv", index=False)
+    (folder / "sky").mkdir()
+    for name in ("ztf", "variables", "deep_ia", "rubin"):
+        objects = pd.read_csv(data / f"sky/{name}_objects.csv", dtype={"object_id": str})
+        chosen = objects.groupby("label", dropna=False).head(80)["object_id"]
+        points = pd.read_csv(data / f"sky/{name}_lightcurves.csv.xz", dtype={"object_id": str})
+        objects.to_csv(folder / f"sky/{name}_objects.csv", index=False)
+        points[points["object_id"].isin(chosen)].to_csv(
+            folder / f"sky/{name}_lightcurves.csv.xz",
+            index=False,
+            compression={"method": "xz", "preset": 0},
+        )
+    return folder
 
 
 @pytest.fixture(scope="session")

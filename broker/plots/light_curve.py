@@ -16,6 +16,7 @@ from broker.plots.style import band_style, say
 MAX_BANDS_DRAWN = 12
 MAGNITUDES_PER_FRACTION = 1.0857
 MARGIN_MAGNITUDES = 0.4
+WIDEST_ERROR = 0.3  # of the largest flux: a fit that is less sure would only hide the points
 
 Scale = Callable[[Floats], Floats]
 
@@ -87,6 +88,7 @@ def _fit(axes: Axes, drawn: Drawn, fit: Fit, bands: Floats, magnitudes: bool) ->
     means, errors = fit.mean_and_std(drawn.fit_mjd, bands)
     for rank, band in enumerate(bands):
         mean, error = means[:, rank] * drawn.is_observed, errors[:, rank]
+        mean = np.where(error < WIDEST_ERROR * np.abs(drawn.points.flux_njy).max(), mean, np.nan)
         if magnitudes:  # a magnitude means nothing where the flux could be zero
             mean = np.where(mean > 1.5 * error, mean, np.nan)
         colour = band_style(band, rank)["color"]

@@ -9,8 +9,6 @@ from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
 from broker.classifier.model import Model
 from broker.context.record import Context
-from broker.training.data.datasets import Datasets
-from broker.training.data.samples import without_redshifts
 from broker.training.score import evaluation, plasticc_scores
 from broker.training.score.evaluation import Predictor
 from tests.support import curve_of
@@ -25,7 +23,7 @@ from tests.support import curve_of
     ],
 )
 def test_a_shipped_model_earns_the_auc_on_its_card(plasticc, name, case, least):
-    model = Model(name)
+    model = Model(name, prior=plasticc_scores.EVEN_PRIOR if name == "lsst" else {})
     objects = plasticc_scores.under_paper_cuts(evaluation.cases(model, plasticc)[case])
     predictor = Predictor.of(model)
     found = predictor.summary(objects, predictor.supernovae)
@@ -34,13 +32,19 @@ def test_a_shipped_model_earns_the_auc_on_its_card(plasticc, name, case, least):
     assert found["auc"] >= least
 
 
-def test_the_ztf_model_earns_the_f1_on_its_card(data):
-    model = Model("ztf")
-    predictor = Predictor.of(model)
-    found = predictor.summary(without_redshifts(Datasets(data).ztf.test), predictor.supernovae)
-    assert found["f1"] == pytest.approx(
-        model.card.scores["without redshift"]["whole"]["f1"], abs=5e-3
-    )
+def test_the_ztf_model_is_lssts_network_under_another_prior():
+    ztf = Model("ztf")
+    reweighted = Model("lsst", prior=ztf.card.prior).classify(curve_of(5)).probabilities
+    assert ztf.classify(curve_of(5)).probabilities == pytest.approx(reweighted)
+    assert reweighted != pytest.approx(Model("lsst").classify(curve_of(5)).probabilities, abs=1e-3)
+
+
+def test_a_prior_without_the_subtypes_shares_ias_part_among_them():
+    card = Model("ztf").card
+    coarse = {name: share for name, share in card.prior.items() if name not in ("Iax", "Ia-91bg")}
+    coarse["Ia"] += card.prior["Iax"] + card.prior["Ia-91bg"]
+    plain, given = (Model("ztf", prior=p).classify(curve_of(5)).probabilities for p in ({}, coarse))
+    assert given == pytest.approx(plain)
 
 
 def test_a_users_prior_reweights_by_bayes_rule_and_changes_the_version():
@@ -50,7 +54,7 @@ def test_a_users_prior_reweights_by_bayes_rule_and_changes_the_version():
     odds = [a.probabilities["II"] / a.probabilities["Ia"] for a in (before, after)]
     assert odds[1] == pytest.approx(2 * odds[0])
     assert before.model_version != after.model_version
-    with pytest.raises(FluxbrokerError, match="Iax has none"):
+    with pytest.raises(FluxbrokerError, match="Ibc has none"):
         Classifier(prior={"Ia": 1})
 
 
@@ -81,7 +85,11 @@ def test_the_papers_model_names_the_cut_that_failed(n, bands, status):
         ({"network": "../lsst/network.tflite"}, "not a model card"),
         ({"format": 3}, "format"),
         ({"recipe": {"kind": "live", "features": ["luck"]}}, "no feature 'luck'"),
-        ({"classes": ["Ia", "II"], "prior": {"Ia": 0.5, "II": 0.5}}, "does not match"),
+        (
+            {"classes": ["Ia", "II"], "prior": {"Ia": 0.5, "II": 0.5}, "outputs": None},
+            "does not match",
+        ),
+        ({"outputs": {"Ia": 1.0}}, "a positive share for each class"),
         ({"recipe": {"kind": "live", "n_days": 10**9}}, "pixels"),
         ({"network": "broken.tflite"}, "cannot load the network"),
     ],
@@ -99,7 +107,7 @@ def test_the_version_covers_the_features_and_the_recipe(tmp_path):
     folder = shutil.copytree(resources.MODELS / "lsst", tmp_path / "mine")
     card = json.loads((folder / "model.json").read_text())
     versions = set()
-    for change in ({}, {"features": card["recipe"]["features"][::-1]}, {"noise_floor": 0.02}):
+    for change in ({}, {"features": card["recipe"]["features"][::-1]}, {"noise_floor": 0.05}):
         (folder / "model.json").write_text(json.dumps(card | {"recipe": card["recipe"] | change}))
         versions.add(Model(folder).version)
     assert len(versions) == 3

@@ -73,7 +73,7 @@ def test_each_answer_lands_on_its_own_object_with_any_number_of_workers(tmp_path
 @pytest.mark.parametrize(
     ("model", "bands", "classes"),
     [
-        (None, ZTF_AA[:2], "Ia Ibc II SLSN-I other"),
+        (None, ZTF_AA[:2], "Ia Iax Ia-91bg Ibc II SLSN-I other"),
         ("paper", ZTF_AA[:2], "Ia Iax Ia-91bg Ibc II SLSN-I"),
     ],
 )

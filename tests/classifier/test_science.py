@@ -13,7 +13,7 @@ from broker.classifier.model import Model
 from broker.context.record import Context
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.curve import LightCurve
-from broker.training.augment import degrade
+from broker.training.augment import degrade, faults
 from tests.support import curve_of
 
 
@@ -55,7 +55,8 @@ def test_the_network_itself_calls_a_source_that_only_dims_other(clear_ias, class
 @pytest.mark.parametrize("model", ["lsst", "paper", "catalog"])
 def test_only_negative_fluxes_are_no_supernova_whatever_the_network_says(model):
     fooled = Model(model)
-    fooled.networks[False] = lambda *_: np.array([name == "Ia" for name in fooled.classes], float)
+    outputs = fooled.card.output_shares
+    fooled.networks[False] = lambda *_: np.array([name == "Ia" for name in outputs], float)
     assert fooled.classify(curve_of()).top_class == "Ia"
     assert fooled.classify(dimmed(curve_of())).status == "no_positive_flux"
 
@@ -75,6 +76,7 @@ def test_a_flat_source_is_other(classifier, bands, days, snr):
 def test_agn_are_other(plasticc, classifier):
     answers = [classifier.classify(i.curve, i.context) for i in plasticc if i.kind == "88"]
     assert np.mean([answer.top_class == "other" for answer in answers]) > 0.95
+    assert np.mean([answer.other_kind == "AGN" for answer in answers]) > 0.8
 
 
 def test_one_point_gets_a_status_and_no_probabilities(classifier):
@@ -111,9 +113,72 @@ def test_a_placeholder_redshift_gives_the_answer_without_one(model, none):
 def test_points_of_several_surveys_are_fitted_together(classifier):
     own, theirs = curve_of(), curve_of(8, start=60_001.0, bands=ZTF_AA[:2])
     both = classifier.classify(own.merged(theirs))
-    assert (both.model, both.n_points_used) == ("lsst", 32)
+    assert both.n_points_used == 32
     assert both.probabilities != classifier.classify(own).probabilities
-    assert classifier.classify(theirs).model == "ztf"
+
+
+@pytest.mark.parametrize("bands", [LSST_AA[1:3], ZTF_AA[:2]], ids=["lsst", "ztf"])
+def test_the_depth_chooses_the_prior_and_the_bands_names_do_not(classifier, bands):
+    deep = curve_of(bands=bands)
+    assert [classifier.classify(faults.scaled(deep, x)).model for x in (1, 50)] == ["lsst", "ztf"]
+
+
+def test_two_points_never_make_a_rare_class(plasticc, classifier):
+    starts = [item.curve.detections()[:2] for item in plasticc]
+    tops = {classifier.classify(start).top_class for start in starts}
+    assert {"Ia", "other"} <= tops <= {"Ia", "II", "Ibc", "other", None}
+
+
+def test_dust_is_taken_out_before_the_fit(classifier):
+    dusty = faults.behind_dust(curve_of(), 0.45)
+    clear, corrected = (
+        classifier.classify(curve_of()),
+        classifier.classify(dusty, Context(mwebv=0.45)),
+    )
+    assert corrected.probabilities == pytest.approx(clear.probabilities, abs=1e-4)
+    assert classifier.classify(dusty).probabilities != pytest.approx(clear.probabilities, abs=1e-2)
+
+
+@pytest.mark.parametrize("model", ["lsst", "paper"])
+def test_flagged_points_change_nothing(model):
+    bad = LightCurve.of([60_015.1, 60_016.1], [LSST_AA[2]] * 2, [9e5] * 2, [99] * 2, [1, 1], [1, 1])
+    assert Model(model).classify(curve_of().merged(bad)) == Model(model).classify(curve_of())
+
+
+@pytest.mark.parametrize(
+    ("facts", "kinds", "reason"),
+    [
+        ({"real_bogus": 0.22}, ["artefact"], "real-bogus score is 0.22"),
+        ({"known_kind": "star", "known_as": "UG in VSX"}, ["star"], "variable star: UG in VSX"),
+        ({"known_kind": "AGN"}, ["AGN"], "a known AGN"),
+        (
+            {"star_score": 0.99, "nearest_arcsec": 0.6, "first_seen_mjd": 58_000},
+            ["star", "AGN"],
+            "0.6″ from a star-like source",
+        ),
+    ],
+)
+def test_context_can_rule_a_clear_ia_out_and_says_why(clear_ias, classifier, facts, kinds, reason):
+    answer = classifier.classify(clear_ias[0], Context(**facts))
+    assert answer.probabilities["other"] > 0.97 and reason in answer.reason
+    assert answer.other_kind in kinds
+    assert sum(answer.probabilities.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"real_bogus": 0.9, "tns_type": "CV"},
+        {"star_score": 0.99, "nearest_arcsec": 4.0},
+        {"star_score": 0.02, "nearest_arcsec": 0.6, "first_seen_mjd": 58_000},
+    ],
+)
+def test_a_star_nearby_or_an_old_sighting_of_the_host_rules_nothing_out(
+    clear_ias, classifier, facts
+):
+    answers = [classifier.classify(curve, Context(**facts)) for curve in clear_ias]
+    assert {answer.reason for answer in answers} == {None}
+    assert np.mean([answer.top_class == "Ia" for answer in answers]) > 0.9
 
 
 def test_limits_in_place_of_forced_photometry_keep_the_class(clear_ias, classifier):

@@ -1,13 +1,11 @@
 """Every command in the manual runs, in its page's order, on files with the names it uses."""
 
-import itertools
 import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-import tarfile
 import tomllib
 
 import pandas as pd
@@ -61,21 +59,6 @@ def small_cache(tmp_path_factory):
         write_some_of_plasticc(name, 45, *(folder / file for file in files))
     (folder / ".complete").touch()
     return folder.parent
-
-
-@pytest.fixture(scope="module")
-def small_data(data, tmp_path_factory):
-    """Some of the real supernovae: `--scale` shortens the training, but not the scoring."""
-    folder = tmp_path_factory.mktemp("data")
-    shutil.copytree(data / "osc/iPTF13bvn", folder / "osc/iPTF13bvn")
-    with tarfile.open(data / "osc/catalog.tar.xz", "r|*") as archive:
-        for member in itertools.islice(archive, 0, None, 10):
-            archive.extract(member, folder / "osc", filter="data")
-    (folder / "surveys").mkdir()
-    shutil.copy(data / "surveys/ztf_lightcurves.csv.xz", folder / "surveys")
-    labels = pd.read_csv(data / "surveys/ztf_metadata.csv").groupby("label").head(100)
-    labels.to_csv(folder / "surveys/ztf_metadata.csv", index=False)
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from broker.classifier.classes import CLASSES
 from broker.classifier.live import LiveRecipe
 from broker.context.record import Context
+from broker.photometry.curve import LightCurve
+from broker.training.augment import histories, variables
 from broker.training.augment.examples import Plan, draw
 from broker.training.augment.relocate import Move, Source, at_own_times
 from broker.training.augment.simulate import PlasticcSimulator
+from broker.training.augment.sky import SkySimulator
+from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled
 from tests.support import curve_of
 
@@ -33,4 +39,34 @@ def test_examples_repeat_with_their_seed_and_a_redshift_says_nothing_of_the_clas
         first.images, other.images
     )
     assert np.isfinite(first.images).all() and np.isfinite(first.scalars).all()
-    assert (first.scalars[:, 0] == 1).all()  # Galactic objects too; training drops them at random
+    assert (first.scalars[:, 0] == 1).all()  # Galactic objects too
+
+
+def test_rubin_sends_nothing_but_detections_before_the_second():
+    curve = replace(curve_of(8), detected=np.array([0, 0, 1, 0, 1, 0, 1, 0], bool))
+    assert histories.as_rubin_sends(curve) == curve[np.array([2, 4, 5, 6, 7])]
+
+
+def test_a_variable_is_shown_against_its_template():
+    total = LightCurve.of([0, 1, 2, 400], [5e3] * 4, [90, 100, 110, 160], [5] * 4, [1] * 4)
+    shown = variables.less_template(total[3:], total, template_mjd=1)
+    assert (shown.flux_njy.tolist(), shown.detected.tolist()) == ([60], [True])
+
+
+def test_nothing_but_the_light_curve_and_its_facts_marks_a_class(small_data):
+    simulator, rng = SkySimulator(Datasets(small_data), "train"), np.random.default_rng(0)
+
+    def shares(label):
+        drawn = list(filter(None, (simulator.draw(label, rng) for _ in range(700))))
+        marks = [
+            (
+                example.context.redshift_source == "user",
+                example.context.star_score is not None,
+                np.median(example.curve.flux_err_njy) > 2_000,
+            )
+            for example in drawn
+        ]
+        return np.mean(marks, axis=0)
+
+    found = np.array([shares(label) for label in ("Ia", "II", "star", "AGN", "artefact")])
+    assert found.min() > 0.05 and np.ptp(found, axis=0).max() < 0.15

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 
 from broker.photometry.curve import LightCurve
 from broker.training.data import catalog
 from broker.training.data.datasets import Datasets
+from broker.training.data.real_sky import class_of_type
 from tests.support import curve_of
 
 
@@ -52,10 +54,25 @@ def test_no_test_object_is_trained_on_under_any_name(data):
         int(item.object_id) % 5 for item in (*sets.plasticc.train, *sets.plasticc.validation)
     )
 
-    def names(*groups):
-        return {
-            name for group in groups for item in group for name in (item.object_id, *item.aliases)
-        }
+    real = [split for name, split in vars(sets.real).items() if name != "rubin"]
+    taught = [item for split in real for item in (*split.train, *split.validation)]
+    tested = [item for split in real for item in split.test]
 
-    assert names(*sets.real_for_training).isdisjoint(names(sets.catalog.test, sets.ztf.test))
+    def names(objects):
+        return {name for item in objects for name in (item.object_id, *item.aliases)}
+
+    def places(objects):
+        return SkyCoord([i.context.position for i in objects if i.context.position], unit="deg")
+
+    assert names(taught).isdisjoint(names(tested))
+    assert places(taught).match_to_catalog_sky(places(tested))[1].arcsec.min() > 3
+    assert {item.context.redshift_source for item in tested}.isdisjoint({"user", "survey"})
     assert len(sets.catalog.test) == pytest.approx(len(sets.catalog.train) * 25 / 60, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("published", "label"),
+    [("SN Iax[02cx-like]", "Iax"), ("SLSN-II", "II"), ("SNIbc", "Ibc"), ("SN I", "SN")],
+)
+def test_published_types_become_classes(published, label):
+    assert class_of_type(published) == label

@@ -16,7 +16,7 @@ def batch(plasticc):
 def test_litert_serves_what_keras_computes_from_the_shipped_weights(batch):
     model, logits = Model("lsst"), []
     for start in live.starts_from(model_folder("lsst")):
-        network = live.new_network(batch, len(start.classes), 0)
+        network = live.new_network(batch, len(start.outputs), 0)
         network.set_weights(start.weights)
         logits.append(logits_of(network, batch))
     served = np.array(
@@ -31,8 +31,9 @@ def test_litert_serves_what_keras_computes_from_the_shipped_weights(batch):
     )  # the weights are float16
 
 
-def test_an_interrupted_fit_resumes_to_the_same_weights(batch, tmp_path):
-    schedule, rounds = Schedule(9, 1e-3, rounds=3, batch_size=16), []
+@pytest.mark.parametrize("optimiser", ["adam", "muon"])
+def test_an_interrupted_fit_resumes_to_the_same_weights(batch, tmp_path, optimiser):
+    schedule, rounds = Schedule(9, 1e-3, rounds=3, batch_size=16, optimiser=optimiser), []
 
     def judge(_):
         rounds.append(None)
