@@ -12,7 +12,7 @@ import typer
 
 from broker.base.errors import FluxbrokerError
 from broker.base.logs import configure, mask
-from broker.cli import bench, catalogs, demo, explore, manage, offline, stream, training
+from broker.cli import bench, catalogs, demo, explore, manage, offline, replay, stream, training
 
 app = typer.Typer(
     help="Real-time supernova classification for survey alert streams.",
@@ -24,7 +24,7 @@ app = typer.Typer(
 _PANELS = {
     "Try it": (demo.demo, demo.local),
     "Files": (offline.classify, offline.inspect),
-    "The stream": (stream.consume, stream.replay, stream.tail, stream.status),
+    "The stream": (stream.consume, replay.replay, stream.tail, stream.status),
     "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve, manage.add),
     "Upkeep": (manage.reclassify, manage.prune),
     "Models": (training.transfer, training.evaluate, training.train, training.reproduce),

@@ -2,20 +2,17 @@
 
 import json
 import logging
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from broker.base.errors import FluxbrokerError
 from broker.cli.options import (
     DATABASE,
     KAFKA,
     MODEL,
     SCHEMAS,
     print_table,
-    progress_bar,
     with_settings,
 )
 
@@ -55,56 +52,6 @@ def consume(
     )
     outcomes = "".join(f", {n:,} {name.replace('_', ' ')}" for name, n in tally.alerts.items() if n)
     log.info("Stopped after %s messages%s", f"{tally.messages:,}", outcomes)
-
-
-@with_settings(*KAFKA, "topics", demo_needs_kafka=True)
-def replay(
-    settings: "Settings",
-    lightcurves: Annotated[
-        list[Path] | None, Argument(help="PLAsTiCC's tables. Default: fetch its training set.")
-    ] = None,
-    metadata: Annotated[Path | None, Option(help="Positions and photo-z.")] = None,
-    speed: Annotated[
-        float | None, Option(help="Times real time: 86400 is a night a second. Default: flat out.")
-    ] = None,
-    limit: Annotated[int | None, Option(min=1, help="Stop after this many alerts.")] = None,
-    since: Annotated[str | None, Option(help="The first date or MJD.")] = None,
-    until: Annotated[str | None, Option(help="The last date or MJD.")] = None,
-) -> None:
-    """Send PLAsTiCC to the input topic, as time-ordered alerts."""
-    import itertools
-
-    from broker.alerts.replay import Replay
-    from broker.photometry.times import parse_time
-    from broker.stream.cluster import Cluster
-    from broker.stream.produce import produce
-    from broker.tables.grouping import CurveReader
-    from broker.tables.metadata import read_contexts
-    from broker.training.data.download import plasticc_sample
-
-    topic, *others = settings.topics
-    if others or topic.startswith("^"):
-        raise FluxbrokerError("a replay needs one topic, by name: give --topic")
-    if speed is not None and not speed > 0:
-        raise FluxbrokerError("--speed must be above 0")
-    first = parse_time(since) if since else -math.inf
-    last = parse_time(until, end_of_day=True) if until else math.inf
-    cluster = Cluster.of(settings)
-    cluster.partitions()  # fail now, and not after the sorting
-    if not lightcurves:
-        sample, sample_metadata = plasticc_sample()
-        lightcurves, metadata = [sample], metadata or sample_metadata
-    with progress_bar("Sorting") as update:
-        reader = CurveReader(lightcurves, lambda fraction: update(fraction, 1))
-        alerts = Replay(reader, read_contexts(metadata) if metadata else {}, first, last)
-    with alerts, progress_bar("Replaying") as update:
-        total = min(alerts.total, limit or alerts.total)
-        if not total:
-            raise FluxbrokerError("there is no detection to replay in those files and dates")
-        sent = produce(
-            cluster, topic, itertools.islice(alerts, total), speed, lambda n: update(n, total)
-        )
-    print(f"Sent {sent:,} alerts to {topic}.")
 
 
 @with_settings(*KAFKA, "output_kafka", demo_needs_kafka=True)
