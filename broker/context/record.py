@@ -28,7 +28,8 @@ def _within(low: float, high: float) -> Callable[[float], float | None]:
 
 
 def _text(value: object) -> str | None:
-    text = "".join(filter(str.isprintable, str(value))).strip()[:MAX_TEXT_CHARS].rstrip()
+    spaced = " ".join(str(value).split())
+    text = "".join(filter(str.isprintable, spaced))[:MAX_TEXT_CHARS].strip()
     return None if text.lower() in _NO_TEXT else text
 
 

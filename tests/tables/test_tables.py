@@ -170,6 +170,7 @@ def test_metadata_takes_ztfs_own_names_and_text(saved):
     assert b == {"real_bogus": 0.5}
     with pytest.raises(FluxbrokerError, match="line 2: known_kind 'quasar' is neither"):
         read_contexts(saved("object_id,known_kind\na,quasar\n"))
+    assert read_contexts(saved("object_id,host_name\na,M\u00a031\n"))["a"].host_name == "M 31"
 
 
 def test_a_flagged_column_is_read(saved):
