@@ -18,8 +18,7 @@ from broker.classifier.classes import in_usual_order
 from broker.classifier.model import Question
 from broker.context.record import NO_CONTEXT, PLASTICC_FACTS, Context
 from broker.context.sky import Sky
-from broker.photometry.curve import LightCurve
-from broker.photometry.units import NJY_ZERO_POINT
+from broker.photometry.summary import peak_magnitude
 from broker.tables.delimited import Table
 from broker.tables.grouping import CurveReader
 from broker.tables.metadata import read_contexts
@@ -114,14 +113,9 @@ def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
                 "redshift": question.context.redshift,
                 "redshift_source": question.context.redshift_source,
                 "n_points": len(question.curve),
-                "peak_magnitude": _peak_magnitude(question.curve),
+                "peak_magnitude": peak_magnitude(question.curve),
                 "other_kind": answer.other_kind,
                 "reason": answer.reason,
             }
         )
     return pd.DataFrame(rows).astype({"top_class": object, **_LAST_COLUMNS})
-
-
-def _peak_magnitude(curve: LightCurve) -> float | None:
-    brightest = curve.unflagged().detections().flux_njy.max(initial=0)
-    return NJY_ZERO_POINT - 2.5 * math.log10(brightest) if brightest > 0 else None
