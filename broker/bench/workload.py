@@ -68,7 +68,7 @@ _ANSWERS = sa.text("""
     FROM objects, generate_series(1, revision) AS r
 """)
 _CURVES = sa.text("""
-    INSERT INTO light_curves SELECT id, points FROM objects, (
+    INSERT INTO light_curves (object, points) SELECT id, points FROM objects, (
         SELECT array_agg(ARRAY[60000 + i, 6173.23, 1000 * random(), 100, 1]) AS points
         FROM generate_series(1, :points) AS i
     ) AS one

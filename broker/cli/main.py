@@ -12,7 +12,18 @@ import typer
 
 from broker.base.errors import FluxbrokerError
 from broker.base.logs import configure, mask
-from broker.cli import bench, catalogs, demo, explore, manage, offline, replay, stream, training
+from broker.cli import (
+    bench,
+    catalogs,
+    demo,
+    explore,
+    follow_up,
+    manage,
+    offline,
+    replay,
+    stream,
+    training,
+)
 
 app = typer.Typer(
     help="Real-time supernova classification for survey alert streams.",
@@ -25,7 +36,8 @@ _PANELS = {
     "Try it": (demo.demo, demo.local),
     "Files": (offline.classify, offline.inspect),
     "The stream": (stream.consume, replay.replay, stream.tail, stream.status),
-    "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve, manage.add),
+    "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve),
+    "Follow-up": (follow_up.add, follow_up.added, follow_up.remove),
     "Upkeep": (manage.reclassify, manage.prune),
     "Models": (training.transfer, training.evaluate, training.train, training.reproduce),
 }

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from broker.base.errors import FluxbrokerError
-from broker.cli.explore import Name
 from broker.cli.options import DATABASE, KAFKA, MODEL, SCHEMAS, print_table, with_settings
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ dead_letters = Typer(help="Messages that could not be read.", no_args_is_help=Tr
 
 
 @contextmanager
-def _publishing(settings: "Settings") -> Iterator["Pipeline"]:
+def publishing(settings: "Settings", *, dry_run: bool = False) -> Iterator["Pipeline"]:
     """New answers go out at the end, or else with any worker's next batch."""
     from broker.service.pipeline import Pipeline
     from broker.store import outbox
@@ -30,57 +29,11 @@ def _publishing(settings: "Settings") -> Iterator["Pipeline"]:
 
     pipeline = Pipeline(settings)
     with closing(pipeline.database):
-        send = sender_if_any(settings)
+        send = None if dry_run else sender_if_any(settings)
         pipeline.prepare()
         yield pipeline
         if send:
             outbox.publish(pipeline.database, send)
-
-
-@with_settings(*DATABASE, *KAFKA, *MODEL)
-def add(
-    settings: "Settings",
-    name: Name,
-    photometry: Annotated[
-        Path | None, Option(help="A plain table; object_id may be left out.")
-    ] = None,
-    redshift: Annotated[float | None, Option(help="It outranks any from the alerts.")] = None,
-) -> None:
-    """Attach your own photometry or redshift to an object, and classify it again."""
-    from broker.context.record import MAX_REDSHIFT, usable_redshift
-    from broker.service import revise
-    from broker.store import lookup
-    from broker.tables.points import read_curve
-
-    if photometry is None and redshift is None:
-        raise FluxbrokerError("give --photometry, --redshift or both")
-    if redshift is not None and usable_redshift(redshift) is None:
-        raise FluxbrokerError(f"--redshift must be above 0 and at most {MAX_REDSHIFT:g}")
-    with _publishing(settings) as p:
-        with p.database.reading() as connection:
-            key = lookup.key_of(connection, name)
-        curve, n_dropped = read_curve(photometry, key[1]) if photometry else (None, 0)
-
-        def change(tracked: "Tracked") -> None:
-            if curve is not None:
-                tracked.add_own_photometry(curve)
-            if redshift is not None:
-                tracked.set_redshift(redshift)
-
-        changed = revise.revise(p, [key], "user", change)
-    if n_dropped:
-        print(
-            f"warning: left out {n_dropped} points with a missing or impossible value",
-            file=sys.stderr,
-        )
-    for tracked in changed:
-        answer = tracked.latest_answer
-        verdict = (
-            f"{answer.top_class} {answer.top_probability:.2f}"
-            if answer.top_class
-            else answer.status
-        )
-        print(f"{tracked.object_id} is now {verdict}, from {len(tracked.curve)} points.")
 
 
 @with_settings(*DATABASE, *KAFKA, *MODEL)
@@ -93,12 +46,13 @@ def reclassify(
     redshifts: Annotated[Path | None, Option(help="A table of object_id and redshift.")] = None,
 ) -> None:
     """Classify stored objects again, with a new model, catalogue or redshift. Old answers stay."""
+    from broker.objects import corrections
     from broker.service import revise
     from broker.store import lookup
     from broker.store.objects import all_keys
     from broker.tables.metadata import read_contexts
 
-    with _publishing(settings) as p:
+    with publishing(settings) as p:
         contexts = read_contexts(redshifts).items() if redshifts else ()
         given = {name: context for name, context in contexts if context.redshift}
         with p.database.reading() as connection:
@@ -115,7 +69,7 @@ def reclassify(
 
         def change(tracked: "Tracked") -> None:
             if (told := by_key.get(tracked.key)) and told.redshift and told.redshift_source:
-                tracked.set_redshift(told.redshift, told.redshift_source)
+                corrections.set_redshift(tracked, told.redshift, told.redshift_source)
 
         size, done, moved = revise.CHUNK_OBJECTS, 0, 0
         chunks = (keys[start : start + size] for start in range(0, len(keys), size))
@@ -188,7 +142,7 @@ def retry(
     from broker.service import revise
     from broker.store import dead_letters as letters
 
-    with _publishing(settings) as p:
+    with publishing(settings) as p:
         with p.database.reading() as connection:
             ids = ids or letters.ids(connection)
         causes = Counter(revise.retry(p, i) for i in ids)

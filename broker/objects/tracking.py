@@ -1,4 +1,4 @@
-"""What an alert, or a user, does to one object and its answers. There is no SQL or Kafka here."""
+"""What an alert does to one object and its answers. There is no SQL or Kafka here."""
 
 import math
 import uuid
@@ -7,19 +7,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from broker.alerts.alert import Alert, Epoch
+from broker.alerts.alert import Alert
 from broker.alerts.classification import Classification, Trigger
-from broker.alerts.limits import MAX_POINTS_PER_OBJECT, MJD_RANGE
-from broker.base.errors import FluxbrokerError
 from broker.classifier.answer import Answer
 from broker.classifier.model import Question
 from broker.context.merging import merged
-from broker.context.record import FROM_USER, NO_CONTEXT, Context
+from broker.context.record import NO_CONTEXT, Context
+from broker.objects.points import Points
 from broker.photometry.curve import LightCurve
 
-
-class TooManyPoints(FluxbrokerError):
-    pass
+NONE_YET = Points()
 
 
 class AlertIds(NamedTuple):
@@ -48,13 +45,16 @@ class Tracked:
     survey: str
     object_id: str
     told: Context = NO_CONTEXT  # by alerts and users; the sky adds the rest to each answer
+    alert_redshift: float | None = None
     has_user_data: bool = False
-    revision: int = 0
+    has_merged_points: bool = False  # release 0.1.0 put a user's points among the survey's
+    revision: int = 0  # the next answer's is one more
+    is_new: bool = True  # none of its answers is stored
     newest: AlertIds = field(default_factory=AlertIds)
     stored_class: str | None = None
-    curve: LightCurve = field(default_factory=LightCurve.of)
-    withdrawn: frozenset[Epoch] = frozenset()
-    curve_changed: bool = False
+    points: Points = NONE_YET
+    stored_points: Points = NONE_YET
+    last_part: int = -1  # of the stored light curve
     asked: list[Asked] = field(default_factory=list)
     answered: list[Answered] = field(default_factory=list)
 
@@ -71,18 +71,19 @@ class Tracked:
         return self.answered[-1].classification.context
 
     @property
-    def is_new(self) -> bool:
-        """Whether none of its answers has been stored yet."""
-        return self.revision == len(self.answered)
+    def curve(self) -> LightCurve:
+        return self.points.curve
 
     def take(self, alert: Alert) -> None:
         """Ask for an answer as of the alert's time and, if that is in the past, one for now."""
-        self.add_photometry(alert.curve, alert.withdrawn)
+        self.points = self.points.with_alert(alert.curve, alert.withdrawn)
         ids = AlertIds(mjd=alert.mjd, alert_id=alert.alert_id, packet_id=alert.packet_id)
         is_late = ids < self.newest
         self.told = (
             merged(alert.context, self.told) if is_late else merged(self.told, alert.context)
         )
+        if alert.context.redshift is not None and not (is_late and self.alert_redshift):
+            self.alert_redshift = alert.context.redshift
         self.newest = max(self.newest, ids)
 
         known = self.curve.until(alert.mjd)
@@ -90,31 +91,6 @@ class Tracked:
         self._ask("alert", known, ids, is_current=is_current, sent_ms=alert.sent_ms)
         if not is_current:
             self.ask_again("refresh")
-
-    def add_photometry(self, curve: LightCurve, withdrawn: frozenset[Epoch] = frozenset()) -> None:
-        """A withdrawn epoch stays out for good, even when an older packet brings it again."""
-        withdrawn |= self.withdrawn
-        whole = self.curve.merged(curve).without(withdrawn)
-        if len(whole) + len(withdrawn) > MAX_POINTS_PER_OBJECT:
-            raise TooManyPoints(
-                f"object {self.object_id} would pass the limit of {MAX_POINTS_PER_OBJECT:,} points"
-            )
-        self.curve_changed |= whole is not self.curve or withdrawn != self.withdrawn
-        self.curve, self.withdrawn = whole, withdrawn
-
-    def add_own_photometry(self, curve: LightCurve) -> None:
-        for mjd in (curve.mjd[0], curve.mjd[-1]):
-            if not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
-                raise FluxbrokerError(
-                    f"mjd {mjd} is no MJD; from a Julian date, subtract 2400000.5"
-                )
-        self.add_photometry(curve)
-        self.has_user_data = True
-
-    def set_redshift(self, redshift: float, source: str = FROM_USER) -> None:
-        """A user's redshift outranks any that an alert brings, now or later."""
-        self.told = merged(self.told, Context(redshift=redshift, redshift_source=source))
-        self.has_user_data = True
 
     def ask_again(self, trigger: Trigger) -> None:
         last_point = float(self.curve.mjd[-1]) if len(self.curve) else -math.inf

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,7 +35,8 @@ def _canonical(table: Floats) -> tuple[Floats, int]:
         & (err > MIN_FLUX_ERR_NJY)
         & (err < MAX_FLUX_NJY)
     )[0]
-    order = order[np.argsort(mjd[order], kind="mergesort")]
+    if (np.diff(mjd[order]) < 0).any():
+        order = order[np.argsort(mjd[order], kind="mergesort")]
     start = 0
     for stop in range(1, len(order) + 1):  # then by wavelength, where times are equal
         if stop == len(order) or mjd[order[stop]] != mjd[order[start]]:
@@ -57,6 +58,29 @@ def _canonical(table: Floats) -> tuple[Floats, int]:
         for k in range(kept):
             out[column, k] = table[column, order[k]]
     return out, len(mjd) - len(order)
+
+
+_Columns = tuple[Floats, Floats, Floats, Floats, Bools, Bools]
+
+
+@compiled
+def _absent(own: _Columns, other: _Columns) -> Ints:
+    """The places of those of its points that the other lacks, or has with other values."""
+    mjd, wavelength, flux, err, detected, flagged = own
+    other_mjd, other_wavelength, other_flux, other_err, other_detected, other_flagged = other
+    places, n, j = np.empty(len(mjd), np.int64), 0, 0
+    for i in range(len(mjd)):
+        while j < len(other_mjd) and (other_mjd[j], other_wavelength[j]) < (mjd[i], wavelength[i]):
+            j += 1
+        if (
+            j == len(other_mjd)
+            or (other_mjd[j], other_wavelength[j]) != (mjd[i], wavelength[i])
+            or (other_flux[j], other_err[j]) != (flux[i], err[i])
+            or (other_detected[j], other_flagged[j]) != (detected[i], flagged[i])
+        ):
+            places[n] = i
+            n += 1
+    return places[:n]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +130,10 @@ class LightCurve:
     def columns(self) -> tuple[Floats, Floats, Floats, Floats, Bools]:
         return self.mjd, self.wavelength_aa, self.flux_njy, self.flux_err_njy, self.detected
 
+    @property
+    def epochs(self) -> frozenset[tuple[float, float]]:
+        return frozenset(zip(self.mjd.tolist(), self.wavelength_aa.tolist(), strict=True))
+
     def __len__(self) -> int:
         return len(self.mjd)
 
@@ -139,20 +167,35 @@ class LightCurve:
     def detections(self) -> Self:
         return self[self.detected]
 
+    def not_in(self, other: "LightCurve") -> Self:
+        """The points that the other lacks, or has with other values."""
+        return self[_absent((*self.columns, self.flagged), (*other.columns, other.flagged))]
+
     def merged(self, other: "LightCurve") -> Self:
-        if self[: len(other)] == other:
+        """This very curve, if the other adds nothing to it."""
+        if not len(self):
+            return cast(Self, other) if len(other) else self
+        places = _absent((*other.columns, other.flagged), (*self.columns, self.flagged))
+        if not len(places):
             return self
-        if other[: len(self)] == self:  # most packets repeat the history, and then add to it
+        new = other[places]
+        is_later = new.mjd[0] > self.mjd[-1]
+        if is_later and len(other) == len(self) + len(new):  # most packets repeat the history
             return cast(Self, other)
-        columns = map(np.concatenate, zip(self.columns, other.columns, strict=True))
-        flagged = np.concatenate([self.flagged, other.flagged])
-        return self.counting_drops(*columns, flagged=flagged)[0]
+        columns: list[Any] = list(map(np.concatenate, zip(self.columns, new.columns, strict=True)))
+        flagged = np.concatenate([self.flagged, new.flagged])
+        if is_later:
+            return type(self)(*[*columns, flagged])
+        whole = self.counting_drops(*columns, flagged=flagged)[0]
+        return self if whole == self else whole
 
     def without(self, epochs: Collection[tuple[float, float]]) -> Self:
         if not epochs:
             return self
-        own = zip(self.mjd.tolist(), self.wavelength_aa.tolist(), strict=True)
-        return self[np.array([epoch not in epochs for epoch in own], dtype=bool)]
+        is_gone = np.isin(self.mjd, [mjd for mjd, _ in epochs])
+        for i in np.flatnonzero(is_gone):
+            is_gone[i] = (self.mjd[i], self.wavelength_aa[i]) in epochs
+        return self[~is_gone] if is_gone.any() else self
 
 
 NO_POINTS = LightCurve(*np.empty((4, 0)), *np.empty((2, 0), bool))

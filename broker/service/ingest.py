@@ -12,7 +12,6 @@ from broker.classifier.choice import Classifier
 from broker.context.sky import Sky
 from broker.objects.answering import Answerer
 from broker.objects.routing import Router
-from broker.objects.tracking import TooManyPoints
 from broker.store import counts, dead_letters, objects, outbox
 from broker.store.database import Connection, heartbeat
 
@@ -54,6 +53,7 @@ def ingest(
             elif is_first:
                 totals[counts.skipped(why_not)] += 1
     answerer.finish()
+    totals[counts.CUT_POINTS] += sum(tracked.points.n_cut for tracked in intake.locked.values())
     classify_seconds = time.perf_counter() - started
 
     totals[counts.DEAD_LETTERS] += _keep_dead_letters(connection, batch, router)
@@ -97,11 +97,7 @@ class _Intake:
             return alert.skipped
         if (identity := self._identity(alert)) in self._taken:
             return "duplicate"
-        try:
-            self.locked[alert.key].take(alert)
-        except TooManyPoints as error:
-            log.warning("Skipped alert %s: %s", alert.alert_id, error)
-            return "too_many_points"
+        self.locked[alert.key].take(alert)
         self._taken.add(identity)
         return None
 

@@ -12,7 +12,7 @@ from broker.context.sky import Sky
 from broker.objects.routing import Router
 from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
-from broker.store import migrate
+from broker.store import migrate, restores
 from broker.store.database import STALL_SECONDS, Database
 
 
@@ -23,6 +23,7 @@ class Pipeline:
         self.settings = settings
         self.database = Database(database_url(settings), stall_seconds)
         migrate.check(self.database, create=create)
+        restores.check(self.database)
         self._sky: Sky | None = None
         self._library_state = library.state()
 

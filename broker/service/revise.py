@@ -21,6 +21,8 @@ def revise(
     keys: Sequence[Key],
     trigger: Trigger,
     change: Callable[[Tracked], None] = lambda _: None,
+    *,
+    dry_run: bool = False,
 ) -> list[Tracked]:
     """Change each of these objects, classify it again, and queue the answer for publishing."""
     with pipeline.database.writing() as connection:
@@ -31,8 +33,9 @@ def revise(
             tracked.ask_again(trigger)
             answerer.add(tracked)
         answerer.finish()
-        now = search.survey_time(connection)
-        counts.add(connection, objects.save(connection, locked.values(), pipeline.router, now))
+        if not dry_run:
+            now = search.survey_time(connection)
+            counts.add(connection, objects.save(connection, locked.values(), pipeline.router, now))
     return list(locked.values())
 
 

@@ -15,6 +15,7 @@ from broker.store.tables import positions, rates, totals
 Partition = tuple[str, int]
 
 ANSWERED, DEAD_LETTERS, DROPPED_POINTS = "alerts:answered", "alerts:dead_letter", "points:dropped"
+CUT_POINTS = "points:cut"  # the oldest of an object that passed its limit
 NOT_CLASSIFIED = "not classified"
 
 
@@ -80,6 +81,7 @@ class Overview:
     alerts: dict[str, int]  # by what became of them
     objects: dict[str, int]  # by top class
     dropped_points: int
+    cut_points: int
     unsent: int
     lag: int  # messages behind, as of the latest batch
     last_batch_at: datetime | None
@@ -107,6 +109,7 @@ def overview(connection: Connection) -> Overview:
         kind("alerts:"),
         kind("objects:"),
         kind("points:").get("dropped", 0),
+        kind("points:").get("cut", 0),
         outbox.count(connection),
         int(lag or 0),
         last,

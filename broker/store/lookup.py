@@ -10,7 +10,7 @@ from broker.context.catalog import arcsec_between
 from broker.context.record import Context
 from broker.objects.selection import Selection
 from broker.photometry.curve import LightCurve
-from broker.store.curves import read_curves
+from broker.store.curves import read_curves, read_own
 from broker.store.database import Connection
 from broker.store.search import COLUMNS, CURRENT, near
 from broker.store.tables import classifications, objects
@@ -58,6 +58,13 @@ def key_of(connection: Connection, name: str) -> tuple[str, str]:
     return found[1:]
 
 
+def own_points(connection: Connection, name: str) -> LightCurve:
+    """Those that users have added."""
+    if (found := resolve(connection, name)) is None:
+        raise _not_found(name)
+    return read_own(connection, [found[0]]).get(found[0], LightCurve.of())
+
+
 def _not_found(name: str) -> NotFound:
     return NotFound(f"no object {name[:100]!r} is stored")
 
@@ -78,7 +85,7 @@ def look_up(connection: Connection, name: str) -> StoredObject:
         }
         for row in connection.execute(answers.limit(MAX_HISTORY)).mappings()
     ]
-    curve, _ = read_curves(connection, [found[0]]).get(found[0], (LightCurve.of(), None))
+    curve = read_curves(connection, [found[0]]).get(found[0], LightCurve.of())
     return StoredObject(dict(facts), curve, history[::-1], _neighbours(connection, found[0], facts))
 
 

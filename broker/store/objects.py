@@ -13,16 +13,16 @@ from broker.objects.facts import facts_of
 from broker.objects.routing import Router
 from broker.objects.tracking import AlertIds, Tracked
 from broker.photometry.summary import Summary
-from broker.store import outbox
+from broker.store import outbox, restores
 from broker.store.bulk import copy_rows, id_array
 from broker.store.counts import NOT_CLASSIFIED
-from broker.store.curves import read_curves, write_curves
+from broker.store.curves import read_points, write_points
 from broker.store.database import Connection, Database
-from broker.store.tables import classifications, objects
+from broker.store.tables import classifications, objects, pruned
 
 Key = tuple[str, str]  # survey and object id
 
-_FIXED = ("id", "survey", "object_id")
+_FIXED = ("id", "survey", "object_id", "has_merged_points")
 _CHANGING = [c.name for c in objects.c if c.name not in (*_FIXED, "updated_at")]
 
 _KEYS = (
@@ -47,14 +47,19 @@ _LOCK = (
 )
 _CHANGES = (
     sa.func.json_to_recordset(sa.bindparam("changes"))
-    .table_valued(*(sa.column(n, objects.c[n].type) for n in ("id", *_CHANGING)))
+    .table_valued(
+        sa.column("is_active", sa.Boolean),
+        *(sa.column(name, objects.c[name].type) for name in ("id", *_CHANGING)),
+    )
     .render_derived("changed", with_types=True)
 )
 _UPDATE = (
     objects.update()
     .where(objects.c.id == _CHANGES.c.id)
-    .values({name: _CHANGES.c[name] for name in _CHANGING} | {"updated_at": sa.func.now()})
+    .values({name: _CHANGES.c[name] for name in _CHANGING})
+    .values(updated_at=sa.case((_CHANGES.c.is_active, sa.func.now()), else_=objects.c.updated_at))
 )
+_WAS_PRUNED = (pruned.c.object_id == objects.c.object_id) & (pruned.c.survey == objects.c.survey)
 
 
 def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict[Key, Tracked]:
@@ -68,11 +73,31 @@ def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict
         found = list(map(_tracked, connection.execute(_LOCK, given).mappings()))
         if len(found) == len(keys) or not create:  # else one was pruned just now
             break
-    stored = read_curves(connection, (tracked.id for tracked in found))
+    _load_points(connection, found)
+    _skip_published_revisions(connection, found)
+    return {tracked.key: tracked for tracked in found}
+
+
+def _load_points(connection: Connection, found: Sequence[Tracked]) -> None:
+    with_own = [tracked.id for tracked in found if tracked.has_user_data]
+    stored = read_points(connection, [tracked.id for tracked in found], with_own)
     for tracked in found:
         if tracked.id in stored:
-            tracked.curve, tracked.withdrawn = stored[tracked.id]
-    return {tracked.key: tracked for tracked in found}
+            tracked.points, tracked.last_part = stored[tracked.id]
+            tracked.stored_points = tracked.points
+
+
+def _skip_published_revisions(connection: Connection, found: Sequence[Tracked]) -> None:
+    """Consumers keep the highest revision, so none may come twice after a prune or a restore."""
+    new = id_array(tracked.id for tracked in found if tracked.is_new)
+    query = sa.select(objects.c.id, pruned.c.revision).where(_WAS_PRUNED)
+    before = {
+        row.id: row.revision
+        for row in connection.execute(query.where(objects.c.id == sa.any_(new)))
+    }
+    least = restores.least_revision(connection)
+    for tracked in found:
+        tracked.revision = max(tracked.revision, before.get(tracked.id, 0), least)
 
 
 def _tracked(row: sa.RowMapping) -> Tracked:
@@ -82,7 +107,10 @@ def _tracked(row: sa.RowMapping) -> Tracked:
         object_id=row["object_id"],
         told=Context.in_row(row).updated(dict.fromkeys(row["looked_up"])),
         has_user_data=row["has_user_data"],
+        has_merged_points=row["has_merged_points"],
+        alert_redshift=row["alert_redshift"],
         revision=row["revision"],
+        is_new=not row["revision"],
         newest=AlertIds(mjd=row["alert_mjd"], alert_id=row["alert_id"], packet_id=row["packet_id"]),
         stored_class=row["top_class"],
     )
@@ -94,6 +122,8 @@ def _object_row(tracked: Tracked) -> dict[str, Any]:
         "id": tracked.id,
         "looked_up": [name for name in context.known if told[name] is None],
         "has_user_data": tracked.has_user_data,
+        "alert_redshift": tracked.alert_redshift,
+        "is_active": any(item.trigger != "reclassify" for item, _ in tracked.answered),
         "revision": tracked.revision,
         "alert_mjd": tracked.newest.mjd,
         "alert_id": tracked.newest.alert_id,
@@ -123,7 +153,11 @@ def already_answered(
     known = sa.exists().where(
         c.object == asked.c.object, c.alert_id == asked.c.alert_id, c.trigger == "alert"
     )
-    return {(owner, alert) for owner, alert in connection.execute(sa.select(asked).where(known))}
+    forgotten = sa.exists().where(
+        objects.c.id == asked.c.object, _WAS_PRUNED, asked.c.alert_id == sa.any_(pruned.c.alert_ids)
+    )
+    query = sa.union_all(sa.select(asked).where(known), sa.select(asked).where(forgotten))
+    return {(owner, alert) for owner, alert in connection.execute(query)}
 
 
 def save(
@@ -132,9 +166,11 @@ def save(
     """Store new points and answers, and queue the answers. Returns the changes to the totals."""
     changed = [tracked for tracked in locked if tracked.answered]
     totals: Counter[str] = Counter()
+    if unused := [tracked.id for tracked in locked if tracked.is_new and not tracked.answered]:
+        connection.execute(objects.delete().where(objects.c.id == sa.any_(id_array(unused))))
     if not changed:
         return totals
-    write_curves(connection, [(t.id, (t.curve, t.withdrawn)) for t in changed if t.curve_changed])
+    write_points(connection, changed)
     copy_rows(connection, classifications, (row for t in changed for row in _answer_rows(t)))
     outbox.add(connection, (message for t in changed for message in router.answers(t, now_mjd)))
     rows = json.dumps(list(map(_object_row, changed)), ensure_ascii=False)

@@ -4,24 +4,27 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from broker.store import counts
 from broker.store.bulk import id_array
-from broker.store.database import Database
+from broker.store.database import Connection, Database
 from broker.store.objects import class_total
-from broker.store.tables import classifications, dead_letters, objects, positions, rates
+from broker.store.tables import classifications, dead_letters, objects, pruned, rates
 
 CHUNK_IDS = 2_000  # per transaction, so that workers never wait long
+
+o, c = objects.c, classifications.c
 
 
 def prune(database: Database, days: float, *, dry_run: bool = False) -> Counter[str]:
     """Delete what was last written more than `days` ago, and count it.
 
     That is quiet objects, the superseded answers of the others, and dead letters. An object that a
-    user added to stays, as does any message that has not been sent.
+    user added to stays, as does any message that has not been sent. So do the revision and the
+    alerts' ids of all that goes, in `pruned`.
     """
     cutoff = datetime.now(UTC) - timedelta(days=days)
-    o, c = objects.c, classifications.c
     removed = Counter({"objects": 0, "earlier answers": 0, "dead letters": 0})
     last = 0
     while True:
@@ -37,18 +40,17 @@ def prune(database: Database, days: float, *, dry_run: bool = False) -> Counter[
             )
             # A locked object is being updated, so it is not quiet after all.
             rows = connection.execute(quiet.with_for_update(skip_locked=True)).all()
-            connection.execute(
-                objects.delete().where(o.id == sa.any_(id_array(r.id for r in rows)))
-            )
-            superseded = classifications.delete().where(
+            quiet_ids = id_array(row.id for row in rows)
+            _delete_answers(connection, c.object == sa.any_(quiet_ids))
+            connection.execute(objects.delete().where(o.id == sa.any_(quiet_ids)))
+            removed["earlier answers"] += _delete_answers(
+                connection,
                 c.object.between(chunk[0], chunk[-1]),
-                c.object == o.id,
                 c.revision < o.revision,
                 c.classified_at < cutoff,
                 ~o.has_user_data,
             )
             removed["objects"] += len(rows)
-            removed["earlier answers"] += connection.execute(superseded).rowcount
             gone = Counter(class_total(row.top_class) for row in rows)
             counts.add(connection, {name: -n for name, n in gone.items()})
             if dry_run:
@@ -56,8 +58,28 @@ def prune(database: Database, days: float, *, dry_run: bool = False) -> Counter[
     with database.writing() as connection:
         old = dead_letters.delete().where(dead_letters.c.received_at < cutoff)
         removed["dead letters"] = connection.execute(old).rowcount
-        connection.execute(positions.delete().where(positions.c.updated_at < cutoff))
         connection.execute(rates.delete().where(rates.c.minute < cutoff))
         if dry_run:
             connection.rollback()
     return removed
+
+
+def _delete_answers(connection: Connection, *which: sa.ColumnElement[bool]) -> int:
+    """Their alerts stay known, and their revisions used. Returns how many there were."""
+    deleted = classifications.delete().where(c.object == o.id, *which)
+    gone = deleted.returning(o.object_id, o.survey, c.revision, c.alert_id, c.trigger).cte("gone")
+    alert_ids = sa.func.array_agg(gone.c.alert_id).filter(gone.c.trigger == "alert")
+    traces = sa.select(
+        gone.c.object_id,
+        gone.c.survey,
+        sa.func.max(gone.c.revision),
+        sa.func.coalesce(alert_ids, id_array([])),
+    ).group_by(gone.c.object_id, gone.c.survey)
+    new = insert(pruned).from_select(pruned.c.keys(), traces)
+    joined = {
+        "revision": sa.func.greatest(pruned.c.revision, new.excluded.revision),
+        "alert_ids": pruned.c.alert_ids + new.excluded.alert_ids,
+    }
+    kept = new.on_conflict_do_update(index_elements=list(pruned.primary_key), set_=joined)
+    count = sa.select(sa.func.count()).select_from(gone).add_cte(kept.cte("kept"))
+    return connection.execute(count).scalar_one()

@@ -42,6 +42,8 @@ objects = Table(
     _required("tns_status", Text, "'none'"),
     _required("looked_up", ARRAY(Text), "'{}'"),  # the facts that came from the sky, by name
     _required("has_user_data", Boolean, "false"),
+    _required("has_merged_points", Boolean, "false"),  # release 0.1.0 put users' among the survey's
+    Column("alert_redshift", Double),  # what holds again when a user's is cleared
     _required("revision", Integer, "0"),
     _required("alert_id", BigInteger, "0"),
     _required("packet_id", BigInteger, "0"),
@@ -56,7 +58,7 @@ objects = Table(
     Column("band", Text),
     Column("magnitude", Double),
     Column("trend", Text),
-    _required("updated_at", Time, "now()"),
+    _required("updated_at", Time, "now()"),  # by an alert or a user, and not by `reclassify`
     sa.UniqueConstraint("object_id", "survey", name="objects_key"),
 )
 
@@ -106,10 +108,38 @@ for _name in SUPERNOVA_CLASSES:
         postgresql_where=is_indexed(probability_of(_name)),
     )
 
-# A whole light curve is one value, so that reading it is one look-up and not one per point.
+# The survey's points, in a few parts for each object: `curves.py` says how they are divided.
 # Each row of `points` is MJD, wavelength, flux, error and state. The state is 1 if detected, plus
 # 2 if flagged, or −1 for a withdrawn point. The view `photometry` shows a row per point.
-light_curves = Table("light_curves", metadata, _owner(), _required("points", ARRAY(Double)))
+light_curves = Table(
+    "light_curves",
+    metadata,
+    _owner(),
+    Column("part", Integer, primary_key=True, server_default=sa.text("0")),
+    _required("points", ARRAY(Double)),
+)
+
+own_points = Table(
+    "own_points",
+    metadata,
+    _owner(),
+    Column("mjd", Double, primary_key=True),
+    Column("wavelength_aa", Double, primary_key=True),
+    _required("flux_njy", Double),
+    _required("flux_err_njy", Double),
+    _required("detected", Boolean),
+    _required("flagged", Boolean),
+)
+
+# What must outlast the answers that `prune` deletes: the last revision, and their alerts.
+pruned = Table(
+    "pruned",
+    metadata,
+    Column("object_id", Text(collation="C"), primary_key=True),
+    Column("survey", Text, primary_key=True),
+    _required("revision", Integer),
+    _required("alert_ids", ARRAY(BigInteger)),
+)
 
 classifications = Table(
     "classifications",
@@ -153,6 +183,25 @@ outbox = Table(
     _required("value", BYTEA),
 )
 
+# The outbox's messages for topics that refuse them, set aside so that the others go on.
+refused = Table(
+    "refused",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    _required("key", Text),
+    _required("headers", Text),
+    _required("value", BYTEA),
+)
+
+refusing_topics = Table(
+    "refusing_topics",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    _required("cause", Text),
+    _required("n", BigInteger),  # of its messages in `refused`
+)
+
 dead_letters = Table(
     "dead_letters",
     metadata,
@@ -164,7 +213,7 @@ dead_letters = Table(
     _required("received_at", Time, "now()"),
 )
 
-# How far each partition has been counted. Kafka's own offsets alone decide what is read.
+# How far each partition has been stored. No reading starts later, whatever Kafka's offsets say.
 positions = Table(
     "positions",
     metadata,
@@ -174,7 +223,19 @@ positions = Table(
     _required("next_offset", BigInteger),
     _required("end_offset", BigInteger),
     _required("updated_at", Time, "now()"),
+    Column("topic_id", Text),  # Kafka's: a topic that is made again has another
 )
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("setup", Text),
+    _required("seen_at", Time, "now()"),
+)
+
+# What the database knows of itself: the groups that have read into it, and `restores.py`'s numbers.
+marks = Table("marks", metadata, Column("name", Text, primary_key=True), _required("n", BigInteger))
 
 totals = Table(
     "totals", metadata, Column("name", Text, primary_key=True), _required("n", BigInteger)

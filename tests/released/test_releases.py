@@ -104,6 +104,19 @@ def test_reclassify_gives_real_objects_their_dust_and_leaves_plasticc_alone(upgr
     assert objects.loc["elasticc", ["simulated", "redshift_source"]].tolist() == [True, "survey"]
 
 
+def test_a_users_merged_point_and_redshift_can_be_removed(upgraded, expected):
+    (own,) = [row for row in expected["view"] if row["mjd"] == 60_013.1]
+    epoch = "--mjd", 60_013.1, "--band", "sdssr"
+    fluxbroker("remove", f"rubin:{own['object_id']}", *epoch, settings=upgraded)
+    assert_has(photometry_view(upgraded), [row for row in expected["view"] if row is not own])
+
+    (name,) = [name for name in expected["history"] if name.startswith("plasticc:")]
+    fluxbroker("remove", name, "--redshift", settings=upgraded)
+    with broker.Client(upgraded) as client:
+        *_, surveys, users, cleared = records(client.history(name))
+    assert cleared["redshift"] == surveys["redshift"] != users["redshift"]
+
+
 def test_the_transferred_model_gives_the_same_probabilities(release, expected):
     tables = release / "lightcurves.csv", release / "metadata.csv"
     found = records(broker.classify(*tables, model=release / "model"))

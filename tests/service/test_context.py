@@ -10,6 +10,7 @@ import broker
 from broker.alerts.decode import Decoder
 from broker.alerts.files import read_packets
 from broker.alerts.schemas import Schemas
+from broker.objects.corrections import set_redshift
 from broker.service import revise
 from broker.tables import export
 from tests.support import alerts_of, assert_same_answers, curve_of, fluxbroker, store
@@ -73,7 +74,7 @@ def test_a_users_redshift_outranks_the_surveys_which_outranks_a_catalogues(
     store(pipeline, [with_photo_z[0]])
     store(pipeline, [plain[2]])
     assert redshift() == (0.2, "survey", "NGC 1")
-    revise.revise(pipeline, [("rubin", "1")], "user", lambda tracked: tracked.set_redshift(0.05))
+    revise.revise(pipeline, [("rubin", "1")], "user", lambda tracked: set_redshift(tracked, 0.05))
     store(pipeline, [with_photo_z[3]])
     assert redshift() == (0.05, "user", "NGC 1")
 

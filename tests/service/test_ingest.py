@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from broker.alerts.received import Position, Received, receive
 from broker.base.errors import Outage
 from broker.classifier.choice import Classifier
-from broker.objects import tracking
+from broker.objects import points
 from broker.photometry.curve import LightCurve
 from broker.service.pipeline import Pipeline
 from broker.store import outbox
@@ -152,11 +152,37 @@ def test_a_variable_star_with_10000_points_is_classified_from_a_bounded_fit(pipe
     assert len(pipeline.classifier.model_for(curve).prepare(curve).fit.series.day) <= 1_000
 
 
-def test_an_object_stops_growing_at_the_limit(pipeline, client, monkeypatch, caplog):
-    monkeypatch.setattr(tracking, "MAX_POINTS_PER_OBJECT", 3)
-    store(pipeline, alerts_of(curve_of(4)))
-    assert client.overview().alerts == {"answered": 3, "skipped_too_many_points": 1}
-    assert "limit of 3 points" in caplog.text
+def test_an_object_past_the_limit_is_answered_from_its_newest_points(pipeline, client, monkeypatch):
+    monkeypatch.setattr(points, "MAX_POINTS_PER_OBJECT", 10)
+    curve = curve_of(14)
+    for alert in alerts_of(curve, history=False):
+        store(pipeline, [alert])
+    state = client.overview()
+    assert (state.alerts, state.cut_points) == ({"answered": 14}, 4)
+    assert client.look_up("1").curve == curve[4:]
+    assert_current_answer_is_offline_answer(client, "1")
+
+
+def test_an_alert_writes_only_what_is_new_and_the_view_shows_each_epoch_once(pipeline, client):
+    def parts():
+        with pipeline.database.reading() as connection:
+            query = "SELECT part, array_length(points, 1) FROM light_curves ORDER BY part"
+            return dict(connection.execute(sa.text(query)).all())
+
+    curve = curve_of(52)
+    alerts = alerts_of(curve)
+    for alert in alerts[29:51]:
+        store(pipeline, [alert])
+    assert parts() == {0: 30, 16: 16, 20: 4, 21: 1}
+
+    better = replace(curve, flux_err_njy=np.where(np.arange(52) == 3, 50.0, curve.flux_err_njy))
+    store(pipeline, [alerts[51]._replace(curve=better)])
+    assert parts()[22] == 2
+    with pipeline.database.reading() as connection:
+        query = "SELECT mjd, wavelength_aa, flux_njy, flux_err_njy, detected FROM photometry"
+        rows = np.array(connection.execute(sa.text(query)).all(), float)
+    assert len(rows) == 52
+    assert LightCurve.of(*rows.T) == client.look_up("1").curve == better
 
 
 def test_a_failed_delivery_is_not_marked_as_sent_and_goes_again_in_order(pipeline, client):

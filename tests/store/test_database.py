@@ -7,6 +7,7 @@ from alembic.script import ScriptDirectory
 from broker.alerts.received import receive
 from broker.base import resources
 from broker.base.errors import FluxbrokerError
+from broker.service.revise import revise
 from broker.store import migrate, tables
 from broker.store.database import Database, QueryTooSlow
 from broker.store.prune import prune
@@ -84,3 +85,30 @@ def test_prune_deletes_by_age_but_keeps_current_answers_users_data_and_unsent_me
     }
     state = client.overview()
     assert (sum(state.objects.values()), state.unsent) == (2, 10)
+
+
+def test_after_a_prune_revisions_go_on_rising_and_repeats_stay_known(pipeline, client):
+    alerts = alerts_of(curve_of(6))
+    store(pipeline, alerts[:3])
+    assert prune(pipeline.database, 0)["objects"] == 1
+    store(pipeline, alerts[:3])
+    with pipeline.database.reading() as connection:
+        assert connection.scalar(sa.text("SELECT count(*) FROM objects")) == 0
+
+    store(pipeline, alerts[:5])
+    assert client.history("1").revision.tolist() == [4, 5]
+    with pipeline.database.writing() as connection:
+        connection.execute(sa.text("UPDATE classifications SET classified_at = current_date - 9"))
+    assert prune(pipeline.database, 5)["earlier answers"] == 1
+    store(pipeline, alerts)
+    assert client.history("1").revision.tolist() == [5, 6]
+    state = client.overview()
+    assert (state.alerts["answered"], sum(state.objects.values())) == (6, 1)
+
+
+def test_reclassify_does_not_make_a_quiet_object_look_active(pipeline):
+    store(pipeline, alerts_of(curve_of(3)))
+    with pipeline.database.writing() as connection:
+        connection.execute(sa.text("UPDATE objects SET updated_at = current_date - 40"))
+    revise(pipeline, [("rubin", "1")], "reclassify")
+    assert prune(pipeline.database, 30)["objects"] == 1
