@@ -68,7 +68,7 @@ def _serve_from_keras(model: Model) -> None:
 
     members = []
     for start in live.starts_from(model_folder("lsst")):
-        members.append(live_network((48, 6, 4), start.weights[0].shape[0], len(start.classes)))
+        members.append(live_network((48, 6, 4), start.weights[0].shape[0], len(start.outputs)))
         members[-1].set_weights(start.weights)
     mean = tf.function(
         lambda *inputs: tf.nn.softmax(sum(m(inputs) for m in members) / len(members))

@@ -182,11 +182,11 @@ class LightCurve:
         is_later = new.mjd[0] > self.mjd[-1]
         if is_later and len(other) == len(self) + len(new):  # most packets repeat the history
             return cast(Self, other)
-        columns: list[Any] = list(map(np.concatenate, zip(self.columns, new.columns, strict=True)))
-        flagged = np.concatenate([self.flagged, new.flagged])
+        pairs = zip((*self.columns, self.flagged), (*new.columns, new.flagged), strict=True)
+        columns: list[Any] = list(map(np.concatenate, pairs))
         if is_later:
-            return type(self)(*[*columns, flagged])
-        whole = self.counting_drops(*columns, flagged=flagged)[0]
+            return type(self)(*columns)
+        whole = self.of(*columns)
         return self if whole == self else whole
 
     def without(self, epochs: Collection[tuple[float, float]]) -> Self:

@@ -31,7 +31,8 @@ def _agreeing(flux: Floats, err: Floats) -> Bools:
     middle = np.median(flux)
     spread = MAD_TO_SIGMA * np.median(np.abs(flux - middle)) if len(flux) > 2 else 0.0
     allowed = np.maximum(np.hypot(err, CALIBRATION * middle), spread)
-    return np.abs(flux - middle) <= CLIP_SIGMAS * allowed
+    agrees: Bools = np.abs(flux - middle) <= CLIP_SIGMAS * allowed
+    return agrees
 
 
 @compiled

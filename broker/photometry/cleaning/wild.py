@@ -40,7 +40,7 @@ class _Points(NamedTuple):
 class _Side(NamedTuple):
     """What the points before one, or those after it, have to say."""
 
-    count: int
+    n_points: int
     highest: float  # of flux + error
     lowest: float  # of flux − error
     gap_days: float  # to the nearest in a near band
@@ -81,7 +81,7 @@ def _look(points: _Points, i: int, step: int, level: float) -> _Side:
 @compiled
 def _is_spike(least_flux: float, before: _Side, after: _Side, is_established: bool) -> bool:
     gap = min(before.gap_days, after.gap_days) if is_established else after.gap_days
-    if gap == math.inf or before.count + after.count < 2:
+    if gap == math.inf or before.n_points + after.n_points < 2:
         return False
     allowed = SPIKE * math.exp(FADING_PER_DAY * gap)
     if not (before.has_own_band or after.has_own_band):
@@ -91,7 +91,7 @@ def _is_spike(least_flux: float, before: _Side, after: _Side, is_established: bo
 
 @compiled
 def _is_dip(most_flux: float, before: _Side, after: _Side) -> bool:
-    if before.count + after.count < 2:
+    if before.n_points + after.n_points < 2:
         return False
     lowest, highest = min(before.lowest, after.lowest, 0.0), max(before.highest, after.highest, 0.0)
     return most_flux < 2 * lowest - DIP * highest
@@ -124,7 +124,7 @@ def _find_wild(mjd: Floats, wavelength: Floats, flux: Floats, err: Floats) -> Bo
         is_established = n_earlier >= ESTABLISHED_POINTS and mjd[i] > first_mjd + ESTABLISHED_DAYS
         least, most = flux[i] - SURE_SIGMAS * err[i], flux[i] + SURE_SIGMAS * err[i]
         is_far_spike = (
-            before.count + after.count < 2
+            before.n_points + after.n_points < 2
             and len(significant) > ESTABLISHED_POINTS
             and (is_established or mjd[i] < last_mjd - ESTABLISHED_DAYS)
             and abs(flux[i]) > FAR_SPIKE * runner_up
