@@ -14,7 +14,6 @@ from broker.training import shipped
 from broker.training.augment.simulate import PlasticcSimulator
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, without_redshifts
-from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Run
 from broker.training.paper.models import PaperTraining
 from broker.training.score import baseline, evaluation, plasticc_scores, real_sky, report
@@ -55,19 +54,13 @@ class Build:
         training = shipped.SkyTraining(self.data, self.run)
         seeds = range(shipped.SEEDS)
         members = [training.member(i, pretrained=shipped.PRETRAINED) for i in seeds]
-        self._write_live(training, members, self.output)
+        training.write_models(self.output, members)
         self.run.say("scoring")
         self._table("lsst", "sky", report.sky_table(self._on_the_sky(self.output)))
         self._score_on_plasticc()
         self._score_on_ztf()
         if compare:
             self._compare(training)
-
-    def _write_live(
-        self, training: shipped.SkyTraining, members: list[KerasModel], home: Path
-    ) -> None:
-        training.write_lsst_model(home / "lsst", members)
-        shipped.write_ztf_model(home / "ztf", home / "lsst")
 
     def _on_the_sky(self, home: Path) -> list[real_sky.Score]:
         default = Predictor.of(Classifier(home=home), shipped.ZTF_PRIOR)
@@ -81,7 +74,7 @@ class Build:
             for index in range(shipped.SEEDS):
                 member = training.member(index, pretrained=name == "Pretrained")
                 with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
-                    self._write_live(training, [member], Path(scratch))
+                    training.write_models(Path(scratch), [member])
                     loss = training.training.calibrated([member])[0]
                     validation = real_sky.Score("Validation loss (lower is better)", loss, 0)
                     by_seed.append([validation, *self._on_the_sky(Path(scratch))])

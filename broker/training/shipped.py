@@ -4,10 +4,13 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from broker.classifier import features
 from broker.classifier.card import Card
 from broker.classifier.classes import CLASSES, OTHER, OTHER_KINDS, SUPERNOVA_CLASSES
 from broker.classifier.live import LiveRecipe
+from broker.classifier.network import Network
 from broker.training.augment.examples import Plan, at_alerts, draw
 from broker.training.augment.population import with_forced
 from broker.training.augment.simulate import RealSimulator
@@ -16,8 +19,10 @@ from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Batch, Part
 from broker.training.fit import live
 from broker.training.fit.fitting import fit
+from broker.training.fit.leaning import assumed_mix
 from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Run
+from broker.training.score.real_sky import FOUR_CLASSES
 
 RECIPE = LiveRecipe(noise_floor=0.02, clean=True, features=features.NAMES)
 OUTPUTS = [*SUPERNOVA_CLASSES, *OTHER_KINDS]
@@ -58,10 +63,14 @@ class SkyTraining:
         plan = Plan(RECIPE, OUTPUTS, [(SkySimulator(self.data, part), _DRAWN)])
         return draw(plan, self.run.scaled(count), self.run.seed + seed, self.run.workers)
 
-    def _validation(self) -> Batch:
+    @cached_property
+    def _real_ztf(self) -> Batch:
+        """Validation objects, untouched."""
         real = self.data.real
-        untouched = at_alerts([*real.ztf.validation, *real.alerts.validation], RECIPE, OUTPUTS)
-        return Batch.joined([self._drawn("validation", 20_000, seed=2), untouched])
+        return at_alerts([*real.ztf.validation, *real.alerts.validation], RECIPE, OUTPUTS)
+
+    def _validation(self) -> Batch:
+        return Batch.joined([self._drawn("validation", 20_000, seed=2), self._real_ztf])
 
     @cached_property
     def training(self) -> live.LiveTraining:
@@ -97,7 +106,8 @@ class SkyTraining:
     def member(self, index: int, *, pretrained: bool) -> KerasModel:
         return self.training.member(index, self._pretrained(index) if pretrained else None)
 
-    def write_lsst_model(self, folder: Path, members: list[KerasModel]) -> None:
+    def write_models(self, home: Path, members: list[KerasModel]) -> None:
+        folder = home / "lsst"
         sets = vars(self.data.real) | {"plasticc": self.data.plasticc, "wfd": self.data.wfd}
         del sets["rubin"]
         self.training.write(
@@ -112,16 +122,24 @@ class SkyTraining:
                 n: {"train": len(s.train), "validation": len(s.validation)} for n, s in sets.items()
             },
         )
+        card = Card.read(folder)
+        shallow = {
+            "name": "ztf",
+            "description": "The network of `lsst`, calibrated for a shallow survey.",
+            "prior": ZTF_PRIOR,
+            "outputs": _assumed(folder, self._real_ztf),
+            "default_to_magnitude": SHALLOW_MAGNITUDE,
+        }
+        deep = {"outputs": _assumed(folder, self.training.validation)}
+        (home / "ztf").mkdir(exist_ok=True)
+        shutil.copyfile(folder / live.NETWORK_FILE, home / "ztf" / live.NETWORK_FILE)
+        card.model_copy(update=shallow).write(home / "ztf")
+        card.model_copy(update=deep).write(folder)
 
 
-def write_ztf_model(folder: Path, lsst_folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(lsst_folder / live.NETWORK_FILE, folder / live.NETWORK_FILE)
-    changes = {
-        "name": "ztf",
-        "description": "The network of `lsst`, under the prior of a shallow survey.",
-        "prior": ZTF_PRIOR,
-        "default_to_magnitude": SHALLOW_MAGNITUDE,
-        "scores": {},
-    }
-    Card.read(lsst_folder).model_copy(update=changes).write(folder)
+def _assumed(folder: Path, validation: Batch) -> dict[str, float]:
+    network = Network((folder / live.NETWORK_FILE).read_bytes())
+    odds = np.array(list(map(network, validation.images.astype(np.float32), validation.scalars)))
+    labels = [OUTPUTS[label] for label in validation.labels]
+    mix = assumed_mix(odds, labels, MIX, FOUR_CLASSES)
+    return {name: float(f"{share:.4g}") for name, share in mix.items()}

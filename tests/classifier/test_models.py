@@ -33,10 +33,9 @@ def test_a_shipped_model_earns_the_auc_on_its_card(plasticc, name, case, least):
 
 
 def test_the_ztf_model_is_lssts_network_under_another_prior():
-    ztf = Model("ztf")
-    reweighted = Model("lsst", prior=ztf.card.prior).classify(curve_of(5)).probabilities
-    assert ztf.classify(curve_of(5)).probabilities == pytest.approx(reweighted)
-    assert reweighted != pytest.approx(Model("lsst").classify(curve_of(5)).probabilities, abs=1e-3)
+    ztf, lsst = Model("ztf"), Model("lsst")
+    assert ztf.networks[False].flatbuffer == lsst.networks[False].flatbuffer
+    assert ztf.card.prior["Ia"] > lsst.card.prior["Ia"] and ztf.version != lsst.version
 
 
 def test_a_prior_without_the_subtypes_shares_ias_part_among_them():
