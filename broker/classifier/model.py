@@ -95,6 +95,10 @@ class Model:
         return list(map(self._answer, prepared, contexts))
 
     def _as_read(self, context: Context) -> Context:
+        # A network has learnt what a place's past means from ZTF's packets alone, which all name
+        # the nearest source. To a young survey, even a variable star has no past.
+        if context.nearest_arcsec is None and (context.first_seen_mjd or context.n_times_seen):
+            context = context.updated({"first_seen_mjd": None, "n_times_seen": None})
         return context if self.card.redshift_network else replace(context, redshift=None)
 
     def _answer(self, inputs: Inputs | Status, context: Context) -> Answer:

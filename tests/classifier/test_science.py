@@ -217,3 +217,9 @@ def test_any_values_give_probabilities_or_a_status(classifier, rows, redshift):
         assert sum(answer.probabilities.values()) == pytest.approx(1)
     else:
         assert answer.probabilities is None
+
+
+def test_that_a_young_survey_has_only_just_seen_a_source_is_no_sign_of_a_supernova(classifier):
+    curve = curve_of(4)
+    as_rubin_says = Context(first_seen_mjd=curve.mjd[0], n_times_seen=4)
+    assert classifier.classify(curve, as_rubin_says) == classifier.classify(curve)

@@ -82,12 +82,12 @@ def _is_asteroid(fields: Fields, points: Points) -> bool:
 
 
 def _context(fields: Fields) -> Context:
-    deep_score = fields.number("candidate.drb")  # schema 3.2 has only the older `rb`
+    deep_score = fields.number("candidate.drb")  # alerts from before it existed lack it, or say 0
     nearest_arcsec = fields.number("candidate.distpsnr1")
     return Context.of(
         ra=fields.number("candidate.ra"),
         dec=fields.number("candidate.dec"),
-        real_bogus=deep_score if deep_score >= 0 else fields.number("candidate.rb"),
+        real_bogus=deep_score if deep_score > 0 else fields.number("candidate.rb"),
         nearest_arcsec=nearest_arcsec,
         star_score=fields.number("candidate.sgscore1"),
         first_seen_mjd=_mjd_tai(fields.number("candidate.jdstarthist")),
