@@ -34,7 +34,7 @@ PRETRAINED = True  # the better schedule, by `train --compare`
 SHALLOW_MAGNITUDE = 21.5
 
 # docs/models/lsst.md gives the sources of these mixes.
-KIND_SHARES = {"star": 0.2, "AGN": 0.2, "TDE": 0.03, "artefact": 0.07}
+KIND_SHARES = {"star": 0.12, "AGN": 0.3, "TDE": 0.03, "artefact": 0.05}
 _DEEP = {"Ia": 55.8, "Iax": 2.1, "Ia-91bg": 1.4, "Ibc": 5.9, "II": 33.6, "SLSN-I": 1.2}
 _SHALLOW = {"Ia": 70.0, "Iax": 0.4, "Ia-91bg": 0.8, "Ibc": 6.0, "II": 21.4, "SLSN-I": 1.4}
 
