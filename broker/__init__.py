@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 from broker.base.errors import FluxbrokerError
 
 if TYPE_CHECKING:
+    from broker.classifier.notebook import fit, history
     from broker.classifier.offline import classify
+    from broker.plots.notebook import plot
     from broker.service.client import Client
+    from broker.tables.plain import read
 
-__all__ = ["Client", "FluxbrokerError", "classify"]
+__all__ = ["Client", "FluxbrokerError", "classify", "fit", "history", "plot", "read"]
 
-_HOMES = {"classify": "broker.classifier.offline", "Client": "broker.service.client"}
+_HOMES = {
+    "Client": "broker.service.client",
+    "classify": "broker.classifier.offline",
+    "fit": "broker.classifier.notebook",
+    "history": "broker.classifier.notebook",
+    "plot": "broker.plots.notebook",
+    "read": "broker.tables.plain",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,26 +2,24 @@
 
 import itertools
 import math
-import os
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeVar
 
 import pandas as pd
 
-from broker.base.errors import FluxbrokerError
 from broker.base.parallel import ordered_map
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import in_usual_order
 from broker.classifier.model import Question
-from broker.context.record import NO_CONTEXT, PLASTICC_FACTS, Context
+from broker.context.record import NO_CONTEXT, Context
 from broker.context.sky import Sky
+from broker.photometry.curve import LightCurve
 from broker.photometry.summary import peak_magnitude
-from broker.tables.delimited import Table
 from broker.tables.grouping import CurveReader
 from broker.tables.metadata import read_contexts
+from broker.tables.sources import TableLike, as_table
 
 CHUNK_OBJECTS = 100
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]
@@ -35,16 +33,12 @@ _LAST_COLUMNS = {
     "reason": object,
 }
 
-Chunk = dict[str, Question]  # by object id
-TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
-
-
-def _table(value: TableLike) -> Table:
-    return value if isinstance(value, pd.DataFrame) else Path(value)
+T = TypeVar("T")
+Asked = tuple[str, Question]  # with its object's id
 
 
 def classify(
-    lightcurves: TableLike,
+    lightcurves: TableLike | Iterable[TableLike],
     metadata: TableLike | None = None,
     *,
     model: str | Path | None = None,
@@ -55,15 +49,16 @@ def classify(
 ) -> pd.DataFrame:
     """One row per object: `object_id` as text, `status`, `top_class`, `p_Ia` and so on, then more.
 
-    The tables are DataFrames or CSV files, as docs/astronomers.md describes them. Points with a
-    missing value are left out, with a warning that counts them.
+    The light curves are files, folders, DataFrames or astropy Tables, as docs/formats.md describes
+    them, and `attrs["read"]` says how each was taken. Points with a missing value or in an unknown
+    band are left out, with a warning that counts them.
     """
-    classifier = Classifier(model, engine, prior)
-    contexts: Mapping[str, Context] = {} if metadata is None else read_contexts(_table(metadata))
+    classifier, contexts = Classifier(model, engine, prior), read_metadata(metadata)
     workers = workers if engine == "compiled" else 1  # TensorFlow does not survive a fork
-    reader = CurveReader([_table(lightcurves)], workers=workers)
+    reader = CurveReader(lightcurves, workers=workers)
+    chunks = _chunks(questions_in(reader, contexts, reader))
     frames, done = [], 0
-    for frame in ordered_map(partial(_answer, classifier), _chunks(reader, contexts), workers):
+    for frame in ordered_map(partial(answer_rows, classifier), chunks, workers):
         frames.append(frame)
         done += len(frame)
         if on_progress:
@@ -71,35 +66,51 @@ def classify(
     if not frames:
         columns = [f"p_{name}" for name in classifier.default.classes]
         return pd.DataFrame(columns=[*_FIRST_COLUMNS, *columns, *_LAST_COLUMNS])
-    result = pd.concat(frames, ignore_index=True)
-    if contexts and not any(name in contexts for name in result["object_id"]):
-        raise FluxbrokerError("the metadata has none of the light curves' object ids")
-    if reader.n_dropped:
-        warnings.warn(
-            f"left out {reader.n_dropped:,} points with a missing or impossible value", stacklevel=2
-        )
+    result = in_column_order(pd.concat(frames, ignore_index=True))
+    reader.warn_of_drops()
+    result.attrs["read"] = reader.description
+    return result
+
+
+def read_metadata(metadata: TableLike | None) -> Mapping[str, Context]:
+    return {} if metadata is None else read_contexts(as_table(metadata))
+
+
+def in_column_order(result: pd.DataFrame) -> pd.DataFrame:
     classes = in_usual_order(
         name.removeprefix("p_") for name in result.columns if name.startswith("p_")
     )
     return result[[*_FIRST_COLUMNS, *(f"p_{name}" for name in classes), *_LAST_COLUMNS]]
 
 
-def _chunks(reader: CurveReader, contexts: Mapping[str, Context]) -> Iterator[Chunk]:
-    """With dust and matches. The catalogues are fetched only if a position needs them."""
-    curves, default_sky = iter(reader), cache(Sky.default)
-    while chunk := dict(itertools.islice(curves, CHUNK_OBJECTS)):
-        told = [contexts.get(name, NO_CONTEXT) for name in chunk]
-        if reader.has_plasticc:
-            told = [c if c.simulated is False else c.updated(PLASTICC_FACTS) for c in told]
+def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while chunk := list(itertools.islice(rest, CHUNK_OBJECTS)):
+        yield chunk
+
+
+def questions_in(
+    reader: CurveReader, contexts: Mapping[str, Context], curves: Iterable[tuple[str, LightCurve]]
+) -> Iterator[Asked]:
+    """For some of a reader's curves, with dust and matches.
+
+    The catalogues are fetched only if a position needs them.
+    """
+    default_sky = cache(Sky.default)
+    for number, chunk in enumerate(_chunks(curves)):
+        if number == 0:
+            reader.check_any_in(contexts)
+        told = [reader.context_of(name, contexts.get(name, NO_CONTEXT)) for name, _ in chunk]
         if any(context.real_position for context in told):
             told = default_sky().complete_all(told)
-        yield dict(zip(chunk, map(Question, chunk.values(), told), strict=True))
+        for (name, curve), context in zip(chunk, told, strict=True):
+            yield name, Question(curve, context)
 
 
-def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
+def answer_rows(classifier: Classifier, chunk: list[Asked]) -> pd.DataFrame:
     rows = []
-    answers = classifier.classify_all(list(chunk.values()))
-    for (name, question), answer in zip(chunk.items(), answers, strict=True):
+    answers = classifier.classify_all([question for _, question in chunk])
+    for (name, question), answer in zip(chunk, answers, strict=True):
         odds = answer.probabilities or dict.fromkeys(
             classifier.model_for(question.curve).classes, math.nan
         )
@@ -112,7 +123,7 @@ def _answer(classifier: Classifier, chunk: Chunk) -> pd.DataFrame:
                 "model": answer.model,
                 "redshift": question.context.redshift,
                 "redshift_source": question.context.redshift_source,
-                "n_points": len(question.curve),
+                "n_points": len(question.curve.unflagged()),
                 "peak_magnitude": peak_magnitude(question.curve),
                 "other_kind": answer.other_kind,
                 "reason": answer.reason,

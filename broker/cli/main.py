@@ -34,7 +34,7 @@ app = typer.Typer(
 
 _PANELS = {
     "Try it": (demo.demo, demo.local),
-    "Files": (offline.classify, offline.inspect),
+    "Files": (offline.classify, offline.convert, offline.inspect),
     "The stream": (stream.consume, replay.replay, stream.tail, stream.status),
     "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve),
     "Follow-up": (follow_up.add, follow_up.added, follow_up.remove),

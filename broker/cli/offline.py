@@ -14,22 +14,28 @@ if TYPE_CHECKING:
     from broker.alerts.alert import Alert
     from broker.service.settings import Settings
 
+LightCurves = Annotated[
+    list[Path], Argument(help="Files or folders of light curves, in any known format.")
+]
+Output = Annotated[Path, Option("--output", "-o", help="The CSV file to write.")]
+
 
 @with_settings(*MODEL)
 def classify(
     settings: "Settings",
-    lightcurves: Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")],
-    output: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
+    lightcurves: LightCurves,
+    output: Output,
     metadata: Annotated[
         Path | None, Option(help="A table with positions, redshifts or other context.")
     ] = None,
     workers: Annotated[int | None, Option(min=1, help="Default: one for each core.")] = None,
 ) -> None:
-    """Classify a table of light curves."""
+    """Classify light curves: a table of your own, or downloads from brokers and archives."""
     from broker.classifier import offline
     from broker.tables import export
+    from broker.tables.sources import files_in
 
-    check_output(output, lightcurves, metadata)
+    check_output(output, *files_in(lightcurves), metadata)
     with progress_bar("Classifying") as update:
         result = offline.classify(
             lightcurves,
@@ -42,7 +48,26 @@ def classify(
         )
     export.write(result, output)
     n_classified = (result["status"] == "classified").sum()
+    print(result.attrs["read"], file=sys.stderr)
     print(f"Classified {n_classified:,} of {len(result):,} objects: {output}", file=sys.stderr)
+
+
+def convert(lightcurves: LightCurves, output: Output) -> None:
+    """Write light curves as the plain table in nJy, and say how they were read."""
+    from broker.tables import plain
+    from broker.tables.grouping import CurveReader
+    from broker.tables.sources import files_in
+
+    check_output(output, *files_in(lightcurves))
+    with progress_bar("Reading") as update:
+        reader = CurveReader(lightcurves, lambda fraction: update(fraction, 1), cores())
+        written = plain.convert(reader, output)
+    reader.warn_of_drops()
+    print(reader.description)
+    without = f", without the {written.n_flagged:,} flagged" if written.n_flagged else ""
+    print(f"Wrote {written.n_points:,} points of {written.n_objects:,} objects{without}: {output}")
+    if written.context:
+        print(f"Their positions and other context, which is read with that file: {written.context}")
 
 
 @with_settings(*SCHEMAS)

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from broker.base.errors import FluxbrokerError
+from broker.cli.offline import LightCurves
 from broker.cli.options import check_output, cores
 
-Curves = Annotated[Path, Argument(help="PLAsTiCC's table, or a plain one.")]
 Labels = Annotated[Path, Argument(help="A table of object_id, label and, if known, redshift.")]
 Data = Annotated[Path, Option(help="The folder of real light curves; see docs/training.md.")]
 Runs = Annotated[Path, Option(help="Finished steps are kept here, and a rerun resumes from them.")]
@@ -76,7 +76,7 @@ def reproduce(
 
 
 def transfer(
-    lightcurves: Curves,
+    lightcurves: LightCurves,
     labels: Labels,
     output: Annotated[Path, Option(help="The folder for the new model.")],
     seed: Seed = 0,
@@ -100,7 +100,7 @@ def transfer(
 
 
 def evaluate(
-    lightcurves: Curves,
+    lightcurves: LightCurves,
     labels: Labels,
     model: Annotated[str | None, Option(help="A name or a folder. Default: by the depth.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The plot.")] = Path("scores.png"),
@@ -113,7 +113,7 @@ def evaluate(
     from broker.training.data.labelled import read_labelled
     from broker.training.score import evaluation, report
 
-    check_output(output, lightcurves, labels)
+    check_output(output, *lightcurves, labels)
     classifier, objects = Classifier(model), read_labelled(lightcurves, labels)
     chosen = Counter(classifier.model_for(item.curve) for item in objects).most_common(1)[0][0]
     scores = evaluation.evaluate(chosen, objects)

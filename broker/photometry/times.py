@@ -3,13 +3,27 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from broker.base.errors import FluxbrokerError
 
+if TYPE_CHECKING:  # `--help` reads this module, and numpy is slow to import
+    from broker.base.arrays import Floats
+
 TAI_MINUS_UTC_DAYS = 37 / 86_400  # since 2017, which covers every survey that sends alerts
 JD_MINUS_MJD = 2_400_000.5
+CALENDAR_MJD = (15_020.0, 88_069.0)  # the years 1900 to 2100
 
 _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
+
+
+def mjd_from_jd(jd_utc: "Floats") -> "Floats":
+    return jd_utc - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
+
+
+def mjd_from_utc(mjd_utc: "Floats") -> "Floats":
+    """By way of the Julian date, so that a broker's copy of an epoch has the packet's very bits."""
+    return mjd_from_jd(mjd_utc + JD_MINUS_MJD)
 
 
 def mjd_from_datetime(moment: datetime) -> float:
@@ -45,7 +59,7 @@ def parse_time(text: str, *, end_of_day: bool = False) -> float:
 def _date(text: str) -> datetime | None:
     """A date without a time, in the spellings that can be read only one way."""
     words = " ".join(re.split(r"[\s,./-]+", text))
-    for form in ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+    for form in ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
         with suppress(ValueError):
             return datetime.strptime(words, form) if len(words) > 7 else None
     return None

@@ -1,7 +1,8 @@
 """Parquet and FITS tables, a few columns and some rows at a time."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -33,9 +34,11 @@ def _fits(path: Path, wanted: Collection[str]) -> _Parts:
             raise FluxbrokerError(f"{path} holds no table")
         names = [name for name in table.columns.names if column_name(name) in wanted]
         for start in range(0, len(table.data), CHUNK_ROWS):
-            part = table.data[start : start + CHUNK_ROWS]
-            columns = {n: part[n].astype(part[n].dtype.newbyteorder("=")) for n in names}
-            yield pd.DataFrame(columns), len(table.data)
+            yield fits_frame(table.data[start : start + CHUNK_ROWS], names), len(table.data)
+
+
+def fits_frame(part: Any, names: Iterable[str]) -> pd.DataFrame:
+    return pd.DataFrame({n: part[n].astype(part[n].dtype.newbyteorder("=")) for n in names})
 
 
 _READERS = {".parquet": _parquet, ".fits": _fits, ".fit": _fits}

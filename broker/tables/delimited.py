@@ -1,20 +1,15 @@
 """Delimited text as people and spreadsheets save it, read in chunks of bounded size."""
 
-import bz2
 import csv
-import gzip
 import io
 import itertools
-import lzma
 import re
 import warnings
-import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -23,6 +18,7 @@ from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
 from broker.context.angles import SEXAGESIMAL, from_sexagesimal
 from broker.context.record import FACT_TYPES
+from broker.tables.opening import opened
 
 BLOCK_CHARS = 3_000_000
 MAX_LINES_ABOVE_HEADER = 100
@@ -33,22 +29,25 @@ Table: TypeAlias = Path | pd.DataFrame
 OnProgress = Callable[[float], None]  # receives the fraction of a file that has been read
 
 
-def _only_member(raw: IO[bytes]) -> IO[bytes]:
-    archive = ZipFile(raw)
-    if len(names := archive.namelist()) != 1:
-        raise BadZipFile(f"it holds {len(names)} files, and not one")
-    return archive.open(names[0])
-
-
-_OPENERS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".xz": lzma.open,
-    ".bz2": bz2.open,
-    ".zip": _only_member,
+TEXT_COLUMNS = ("object_id", *(name for name, kind in FACT_TYPES.items() if kind is str))
+SPACES = r"\s+"
+SEPARATORS = (",", ";", "\t", "|", SPACES)
+BLANKS = {
+    "",
+    "nan",
+    "na",
+    "n/a",
+    "#n/a",
+    "null",
+    "none",
+    "-",
+    "--",
+    "---",
+    "...",
+    "…",
+    "\\n",
+    "<na>",
 }
-_TEXT_COLUMNS = ("object_id", *(name for name, kind in FACT_TYPES.items() if kind is str))
-_SPACES = r"\s+"
-_BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "\\n"}
 _FLAGS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), 1.0),
     **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), 0.0),
@@ -64,15 +63,19 @@ _SYNONYMS = {
 }
 
 
+class NoHeader(FluxbrokerError):
+    pass
+
+
 def column_name(cell: object) -> str:
     name = re.sub(r"[\s_-]+", "_", str(cell).strip().lstrip("#").strip().lower())
     return _SYNONYMS.get(name, name)
 
 
 @dataclass(frozen=True)
-class _Columns:
+class Columns:
     keys: Sequence[str]  # the header is the line that has one of these
-    texts: Collection[str] = _TEXT_COLUMNS
+    texts: Collection[str] = TEXT_COLUMNS
     wanted: Collection[str] | None = None  # None for all
 
     def key_among(self, names: Collection[str]) -> str:
@@ -99,16 +102,19 @@ class Rows:
             value = self.text(column)[line][:40]
             raise FluxbrokerError(f"{self.source}, line {line}: {column} {value!r} {why}")
 
-    def _each(self, column: str, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    def each(self, column: str, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
         """Convert a column as stripped text, each distinct value once."""
         codes, values = pd.factorize(self.frame[column], use_na_sentinel=False)
         text = pd.Series(["" if pd.isna(v) else str(v).strip() for v in values], dtype=object)
         return pd.Series(convert(text).to_numpy()[codes], index=self.frame.index)
 
     def text(self, column: str) -> pd.Series:
-        return self._each(column, lambda text: text)
+        return self.each(column, lambda text: text)
 
-    def ids(self) -> pd.Series:
+    def first_of(self, *columns: str) -> str | None:
+        return next((column for column in columns if column in self), None)
+
+    def ids(self, column: str = "object_id") -> pd.Series:
         def is_rounded(text: pd.Series) -> pd.Series:
             return text.str.fullmatch(r"\d[.,]\d+[eE]\+?\d+|\d[eE]\+\d+|\d{16,}\.0+")
 
@@ -116,16 +122,16 @@ class Rows:
             return ~text.str.fullmatch(rf"[^\x00-\x1f]{{1,{MAX_ID_CHARS}}}")
 
         self.refuse(
-            self._each("object_id", is_rounded),
-            "object_id",
+            self.each(column, is_rounded),
+            column,
             "was saved as a floating-point number, which loses digits: save ids as text",
         )
         self.refuse(
-            self._each("object_id", is_unfit),
-            "object_id",
+            self.each(column, is_unfit),
+            column,
             f"must be 1 to {MAX_ID_CHARS} printable characters",
         )
-        return self._each("object_id", lambda t: t.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
+        return self.each(column, lambda t: t.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
 
     def numbers(self, column: str) -> Floats:
         """NaN where a cell is blank. Decimal commas count, unless they could mark thousands."""
@@ -147,9 +153,14 @@ class Rows:
             )
             thousands = "." if comma_is_decimal else ","
             text = text.str.replace(thousands, "").str.replace(",", ".")
-        blank = text.str.lower().isin(_BLANKS)
+        blank = text.str.lower().isin(BLANKS)
         self.refuse(pd.to_numeric(text, errors="coerce").isna() & ~blank, column, "is not a number")
         return np.asarray(text.mask(blank, "nan").to_numpy(dtype=np.float64))
+
+    def numbers_or_nan(self, *columns: str) -> Floats:
+        """From the first of these columns that the table has."""
+        column = self.first_of(*columns)
+        return self.numbers(column) if column else np.full(len(self), np.nan)
 
     def degrees(self, column: Literal["ra", "dec"]) -> Floats:
         """As `numbers`, but a cell may also be sexagesimal."""
@@ -165,8 +176,8 @@ class Rows:
 
     def flags(self, column: str) -> Floats:
         """1 for true, 0 for false and NaN for blank."""
-        known = _FLAGS | dict.fromkeys(_BLANKS, np.nan)
-        flags = self._each(column, lambda text: text.map(lambda v: known.get(v.lower(), -1.0)))
+        known = _FLAGS | dict.fromkeys(BLANKS, np.nan)
+        flags = self.each(column, lambda text: text.map(lambda v: known.get(v.lower(), -1.0)))
         self.refuse(flags < 0, column, "is neither true nor false")
         return np.asarray(flags.to_numpy(dtype=np.float64))
 
@@ -182,63 +193,60 @@ def read_blocks(
     """As `read_rows`, but each part is parsed only when called, so another process can do that."""
     if isinstance(table, pd.DataFrame):
         frame = table.reset_index() if table.index.name == key else table
-        frame = frame.set_axis(_header(list(frame.columns), "the table"), axis="columns")
+        frame = frame.set_axis(column_names(list(frame.columns), "the table"), axis="columns")
         if key not in frame.columns:
             raise FluxbrokerError(f"the table has no {key} column")
-        yield partial(_tidy, "the table", frame.set_axis(range(1, len(frame) + 1)), key)
+        yield partial(tidy, "the table", frame.set_axis(range(1, len(frame) + 1)), key)
         return
-    yield from _read_file(table, _Columns(keys=(key,)), on_progress)
+    yield from _read_file(table, Columns(keys=(key,)), on_progress)
 
 
 def read_columns(
     path: Path,
     keys: Sequence[str],
-    wanted: Collection[str],
+    wanted: Collection[str] | None,
     texts: Collection[str],
     on_progress: OnProgress | None = None,
 ) -> Iterator[Rows]:
     """Some columns of a wide table whose header has one of the keys. `texts` are never numbers."""
-    return (block() for block in _read_file(path, _Columns(keys, texts, wanted), on_progress))
+    return (block() for block in _read_file(path, Columns(keys, texts, wanted), on_progress))
 
 
 def _read_file(
-    path: Path, columns: _Columns, on_progress: OnProgress | None
+    path: Path, columns: Columns, on_progress: OnProgress | None
 ) -> Iterator[Callable[[], Rows]]:
-    try:
-        yield from _blocks(path, columns, on_progress)
-    except UnicodeDecodeError:
-        raise FluxbrokerError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, csv.Error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FluxbrokerError(f"cannot read {path}: {cause}") from None
-
-
-def _blocks(
-    path: Path, columns: _Columns, on_progress: OnProgress | None
-) -> Iterator[Callable[[], Rows]]:
-    with path.open("rb") as raw:
-        opener = _OPENERS.get(path.suffix.lower())
-        text = io.TextIOWrapper(opener(raw) if opener else raw, encoding="utf-8-sig")
+    with (
+        opened(path, on_progress) as file,
+        io.TextIOWrapper(file.only_stream(), encoding="utf-8-sig") as text,
+    ):
         line, separator, names = _find_header(text, path, columns)
-        while block := text.read(BLOCK_CHARS):
-            block += (rest := text.readline(MAX_LINE_CHARS))
-            if len(rest) == MAX_LINE_CHARS:
-                raise FluxbrokerError(f"{path} has a line of over {MAX_LINE_CHARS:,} characters")
-            if '"' in block and block.count('"') % 2:  # a quoted cell may run over several lines
-                for _, more in zip(
-                    range(100), iter(lambda: text.readline(MAX_LINE_CHARS), ""), strict=False
-                ):
-                    block += more
-                    if more.count('"') % 2:
-                        break
-            yield partial(_parse, str(path), block, line + 1, separator, names, columns)
-            line += block.count("\n")
-            if on_progress and raw.seekable():
-                on_progress(raw.tell() / path.stat().st_size)
+        yield from file.reading(blocks_of(text, str(path), line, separator, names, columns))
+
+
+def blocks_of(
+    text: io.TextIOBase,
+    source: str,
+    line: int,
+    separator: str,
+    names: list[str],
+    columns: Columns,
+) -> Iterator[Callable[[], Rows]]:
+    """The rows after a line."""
+    while block := text.read(BLOCK_CHARS):
+        block += (rest := text.readline(MAX_LINE_CHARS))
+        if len(rest) == MAX_LINE_CHARS:
+            raise FluxbrokerError(f"{source} has a line of over {MAX_LINE_CHARS:,} characters")
+        if '"' in block and block.count('"') % 2:  # a quoted cell may run over several lines
+            for more in itertools.islice(iter(lambda: text.readline(MAX_LINE_CHARS), ""), 100):
+                block += more
+                if more.count('"') % 2:
+                    break
+        yield partial(_parse, source, block, line + 1, separator, names, columns)
+        line += block.count("\n")
 
 
 def _parse(
-    source: str, block: str, line: int, separator: str, names: list[str], columns: _Columns
+    source: str, block: str, line: int, separator: str, names: list[str], columns: Columns
 ) -> Rows:
     def too_long(number: int) -> FluxbrokerError:
         return FluxbrokerError(f"{source}, line {number}: the row has more cells than the header")
@@ -264,40 +272,49 @@ def _parse(
         raise FluxbrokerError(
             f"{source} has a broken row from line {line} on: {str(error).strip()}"
         ) from None
-    rows = _tidy(source, frame.set_axis(frame.index + line), columns.key_among(names))
+    rows = tidy(source, frame.set_axis(frame.index + line), columns.key_among(names))
     if (extra := rows.text("#spare") != "").any():
         raise too_long(extra.idxmax())
     return rows
 
 
-def _find_header(
-    text: io.TextIOWrapper, path: Path, columns: _Columns
-) -> tuple[int, str, list[str]]:
-    """Read up to the header, and return its line number, its separator and the column names."""
+def first_lines(text: IO[str], source: str) -> Iterator[str]:
+    """Those among which the header must be."""
     lines = iter(lambda: text.readline(MAX_LINE_CHARS), "")
     for number, line in enumerate(itertools.islice(lines, MAX_LINES_ABOVE_HEADER + 1), start=1):
         if len(line) == MAX_LINE_CHARS:
-            raise FluxbrokerError(f"{path}, line {number}: over {MAX_LINE_CHARS:,} characters")
-        for separator in (",", ";", "\t", "|", _SPACES):
-            if separator == _SPACES:
-                cells = line.lstrip("# ").split()
-            else:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            raise FluxbrokerError(f"{source}, line {number}: over {MAX_LINE_CHARS:,} characters")
+        yield line
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        return line.lstrip("# ").split()
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(
+    text: io.TextIOWrapper, path: Path, columns: Columns
+) -> tuple[int, str, list[str]]:
+    """Read up to the header, and return its line number, its separator and the column names."""
+    for number, line in enumerate(first_lines(text, str(path)), start=1):
+        for separator in SEPARATORS:
+            cells = cells_of(line, separator)
             names = list(map(column_name, cells))
             key = columns.key_among(names)
             # A title may mention the key, but only a header starts with it or names a coordinate.
             spaced_prose = (
-                separator == _SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
+                separator == SPACES and names[:1] != [key] and not {"mjd", "dec"} & {*names}
             )
-            if key in names and not spaced_prose and (len(cells) > 1 or separator == _SPACES):
-                return number, separator, _header(cells, str(path), columns.wanted)
-    raise FluxbrokerError(
+            if key in names and not spaced_prose and (len(cells) > 1 or separator == SPACES):
+                return number, separator, column_names(cells, str(path), columns.wanted)
+    raise NoHeader(
         f"{path} has no header with a column named {' or '.join(columns.keys)} "
         f"in its first {MAX_LINES_ABOVE_HEADER} lines"
     )
 
 
-def _header(cells: list[Any], source: str, wanted: Collection[str] | None = None) -> list[str]:
+def column_names(cells: list[Any], source: str, wanted: Collection[str] | None = None) -> list[str]:
     """A column that has no name, or is not wanted, goes by its number."""
     names = [
         name if name and (wanted is None or name in wanted) else f"#{i}"
@@ -309,13 +326,13 @@ def _header(cells: list[Any], source: str, wanted: Collection[str] | None = None
     return names
 
 
-def _tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
+def tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
     rows = Rows(source, frame)
     ends = frame[key], frame.iloc[:, 0]
     if all(map(pd.api.types.is_numeric_dtype, ends)) and frame[key].notna().all():
         return rows  # numbers are no notes or headers
-    is_header = rows._each(key, lambda text: text.map(column_name) == key)
-    is_note = rows._each(frame.columns[0], lambda text: text.str.match(r"(?i)#|```|totals?:?$"))
+    is_header = rows.each(key, lambda text: text.map(column_name) == key)
+    is_note = rows.each(frame.columns[0], lambda text: text.str.match(r"(?i)#|```|totals?:?$"))
     # Without a key, a row counts only if it has a number in it: the others are blank, or units.
     blank = rows.text(key) == ""
     if blank.any():

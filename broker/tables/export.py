@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -77,3 +78,19 @@ def write(frame: pd.DataFrame, path: Path, kind: Format | None = None) -> None:
         path.write_bytes(to_bytes(frame, kind or _BY_SUFFIX.get(path.suffix.lower(), "csv")))
     except OSError as error:
         raise FluxbrokerError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    """As `write`, but a CSV file is never whole in memory. A failure leaves no part of it."""
+    if path.suffix.lower() in _BY_SUFFIX:
+        write(pd.concat(frames, ignore_index=True), path)
+        return
+    first = to_bytes(next(frames), "csv")  # by now the input has been read, and found sound
+    try:
+        with path.open("wb") as file:
+            file.write(first)
+            for frame in frames:
+                file.write(to_bytes(frame, "csv").partition(b"\n")[2])
+    except FluxbrokerError:
+        path.unlink()
+        raise

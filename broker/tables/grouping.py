@@ -1,16 +1,22 @@
 """Gather a table's rows, in any order, into light curves, without holding them all in memory."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
+from broker.context.merging import merged
+from broker.context.record import NO_CONTEXT, PLASTICC_FACTS, Context
 from broker.photometry.curve import LightCurve
-from broker.tables.delimited import OnProgress, Table
-from broker.tables.points import POINT, curve_from, read_points
+from broker.tables.delimited import OnProgress
+from broker.tables.metadata import read_contexts
+from broker.tables.points import POINT, Points, curve_from, no_rows, read_points
+from broker.tables.report import Report, describe
+from broker.tables.sources import TableLike, context_path, sources_of
 
 OBJECTS_PER_FILE = 2_000
 _OWNED_POINT = np.dtype([("owner", "i8"), ("point", POINT)])
@@ -32,41 +38,85 @@ class CurveReader:
     """
 
     def __init__(
-        self, tables: Iterable[Table], on_progress: OnProgress | None = None, workers: int = 1
+        self,
+        tables: TableLike | Iterable[TableLike],
+        on_progress: OnProgress | None = None,
+        workers: int = 1,
     ) -> None:
-        self._tables = list(tables)
+        self._sources = sources_of(tables)
         self._on_progress, self._workers = on_progress, workers
-        self.n_objects = 0
-        self.n_dropped = 0  # points with a blank, non-finite or absurd value
-        self.has_plasticc = False  # known, like those counts, once the first curve has come
+        # These are known once the first curve has come.
+        self._ids: list[str] = []
+        self.reports: list[Report] = []
+        self._contexts: dict[str, Context] = {}
+        self._beside: dict[Path, Mapping[str, Context]] = {}  # as `convert` leaves them
+        self.n_dropped = 0  # points with a blank, non-finite or absurd value, so far
 
     def __iter__(self) -> Iterator[tuple[str, LightCurve]]:
         with tempfile.TemporaryDirectory(prefix="fluxbroker-") as name:
             folder = Path(name)
-            ids = self._spill(folder)
+            ids = self._ids = self._spill(folder)
             for part in range(-(-len(ids) // OBJECTS_PER_FILE)):
                 records = np.fromfile(folder / str(part), dtype=_OWNED_POINT)
                 (folder / str(part)).unlink()
                 records = records[np.argsort(records["owner"], kind="stable")]
                 owners, starts = np.unique(records["owner"], return_index=True)
                 for owner, own in zip(owners, np.split(records["point"], starts[1:]), strict=True):
-                    curve, dropped = curve_from(own)
+                    curve, dropped = curve_from(own, ids[owner])
                     self.n_dropped += dropped
                     yield ids[owner], curve
 
+    def context_of(self, object_id: str, told: Context = NO_CONTEXT) -> Context:
+        """What the files say of an object. What the user has `told` outranks that."""
+        own = self._contexts.get(object_id, NO_CONTEXT)
+        for contexts in self._beside.values():
+            own = contexts.get(object_id, NO_CONTEXT).over(own)
+        if is_plasticc(own):  # whose metadata lists dust that its fluxes no longer have
+            return told if told.simulated is False else told.over(own).updated(PLASTICC_FACTS)
+        return told if own is NO_CONTEXT else told.over(own)
+
+    def check_any_in(self, metadata: Mapping[str, Context]) -> None:
+        if metadata and not any(name in metadata for name in self._ids):
+            raise FluxbrokerError(
+                f"the metadata has none of the light curves' object ids, such as {self._ids[0]}"
+            )
+
+    @property
+    def n_objects(self) -> int:
+        return len(self._ids)
+
+    @property
+    def description(self) -> str:
+        """The format, units and bands that each table was taken to have."""
+        return "\n".join([describe(self.reports), *(f"  context: {path}" for path in self._beside)])
+
+    def warn_of_drops(self) -> None:
+        if self.n_dropped:
+            text = f"left out {self.n_dropped:,} points with a missing or impossible value"
+            warnings.warn(text, stacklevel=3)
+
     def _spill(self, folder: Path) -> list[str]:
         numbers: dict[str, int] = {}
-        self.n_dropped = 0
-        for table in self._tables:
-            empty = True
-            for part in read_points(table, self._on_progress, None, self._workers):
-                empty = False
-                self.has_plasticc |= part.is_plasticc
+        self.n_dropped, self.reports, self._contexts, self._beside = 0, [], {}, {}
+        for source in self._sources:
+            for part in read_points(source, self.reports, self._on_progress, self._workers):
                 owners = np.array([numbers.setdefault(name, len(numbers)) for name in part.names])
                 records = np.empty(len(part.values), dtype=_OWNED_POINT)
                 records["owner"], records["point"] = owners[part.owners], part.values
                 append_by_key(records, owners[part.owners] // OBJECTS_PER_FILE, folder)
-            if empty and isinstance(table, Path):
-                raise FluxbrokerError(f"{table} has a header but no rows")
-        self.n_objects = len(numbers)
+                self._keep_contexts(part)
+            if isinstance(source.table, Path) and (path := context_path(source.table)).is_file():
+                self._beside[path] = read_contexts(path)
+        if not numbers and any(isinstance(source.table, Path) for source in self._sources):
+            raise no_rows(self._sources)
         return list(numbers)
+
+    def _keep_contexts(self, part: Points) -> None:
+        for name, context in zip(part.names, part.contexts, strict=True):
+            if context is not NO_CONTEXT:
+                before = self._contexts.get(name, context)
+                self._contexts[name] = context if before == context else merged(before, context)
+
+
+def is_plasticc(context: Context) -> bool:
+    return all(getattr(context, name) == value for name, value in PLASTICC_FACTS.items())

@@ -1,5 +1,7 @@
 """Tables with one row per object."""
 
+import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from broker.base.errors import FluxbrokerError
+from broker.context.angles import SEXAGESIMAL
 from broker.context.record import (
     AGN,
     FACT_TYPES,
@@ -18,9 +21,32 @@ from broker.context.record import (
     Context,
 )
 from broker.photometry.times import JD_MINUS_MJD, TAI_MINUS_UTC_DAYS
-from broker.tables.delimited import Rows, Table, read_rows
+from broker.tables.containers import sheets_in
+from broker.tables.delimited import (
+    TEXT_COLUMNS,
+    NoHeader,
+    Rows,
+    Table,
+    read_columns,
+    read_rows,
+    tidy,
+)
+from broker.tables.opening import opened
+from broker.tables.sheet import Header, rows_of
 
 _ONLY_PLASTICC_HAS = ("ddf", "ddf_bool", "distmod")
+# Best first. All count as the user's own, and outrank a photometric one.
+_EXACT_REDSHIFTS = (
+    *("redshift", "z", "z_helio", "zhelio", "zhel", "z_spec", "zspec", "specz", "spec_z"),
+    *("redshift_helio", "redshift_final", "hostgal_specz", "host_z"),
+)
+_OTHER_NAMES = {
+    "redshift": (*_EXACT_REDSHIFTS[1:], "photoz", "photo_z", "z_phot", "zphot"),
+    "ra": ("ra_deg", "raj2000", "meanra"),
+    "dec": ("dec_deg", "dej2000", "decj2000", "declination", "meandec"),
+    "mwebv": ("mw_ebv",),
+}
+_IDS = ("oid", "snid", "diaobjectid", "obj_id", "objid", "ztfid", "name", "object", "id")
 
 
 class Contexts(Mapping[str, Context]):
@@ -43,41 +69,94 @@ class Contexts(Mapping[str, Context]):
 
 def read_contexts(table: Table) -> Contexts:
     """Only the columns of `Context` are read, so no truth of a simulation can leak through."""
-    return Contexts(one_row_per_object(map(_facts, read_rows(table)), table))
+    frames = (facts_in(rows).set_axis(rows.ids()) for rows in read_objects(table))
+    return Contexts(one_row_per_object(frames, table))
 
 
-def _facts(rows: Rows) -> pd.DataFrame:
+def read_objects(table: Table) -> Iterator[Rows]:
+    """The rows, with the ids in `object_id` whichever of the usual names they had."""
+    for rows in _rows(table):
+        column = rows.first_of("object_id", *_IDS)
+        if column is None:
+            raise FluxbrokerError(f"{rows.source} has no object_id column")
+        yield Rows(rows.source, rows.frame.rename(columns={column: "object_id"}))
+
+
+def _rows(table: Table) -> Iterator[Rows]:
+    if isinstance(table, pd.DataFrame):
+        frame = table.reset_index() if table.index.name in ("object_id", *_IDS) else table
+        rows = rows_of(frame, "the table")
+        yield tidy(rows.source, rows.frame, "object_id") if "object_id" in rows else rows
+    elif table.suffix.lower() in (".parquet", ".fits", ".ecsv", ".vot", ".xml"):
+        with opened(table) as file:
+            for sheet in sheets_in(file.only_stream(), table):
+                yield from (block() for block in sheet.blocks)
+    else:
+        try:
+            yield from read_rows(table)
+        except NoHeader:
+            yield from read_columns(table, ("object_id", *_IDS), None, (*TEXT_COLUMNS, *_IDS))
+
+
+def facts_in(rows: Rows) -> pd.DataFrame:
+    """Under their own names, with NaN where a row has none."""
+    is_plasticc = "hostgal_photoz" in rows and any(column in rows for column in _ONLY_PLASTICC_HAS)
+    # PLAsTiCC's test objects mostly lack a spectrum. Beside other bands, z is a magnitude.
+    has_truth = is_plasticc or ("hostgal_photoz" in rows and rows.first_of("target", "true_target"))
+    unread = [*_EXACT_REDSHIFTS[1:]] if has_truth else ["z"] if "i" in rows else []
+    rows = Rows(rows.source, rows.frame.drop(columns=unread, errors="ignore"))
     columns = {name: values for name in FACTS if (values := _fact(rows, name)) is not None}
     frame = pd.DataFrame(columns, index=rows.frame.index)
     if "redshift" in frame:
         frame["redshift_source"] = _redshift_sources(rows, frame)
-    is_plasticc = "hostgal_photoz" in rows and any(column in rows for column in _ONLY_PLASTICC_HAS)
-    if is_plasticc and "simulated" not in rows:
-        frame = frame.assign(**PLASTICC_FACTS)
-    return frame.set_axis(rows.ids())
+    return frame.assign(**PLASTICC_FACTS) if is_plasticc and "simulated" not in rows else frame
+
+
+def facts_in_header(header: Header, source: str) -> dict[str, Any]:
+    """A number may have its error or its unit after it."""
+    wanted = [key for name in ("ra", "dec", "redshift", "mwebv") for key in _names_of(name)]
+    cells: dict[str, str] = {}
+    for key in filter(header.values.__contains__, wanted):
+        if re.match(SEXAGESIMAL, header.values[key]):
+            cells[key] = header.values[key]
+        elif math.isfinite(header.number(key)):
+            cells[key] = repr(header.number(key))
+    if not cells:
+        return {}
+    return dict(facts_in(Rows(source, pd.DataFrame(cells, index=[1]))).iloc[0].dropna())
+
+
+def _names_of(name: str) -> tuple[str, ...]:
+    return name, *_OTHER_NAMES.get(name, ()), *FACTS[name].also_named
+
+
+FACT_COLUMNS = {column for name in FACTS for column in _names_of(name)}
 
 
 def _fact(rows: Rows, name: str) -> pd.Series | None:
     """From the first of its columns in which a row has a usable value."""
-    names = name, *FACTS[name].also_named
-    columns = [_usable(rows, column, name) for column in names if column in rows]
+    columns = [_usable(rows, column, name) for column in _names_of(name) if column in rows]
     return (
         reduce(lambda first, other: first.where(first.notna(), other), columns) if columns else None
     )
 
 
 def _usable(rows: Rows, column: str, name: str) -> pd.Series:
-    values = map(FACTS[name].usable, _cells(rows, column, FACT_TYPES[name]))
-    usable = pd.Series(values, rows.frame.index, object if FACT_TYPES[name] is str else float)
+    codes, cells = pd.factorize(_cells(rows, column, name), use_na_sentinel=False)
+    kind = object if FACT_TYPES[name] is str else float
+    values = pd.Series(map(FACTS[name].usable, cells), dtype=kind).to_numpy()
+    usable = pd.Series(values[codes], rows.frame.index, kind)
     if name == "known_kind":
         is_given = rows.text(column).map(FACTS["known_as"].usable).notna()
         rows.refuse(is_given & usable.isna(), column, f"is neither {STAR} nor {AGN}")
     return usable
 
 
-def _cells(rows: Rows, column: str, kind: type) -> Iterable[Any]:
-    if column in ("ra", "dec"):
-        return rows.degrees("ra" if column == "ra" else "dec")
+def _cells(rows: Rows, column: str, name: str) -> Iterable[Any]:
+    kind = FACT_TYPES[name]
+    if name in ("ra", "dec"):
+        angles = Rows(rows.source, rows.frame[column].to_frame(name))
+        return angles.degrees("ra" if name == "ra" else "dec")
     if column == "jdstarthist":
         return rows.numbers(column) - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
     if kind is float:
@@ -89,8 +168,8 @@ def _cells(rows: Rows, column: str, kind: type) -> Iterable[Any]:
 def _redshift_sources(rows: Rows, facts: pd.DataFrame) -> pd.Series:
     """Unless the table says, a `redshift` is the user's, and a `hostgal_photoz` the survey's."""
     sources = pd.Series(FROM_SURVEY, facts.index, object)
-    if "redshift" in rows:
-        sources[_usable(rows, "redshift", "redshift").notna()] = FROM_USER
+    for column in filter(rows.__contains__, _EXACT_REDSHIFTS):
+        sources[_usable(rows, column, "redshift").notna()] = FROM_USER
     if "redshift_source" in facts:
         sources = facts["redshift_source"].where(facts["redshift_source"].notna(), sources)
     return sources.where(facts["redshift"].notna(), None)

@@ -1,18 +1,25 @@
-"""Photometry tables, PLAsTiCC's or plain, as points in the one unit system."""
+"""Photometry in any format, as points in the one unit system."""
 
+import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from broker.base.arrays import Array, Floats, Ints
+from broker.base.arrays import Array, Ints
 from broker.base.errors import FluxbrokerError
 from broker.base.parallel import ordered_map
-from broker.photometry import units
-from broker.photometry.bands import LSST_AA, wavelength_of
+from broker.context.record import NO_CONTEXT, Context
+from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
-from broker.tables.delimited import OnProgress, Rows, Table, read_blocks
+from broker.photometry.times import CALENDAR_MJD
+from broker.tables import formats
+from broker.tables.delimited import BLANKS, MAX_ID_CHARS, OnProgress, Rows
+from broker.tables.report import Report
+from broker.tables.sheet import Block, Measured, Reader, Sheet, ready
+from broker.tables.sources import Source, TableLike, sheets_of, sources_of
 
 POINT = np.dtype(
     [
@@ -24,129 +31,158 @@ POINT = np.dtype(
         ("flagged", "?"),
     ]
 )
+MAX_ROWS_AT_ONCE = 500_000  # of a format that cannot be read in parts
+ONE_OBJECT_DEGREES = 30 / 3600
+_EXTREMES = {"real_bogus": "max", "first_seen_mjd": "min", "n_times_seen": "max"}
 
 
 class Points(NamedTuple):
     names: list[str]  # object ids, in order of first appearance
     owners: Ints  # for each point, its place among them
     values: Array  # of `POINT`, with NaN for a blank cell
-    is_plasticc: bool = False
+    contexts: list[Context]  # for each name
+    has_ids: bool  # as opposed to a name from the header or the file's own
+
+
+class _Tally(NamedTuple):
+    bands: dict[str, str]
+    unknown_bands: Counter[str]
+    first_unknown: dict[str, int]
 
 
 def read_points(
-    table: Table,
-    on_progress: OnProgress | None = None,
-    default_id: str | None = None,
-    workers: int = 1,
+    source: Source, reports: list[Report], on_progress: OnProgress | None = None, workers: int = 1
 ) -> Iterator[Points]:
-    """With a `default_id`, the table may do without an `object_id` column."""
-    blocks = read_blocks(table, on_progress, "object_id" if default_id is None else "mjd")
-    return filter(
-        None, ordered_map(lambda block: _points(block(), default_id or ""), blocks, workers)
+    """Adds a report for each table that has rows."""
+    for place, name, sheet in sheets_of(source, on_progress):
+        parsed = (_without_notes(block()) for block in sheet.blocks)
+        if (first := next(filter(len, parsed), None)) is not None:
+            reader = formats.reader_for(first, sheet.header)
+            kind = f"{reader.format} ({sheet.container})"
+            reports.append(Report(place, kind, reader.units, reader.unread))
+            yield from _read_sheet(sheet, first, reader, name, reports[-1], workers)
+
+
+def _without_notes(rows: Rows) -> Rows:
+    """A footer or a note has one cell."""
+    is_point = rows.frame.notna().sum(axis="columns") > 1
+    return rows if is_point.all() else Rows(rows.source, rows.frame[is_point])
+
+
+def _read_sheet(
+    sheet: Sheet, first: Rows, reader: Reader, name: str, report: Report, workers: int
+) -> Iterator[Points]:
+    def read(block: Block) -> tuple[Points, _Tally] | None:
+        rows = _without_notes(block())
+        return _points(rows, reader, (reader.object_id or name)[:MAX_ID_CHARS]) if rows else None
+
+    blocks: Iterator[Block] = itertools.chain([ready(first)], sheet.blocks)
+    if reader.needs_all_rows:
+        blocks = iter([ready(_joined(blocks))])
+    for points, tally in filter(None, ordered_map(read, blocks, workers)):
+        report.n_rows += len(points.values) + tally.unknown_bands.total()
+        report.n_flagged += int(points.values["flagged"].sum())
+        report.bands |= tally.bands
+        report.unknown_bands += tally.unknown_bands
+        report.first_unknown = tally.first_unknown | report.first_unknown
+        if points.names:
+            yield points
+    report.check_bands()
+
+
+def _joined(blocks: Iterator[Block]) -> Rows:
+    parts: list[Rows] = []
+    for block in blocks:
+        parts.append(block())
+        if sum(map(len, parts)) > MAX_ROWS_AT_ONCE:
+            raise FluxbrokerError(
+                f"{parts[0].source} is over its format's limit of {MAX_ROWS_AT_ONCE:,} rows"
+            )
+    return Rows(parts[0].source, pd.concat([part.frame for part in parts]))
+
+
+def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[Points, _Tally]:
+    with np.errstate(all="ignore"):
+        measured = reader.read(rows)
+    codes, given = pd.factorize(measured.bands)
+    bands = [reader.band_of(name) for name in given]
+    is_unknown = np.array(
+        [not b and n.lower() not in BLANKS for n, b in zip(given, bands, strict=True)]
     )
-
-
-def _points(rows: Rows, default_id: str) -> Points | None:
-    band_column = _check_columns(rows)
-    # A footer or a note has neither a time nor a band.
-    is_point = rows.frame["mjd"].notna() | rows.frame[band_column].notna()
-    rows = Rows(rows.source, rows.frame[is_point])
-    if not len(rows):
-        return None
+    unknown = measured.bands[is_unknown[codes]]
+    tally = _Tally(
+        {n: band_name(b.wavelength_aa) for n, b in zip(given, bands, strict=True) if b},
+        Counter(unknown),
+        {name: line for line, name in unknown.drop_duplicates().items()},
+    )
     points = np.empty(len(rows), dtype=POINT)
-    points["mjd"] = rows.numbers("mjd")
-    points["wavelength_aa"] = _wavelengths(rows) if "band" in rows else _passbands(rows)
-    points["flux_njy"], points["flux_err_njy"], points["detected"] = _fluxes(rows)
-    points["flagged"] = rows.flags("flagged") == 1 if "flagged" in rows else False
-    if "object_id" not in rows:
-        return Points([default_id], np.zeros(len(rows), dtype=int), points)
-    owners, names = pd.factorize(rows.ids())
-    return Points(list(names), owners, points, is_plasticc=band_column == "passband")
+    points["wavelength_aa"] = np.array([b.wavelength_aa if b else np.nan for b in bands])[codes]
+    for field in ("mjd", "flux_njy", "flux_err_njy", "detected", "flagged"):
+        points[field] = getattr(measured, field)
+    keep = ~is_unknown[codes]
+    ids = pd.Series(default_id, rows.frame.index, object) if measured.ids is None else measured.ids
+    owners, names = pd.factorize(ids[keep])
+    contexts = _contexts(measured, ids, list(names), reader, rows.source)
+    return Points(list(names), owners, points[keep], contexts, measured.ids is not None), tally
 
 
-def curve_from(points: Array) -> tuple[LightCurve, int]:
+def _contexts(
+    measured: Measured, ids: pd.Series, names: list[str], reader: Reader, source: str
+) -> list[Context]:
+    """An object's facts are those of its latest row that has them, as with its alerts."""
+    shared = Context.of(**reader.facts) if reader.facts else NO_CONTEXT
+    facts = measured.facts
+    if facts is None or facts.empty:
+        return [shared] * len(names)
+    if measured.ids is None and "dec" in facts and _spread(facts["dec"]) > ONE_OBJECT_DEGREES:
+        raise FluxbrokerError(f"{source} has rows at several positions: add an object_id column")
+    by_time = pd.Series(measured.mjd, ids.index)[facts.index].sort_values(kind="stable").index
+    groups = facts.loc[by_time].groupby(ids[by_time].to_numpy())
+    own = groups.agg({name: _EXTREMES.get(name, "last") for name in facts}).to_dict("index")
+    return [Context.of(**own[name]).over(shared) if name in own else shared for name in names]
+
+
+def _spread(values: pd.Series) -> float:
+    return float(values.quantile(0.99) - values.quantile(0.01))
+
+
+def curve_from(points: Array, object_id: str) -> tuple[LightCurve, int]:
     """The light curve of an array of `POINT`, and how many of them were invalid."""
     *columns, flagged = (points[name] for name in POINT.names or ())
-    return LightCurve.counting_drops(*columns, flagged=flagged)
-
-
-def read_curve(table: Table, object_id: str) -> tuple[LightCurve, int]:
-    """One object's light curve, and how many of its points were invalid."""
-    chunks = read_points(table, default_id=object_id)
-    parts = [c.values[c.owners == c.names.index(object_id)] for c in chunks if object_id in c.names]
-    points = np.concatenate([np.empty(0, POINT), *parts])
-    curve, n_dropped = curve_from(points)
-    if not len(curve):
-        source = "the table" if isinstance(table, pd.DataFrame) else table
-        raise FluxbrokerError(f"{source} has no valid point of object {object_id}")
+    curve, n_dropped = LightCurve.counting_drops(*columns, flagged=flagged)
+    if len(curve) and curve.mjd[0] < CALENDAR_MJD[0] <= curve.mjd[-1]:
+        raise FluxbrokerError(
+            f"object {object_id} has the times {curve.mjd[0]:g} and {curve.mjd[-1]:g}, "
+            "which cannot be on one scale: give them all as MJDs"
+        )
     return curve, n_dropped
 
 
-def _check_columns(rows: Rows) -> str:
-    """Return the name of the band column."""
-    has_flux = "flux" in rows and "flux_err" in rows
-    has_magnitudes = "mag" in rows and "mag_err" in rows
-    needs = {
-        "mjd": "mjd" in rows,
-        "band (or PLAsTiCC's passband)": "band" in rows or "passband" in rows,
-        "flux and flux_err (or mag and mag_err)": has_flux or has_magnitudes,
-    }
-    if missing := [name for name, present in needs.items() if not present]:
-        found = ", ".join(name for name in rows.frame.columns if not name.startswith("#"))
-        raise FluxbrokerError(f"{rows.source} needs {'; '.join(missing)}. It has {found[:300]}")
-    return "band" if "band" in rows else "passband"
-
-
-def _wavelengths(rows: Rows) -> Floats:
-    names = rows.text("band")
-    known = {"": np.nan}
-    for line, name in names[names != ""].drop_duplicates().items():
-        try:
-            known[name] = wavelength_of(name)
-        except FluxbrokerError as error:
-            raise FluxbrokerError(f"{rows.source}, line {line}: {error}") from None
-    return np.asarray(names.map(known), dtype=np.float64)
-
-
-def _passbands(rows: Rows) -> Floats:
-    text = rows.text("passband")
-    known = {f"{i}{tail}": aa for i, aa in enumerate(LSST_AA) for tail in ("", ".0", ",0")}
-    wavelengths = text.map(known)
-    rows.refuse(
-        wavelengths.isna() & (text != ""),
-        "passband",
-        "is not one of PLAsTiCC's 0 to 5; for band names, call the column `band`",
+def no_rows(sources: list[Source]) -> FluxbrokerError:
+    return FluxbrokerError(
+        f"{sources[0].table} has a header but no rows"
+        if len(sources) == 1 and not sources[0].in_folder
+        else "none of those files has a light curve"
     )
-    return np.asarray(wavelengths, dtype=np.float64)
 
 
-def _fluxes(rows: Rows) -> tuple[Floats, Floats, Array]:
-    """Flux, error and detection, from the flux columns where a row has them, else magnitudes."""
-    flux, err = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
-    stated = rows.flags("detected") if "detected" in rows else np.full(len(rows), np.nan)
-    detected = stated == 1
-    if "flux" in rows and "flux_err" in rows:
-        flux, err = rows.numbers("flux"), rows.numbers("flux_err")
-        with np.errstate(all="ignore"):
-            detected |= np.isnan(stated) & (np.abs(flux) >= units.DETECTION_SNR * err)
-            scale = units.njy_per_count(_zero_points(rows, flux))
-            flux, err = flux * scale, err * scale
-    if "mag" in rows and "mag_err" in rows:
-        mag = rows.numbers("mag")
-        # Catalogues write 0, 99 or −99 for a magnitude that wasn't measured.
-        mag = np.where((mag != 0) & (mag < 40), mag, np.nan)
-        measured = units.flux_from_magnitudes(mag, rows.numbers("mag_err"))
-        values = np.where(stated == 0, units.flux_from_limits(mag), measured)
-        from_mag = np.isnan(flux)
-        flux, err = np.where(from_mag, values, (flux, err))
-        detected = np.where(from_mag, stated != 0, detected)
-    return flux, err, detected
+def read_curve(table: TableLike, object_id: str) -> tuple[LightCurve, int]:
+    """One object's light curve, and how many of its points were invalid.
 
-
-def _zero_points(rows: Rows, flux: Floats) -> Floats | float:
-    if "zp" not in rows:
-        return units.PLASTICC_ZERO_POINT if "passband" in rows else units.NJY_ZERO_POINT
-    zero_points = rows.numbers("zp")
-    unknown = pd.Series(np.isnan(zero_points) & ~np.isnan(flux), index=rows.frame.index)
-    rows.refuse(unknown, "flux", "has no zp; for nJy, write 31.4")
-    return zero_points
+    A table without a column of ids is taken to be that object's.
+    """
+    parts, others = [np.empty(0, POINT)], []
+    for source in sources_of(table):
+        for points in read_points(source, []):
+            if not points.has_ids:
+                parts.append(points.values)
+            elif object_id in points.names:
+                parts.append(points.values[points.owners == points.names.index(object_id)])
+            else:
+                others = points.names[:3]
+    curve, n_dropped = curve_from(np.concatenate(parts), object_id)
+    if not len(curve):
+        place = table if not hasattr(table, "columns") else "the table"
+        hint = f": it has {', '.join(others)}" if others else ""
+        raise FluxbrokerError(f"{place} has no valid point of object {object_id}{hint}")
+    return curve, n_dropped

@@ -108,7 +108,7 @@ def test_a_magnitude_that_is_not_detected_is_a_five_sigma_limit(saved):
         (CLEAN.replace("-20.5", "high"), "line 3: flux 'high' is not a number"),
         (CLEAN.replace("170587115523932323", "1.70587E+17"), "loses digits"),
         (CLEAN.replace("30.5", "30,5"), "line 4: the row has more cells"),
-        ("object_id;mjd;band;flux;flux_err\n1;5;g;1,234;5\n", "ambiguous"),
+        ("object_id;mjd;band;flux;flux_err\n1;5;g;1,234;50\n", "ambiguous"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("x" * 200_000, "over 100,000 characters"),
     ],
@@ -121,7 +121,7 @@ def test_a_bad_table_is_refused_with_the_cause(saved, text, cause):
 
 def test_metadata_has_only_usable_redshifts_and_no_truth(saved):
     text = (
-        "object_id,hostgal_photoz,hostgal_specz\n  1, 0.25,1\n2,-9,1\n3,-999,1\n4,,1\n5,0.000,1\n"
+        "object_id,hostgal_photoz,hostgal_specz,ddf\n  1, 0.25,1\n2,-9,1\n3,-999,1\n4,,1\n5,0.0,1\n"
     )
     assert [c.redshift for c in read_contexts(saved(text)).values()] == [
         0.25,
@@ -174,7 +174,7 @@ def test_metadata_takes_ztfs_own_names_and_text(saved):
 
 
 def test_a_flagged_column_is_read(saved):
-    text = "object_id,mjd,band,flux,flux_err,flagged\na,1,g,9,1,True\na,2,g,9,1,0\na,3,g,9,1,\n"
+    text = "object_id,mjd,band,flux,flux_err,flagged\na,1,g,9,99,True\na,2,g,9,99,0\na,3,g,9,99,\n"
     ((_, curve),) = CurveReader([saved(text)])
     assert curve.flagged.tolist() == [True, False, False]
 

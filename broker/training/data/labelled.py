@@ -6,9 +6,9 @@ import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, OTHER
-from broker.tables.delimited import Rows, read_rows
+from broker.tables.delimited import Rows
 from broker.tables.grouping import CurveReader
-from broker.tables.metadata import one_row_per_object, read_contexts
+from broker.tables.metadata import one_row_per_object, read_contexts, read_objects
 from broker.training.data.samples import Labelled
 from broker.training.data.truth import SUPERNOVAE
 
@@ -26,22 +26,23 @@ def _labels(rows: Rows) -> pd.DataFrame:
     return pd.DataFrame({"label": labels}, index=rows.ids())
 
 
-def read_labelled(lightcurves: Path, labels: Path) -> list[Labelled]:
+def read_labelled(lightcurves: Path | list[Path], labels: Path) -> list[Labelled]:
     """The objects that have a label. Labels that differ only in letter case are one class."""
     given, contexts = (
-        one_row_per_object(map(_labels, read_rows(labels)), labels),
+        one_row_per_object(map(_labels, read_objects(labels)), labels),
         read_contexts(labels),
     )
     spellings = [*CLASSES, *given["label"].value_counts().index]
     usual = {name.lower(): name for name in reversed(spellings)}
     label_of = given["label"].to_dict()
-    objects = []
-    for object_id, curve in CurveReader([lightcurves]):
+    reader, objects = CurveReader(lightcurves), []
+    for object_id, curve in reader:
         if label := label_of.get(object_id):
-            context = contexts[object_id]
+            context = reader.context_of(object_id, contexts[object_id])
             objects.append(
                 Labelled(object_id, usual[label.lower()], curve, context, context.redshift)
             )
     if not objects:
-        raise FluxbrokerError(f"no object in {lightcurves} has a label in {labels}")
+        raise FluxbrokerError(f"no object in the light curves has a label in {labels}")
+    reader.warn_of_drops()
     return objects

@@ -1,0 +1,49 @@
+"""An object's figure, for a user's own table."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from broker.base.errors import FluxbrokerError
+from broker.classifier.choice import Classifier
+from broker.classifier.notebook import by_night, chosen
+from broker.plots.objects import object_figure
+from broker.plots.style import png
+from broker.tables.sources import TableLike
+
+
+def plot(
+    lightcurves: TableLike | Iterable[TableLike],
+    metadata: TableLike | None = None,
+    *,
+    object_id: str | int | None = None,
+    model: str | Path | None = None,
+    prior: Mapping[str, float] = {},
+    magnitudes: bool = False,
+    whole: bool = False,
+) -> Figure:
+    """The points, the fit, the heatmap and the answer night by night, on one time axis.
+
+    It shows the main event, or with `whole` every point. A table of several needs an `object_id`.
+    """
+    (name, question), *others = chosen(lightcurves, metadata, object_id).items()
+    if others:
+        raise FluxbrokerError(
+            f"there are {len(others) + 1:,} objects: name one, as in object_id={name!r}"
+        )
+    if not len(question.curve):
+        raise FluxbrokerError(f"object {name} has no valid point")
+    nights = by_night(question)
+    answers = Classifier(model, prior=prior).classify_all(list(nights.values()))
+    history = [
+        {**vars(answer), "mjd": mjd, "top_class": answer.top_class}
+        for mjd, answer in zip(nights, answers, strict=True)
+    ]
+    figure = object_figure(question.curve, history, magnitudes=magnitudes, whole=whole)
+    last = answers[-1]
+    verdict = f"{last.top_class} {last.top_probability:.2f}" if last.top_class else last.status
+    figure.suptitle(f"{name}: {verdict.replace('_', ' ')}", x=0.01, ha="left")
+    # Jupyter shows a figure by itself only once pyplot is loaded.
+    vars(figure)["_repr_png_"] = lambda: png(figure, dpi=100)
+    return figure

@@ -1,0 +1,1 @@
+"""The ways in which people name columns, and write times, fluxes and limits."""

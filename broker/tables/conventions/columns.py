@@ -1,0 +1,93 @@
+"""The usual names of a light curve's columns, and the units that a name may hold."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from broker.photometry.units import JANSKY
+
+# Without underscores, and best first. `filter` has already become `band`.
+_SURE_IDS = "objectid diaobjectid objid oid snid ztfid"
+_LIKELY_IDS = "name object objectname objname iauname tnsname sn snname supernova transient id"
+_NAMES = {
+    "id": f"{_SURE_IDS} {_LIKELY_IDS}",
+    "time": "mjd mjdobs obsmjd midpointmjd midpointmjdtai jd obsjd jdobs juliandate hjd bjd hmjd "
+    "time date dateobs obsdate utdate datetime utc ut timestamp epoch t phase",
+    "band": "band passband bandpass flt filt filtername bandname filtercode fid",
+    "flux": "flux fnu fluxdensity psfflux psflux counts f",
+    "flux_err": "fluxerr fluxerror errflux eflux dflux fluxunc fluxuncertainty fluxsigma sigmaflux "
+    "fnuerr fnuunc efnu fluxdensityerr fluxdensityerror psffluxerr psfluxerr countserr ferr fe df",
+    "mag": "mag magnitude magpsf psfmag m",
+    "mag_err": "magerr magerror errmag emag dmag magunc maguncertainty magsigma sigmamag sigmag "
+    "emagnitude magnitudeerr magnitudeerror sigmapsf psfmagerr merr dm",
+    "error": "err error unc uncertainty sigma",
+    "zp": "zp zpt zeropt zeropoint magzp zpmag magzpsci",
+    "system": "magsys zpsys zpmagsys magsystem photsys system",
+    "unit": "fluxunit fluxunits unit units",
+    "detected": "detected isdetected detection isdetection",
+    "is_limit": "upperlimit isupperlimit upperlim uplim isul ul islimit limitflag limflag nondet "
+    "nondetection isnondetection lmag lflux limit lim",
+    "depth": "limitingmag limitingmagnitude limmag maglim maglimit diffmaglim mag5sig",
+    "sign": "isdiffpos",
+    "flagged": "flagged isbad bad rejected",
+}
+_ROLE_AND_RANK = {
+    name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())
+}
+_UNIT_WORD = re.compile(rf"{JANSKY.pattern}|ab|vega|utc|tai|days?|24\d{{5}}(\.\d)?")
+_ESSENTIAL = ("id", "time", "band", "flux", "flux_err", "mag", "mag_err", "error", "depth")
+# The services' own names for a value, by which their headers are told from the prose above them.
+_SERVICES = {"forcediffimflux", "forcediffimfluxunc", "fluxcal", "fluxcalerr", "unforcedmag"}
+
+
+class Column(NamedTuple):
+    name: str  # as in the rows
+    bare: str  # without its unit and underscores
+    unit: str
+
+
+@lru_cache(maxsize=4096)
+def split_unit(name: str) -> Column:
+    """As in `flux_ujy_err`, `flux_(mjy)`, `ab_mag` and `jd_2450000`."""
+    if bracketed := re.fullmatch(r"(.+?)_?[(\[](.+)[)\]]", name):
+        return Column(name, split_unit(bracketed[1]).bare, bracketed[2].strip("_"))
+    if JANSKY.fullmatch(name):
+        return Column(name, "flux", name)
+    if name[:1] == "d" and JANSKY.fullmatch(name[1:]):
+        return Column(name, "fluxerr", name[1:])
+    spaced = re.sub(r"^(ab|vega)mag", r"\1_mag", re.sub(r"^mag(ab|vega)", r"mag_\1", name))
+    words = re.split(r"[_/]", re.sub(r"^[a-z]:", "", spaced))
+    units = [word for word in words if _UNIT_WORD.fullmatch(word)] if len(words) > 1 else []
+    return Column(name, "".join(word for word in words if word not in units), "".join(units[:1]))
+
+
+def role_of(name: str) -> str | None:
+    return _ROLE_AND_RANK.get(split_unit(name).bare, (None, 0))[0]
+
+
+def is_sure_id(column: Column) -> bool:
+    """Names such as `id` may as well number the rows."""
+    return column.bare in _SURE_IDS.split()
+
+
+def by_role(names: Iterable[str], units: Mapping[str, str] = {}) -> dict[str, Column]:
+    """The best column for each role that has one."""
+
+    def rank(column: Column) -> tuple[int, bool]:
+        return _ROLE_AND_RANK[column.bare][1], bool(column.unit)
+
+    known = [column for column in map(split_unit, names) if column.bare in _ROLE_AND_RANK]
+    return {
+        _ROLE_AND_RANK[column.bare][0]: column._replace(
+            unit=column.unit or units.get(column.name, "")
+        )
+        for column in sorted(known, key=rank, reverse=True)
+    }
+
+
+def count_essentials(names: Iterable[str]) -> int:
+    """How much a line looks like a light curve's header."""
+    names = list(names)
+    services = {split_unit(name).bare for name in names} & _SERVICES
+    return len(by_role(names).keys() & _ESSENTIAL) + len(services)

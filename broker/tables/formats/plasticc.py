@@ -1,0 +1,53 @@
+"""PLAsTiCC's light curves, from Kaggle or Zenodo."""
+
+from broker.context.record import PLASTICC_FACTS
+from broker.photometry.bands import BY_NAME
+from broker.photometry.units import PLASTICC_ZERO_POINT
+from broker.tables.conventions import scale as scales
+from broker.tables.conventions import times, values
+from broker.tables.delimited import Rows
+from broker.tables.formats.plain import columns_of
+from broker.tables.sheet import Header, Measured, Reader
+
+_BANDS = {
+    f"{number}{tail}": BY_NAME[f"lsst{letter}"]
+    for number, letter in enumerate("ugrizy")
+    for tail in ("", ".0", ",0")
+}
+
+
+def reader_for(rows: Rows, header: Header) -> Reader | None:
+    if "band" in rows or not {"passband", "flux", "flux_err"} <= set(rows.frame.columns):
+        return None
+    if not rows.text("passband").isin(list(_BANDS)).any():
+        return None
+    columns = columns_of(rows, header)
+    scale = scales.scale_of(rows, columns, header)
+    if not scale.is_stated:
+        scale = scales.at_zero_point(PLASTICC_ZERO_POINT)
+
+    def read(rows: Rows) -> Measured:
+        bands = rows.text("passband")
+        rows.refuse(
+            ~bands.isin([*_BANDS, ""]),
+            "passband",
+            "is not one of PLAsTiCC's 0 to 5; for band names, call the column `band`",
+        )
+        flux, err, detected = values.from_fluxes(
+            rows.numbers("flux"),
+            rows.numbers("flux_err"),
+            values.marks_of(rows, columns),
+            blanks_are_limits=False,
+        )
+        factor = scale.njy_per_unit(rows)
+        return Measured(
+            times.mjd_of(rows, columns["time"]),
+            bands,
+            flux * factor,
+            err * factor,
+            detected,
+            flagged=rows.flags("flagged") == 1 if "flagged" in rows else False,
+            ids=rows.ids(columns["id"].name) if "id" in columns else None,
+        )
+
+    return Reader("PLAsTiCC's table", scale.words, read, _BANDS.get, facts=PLASTICC_FACTS)

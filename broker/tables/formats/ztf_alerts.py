@@ -1,0 +1,97 @@
+"""ZTF's alert photometry, as ALeRCE, Fink and Lasair give it. It reads as the packets do."""
+
+import numpy as np
+import pandas as pd
+
+from broker.base.arrays import Bools, Floats
+from broker.photometry import times, units
+from broker.photometry.bands import BY_NAME
+from broker.tables.conventions import values
+from broker.tables.conventions.values import Values
+from broker.tables.delimited import Rows
+from broker.tables.formats.brokers import broker_facts, ids_in
+from broker.tables.formats.ztf_forced import NO_FLUX, has_warning
+from broker.tables.sheet import Header, Measured, Reader
+
+# A known asteroid this near adds its light, unless it is this much fainter than the source.
+ASTEROID_ARCSEC, ASTEROID_HARMLESS_MAGNITUDES = 5.0, 2.5
+
+BANDS = {
+    code: BY_NAME[f"ztf{letter}"]
+    for number, letter in enumerate("gri", start=1)
+    for code in (f"{number}", f"{number}.0", letter, f"ztf{letter}")
+}
+
+
+def reader_for(rows: Rows, header: Header) -> Reader | None:
+    has_band = "fid" in rows or ("band" in rows and rows.first_of("measurement_id", "survey_id"))
+    has_values = rows.first_of("magpsf", "diffmaglim", "isdiffpos")
+    if not (has_band and has_values and rows.first_of("jd", "mjd")):
+        return None
+    if "magpsf" in rows and "sigmapsf" not in rows:
+        return None
+    words = "AB difference magnitudes, signed by isdiffpos; 5-sigma limits; UTC"
+    return Reader("ZTF's alert photometry", words, _read, BANDS.get)
+
+
+def _read(rows: Rows) -> Measured:
+    mag = values.measured(rows.numbers_or_nan("magpsf", "mag"))
+    err = rows.numbers_or_nan("sigmapsf", "e_mag")
+    has_sign = np.zeros(len(rows), bool)
+    flux, flux_err = units.flux_from_magnitudes(mag, err)
+    if "isdiffpos" in rows:
+        has_sign = ~rows.text("isdiffpos").str.lower().isin(("", "nan", "none")).to_numpy(bool)
+        flux = np.where(values.is_negative(rows, "isdiffpos"), -flux, flux)
+    is_forced = _is_given(rows, "procstatus") | _is_given(rows, "forcediffimflux")
+    # Lasair repeats a limit in magpsf. A detection that has lost its error still has its sign.
+    is_limit = np.isnan(err) & ~has_sign & ~is_forced
+    depth = rows.numbers_or_nan("diffmaglim")
+    found = values.limits(np.where(np.isnan(depth), mag, depth)).where(
+        is_limit, Values(flux, flux_err, ~is_forced)
+    )
+    if "forcediffimflux" in rows:
+        found = _counts(rows).where(_is_given(rows, "forcediffimflux"), found)
+    return Measured(
+        _mjd(rows),
+        rows.text("fid" if "fid" in rows else "band"),
+        *found,
+        flagged=has_warning(rows) | _holds_asteroid(rows, mag) | _is_bad_for_fink(rows),
+        ids=ids_in(rows, "object_id", "oid"),
+        facts=broker_facts(_without_placeholders(rows), found.detected),
+    )
+
+
+def _is_given(rows: Rows, name: str) -> Bools:
+    return np.asarray(rows.text(name) != "") if name in rows else np.zeros(len(rows), bool)
+
+
+def _mjd(rows: Rows) -> Floats:
+    jd = rows.numbers_or_nan("jd")
+    from_mjd = times.mjd_from_utc(rows.numbers_or_nan("mjd"))
+    return np.where(np.isnan(jd), from_mjd, times.mjd_from_jd(jd))
+
+
+def _counts(rows: Rows) -> Values:
+    counts = rows.numbers("forcediffimflux")
+    factor = units.njy_per_count(values.measured(rows.numbers_or_nan("magzpsci")))
+    factor = np.where(counts == NO_FLUX, np.nan, factor)
+    errors = rows.numbers_or_nan("forcediffimfluxunc")
+    return Values(counts * factor, errors * factor, np.zeros(len(rows), bool))
+
+
+def _holds_asteroid(rows: Rows, mag: Floats) -> Bools:
+    arcsec, contrast = rows.numbers_or_nan("ssdistnr"), rows.numbers_or_nan("ssmagnr") - mag
+    is_close = (arcsec >= 0) & (arcsec <= ASTEROID_ARCSEC)
+    return np.asarray(is_close & (contrast < ASTEROID_HARMLESS_MAGNITUDES))
+
+
+def _is_bad_for_fink(rows: Rows) -> Bools | bool:
+    return np.asarray(rows.text("tag") == "badquality") if "tag" in rows else False
+
+
+def _without_placeholders(rows: Rows) -> Rows:
+    """Alerts from before there was a `drb` have exactly 0 for it."""
+    if "drb" not in rows:
+        return rows
+    scores = pd.Series(rows.numbers("drb"), rows.frame.index)
+    return Rows(rows.source, rows.frame.assign(drb=scores.mask(scores == 0)))

@@ -1,0 +1,91 @@
+"""What passes from a file's container to its format, and from the format to the light curves."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from broker.base.arrays import Bools, Floats
+from broker.photometry.bands import Band, find_band
+from broker.tables.delimited import Rows, column_name, column_names
+
+Block = Callable[[], Rows]  # parsed only when called, so that another process can do that
+
+_KEY_AND_VALUE = re.compile(r"\s*(?:@(\S+)\s+|[#\s]*([\w. ()-]{1,40}?)\s*[:=]\s*)(\S.*?)\s*")
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says outside its rows. Keys are spelt as columns are."""
+
+    values: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)  # by column
+    notes: tuple[str, ...] = ()  # the lines above the table
+
+    def first_of(self, *keys: str) -> str:
+        return next((self.values[key] for key in keys if key in self.values), "")
+
+    def number(self, *keys: str) -> float:
+        """The number that a value starts with, as in `0.36 +- 0.08`, or NaN."""
+        found = re.match(r"[-+]?\.?\d[\d.]*(e[-+]?\d+)?(?=\s|$)", self.first_of(*keys).lower())
+        return float(pd.to_numeric(found[0], errors="coerce")) if found else np.nan
+
+
+def values_in(lines: Iterable[str]) -> dict[str, str]:
+    """From lines such as `# z = 0.1`, `SNID: 5407` and `@z 0.5`."""
+    matches = filter(None, map(_KEY_AND_VALUE.fullmatch, lines))
+    return {column_name(match[1] or match[2]): match[3].strip(",;\t ") for match in matches}
+
+
+class Sheet(NamedTuple):
+    """One table of a file."""
+
+    container: str  # such as "Parquet"
+    blocks: Iterator[Block]
+    header: Header = Header()
+
+
+def rows_of(frame: pd.DataFrame, source: Path | str, first_line: int = 1) -> Rows:
+    named = frame.set_axis(column_names(list(frame.columns), str(source)), axis="columns")
+    return Rows(str(source), named.set_axis(range(first_line, first_line + len(frame))))
+
+
+def ready(rows: Rows) -> Block:
+    """Unlike a lambda, this can be sent to another process."""
+    return partial(Rows, rows.source, rows.frame)
+
+
+def one_block(frame: pd.DataFrame, source: Path | str) -> Iterator[Block]:
+    yield ready(rows_of(frame, source))
+
+
+class Measured(NamedTuple):
+    """A value for each row, in the one unit system, with NaN for a blank."""
+
+    mjd: Floats
+    bands: pd.Series  # as the file has them
+    flux_njy: Floats
+    flux_err_njy: Floats
+    detected: Bools
+    flagged: Bools | bool = False
+    ids: pd.Series | None = None
+    facts: pd.DataFrame | None = None  # under the names of `Context`
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a format reads one table, as decided from the table's first rows."""
+
+    format: str
+    units: str  # what it takes them to be, in words
+    read: Callable[[Rows], Measured]
+    band_of: Callable[[str], Band | None] = find_band
+    object_id: str = ""  # from the header
+    facts: Mapping[str, object] = field(default_factory=dict)  # from the header
+    unread: Sequence[str] = ()  # columns, where a user might expect all to be read
+    needs_all_rows: bool = False

@@ -1,0 +1,142 @@
+"""From what a user names (files, folders and tables in memory) to the tables in it."""
+
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import pandas as pd
+
+from broker.base.errors import FluxbrokerError
+from broker.tables.containers import nested, sheets_in, snana
+from broker.tables.containers.astronomical import sheet_of_table
+from broker.tables.delimited import OnProgress, Table, tidy
+from broker.tables.opening import NotLightCurves, opened
+from broker.tables.sheet import Sheet, ready, rows_of
+
+# A path, a DataFrame or an astropy `Table`, which is slow to import and so goes unnamed.
+TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Any
+
+CONTEXT_SUFFIX = ".context.csv"
+IN_MEMORY, UNNAMED = "the table", "object"
+
+_NO_DATA = re.compile(r"(?i)^[._]|^readme|\.(md|png|jpe?g|pdf|list|readme|ignore|log|ipynb|py)$")
+_ZTF_NAME = re.compile(r"ZTF\d\d[a-z]{7}")
+_SUFFIXES = re.compile(r"(\.[A-Za-z]\w{0,6})?(\.(gz|xz|bz2|zip))?$")
+_PART = re.compile(r"[_-]?((non_?)?detections|forced_photometry)$")  # as ALeRCE names its files
+
+
+class Source(NamedTuple):
+    table: TableLike
+    in_folder: bool = False
+    name: str = UNNAMED  # for its object, unless it says
+
+
+def sources_of(given: TableLike | Iterable[TableLike]) -> list[Source]:
+    sources = []
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(item, str | os.PathLike):
+            sources.append(Source(item))
+        elif (path := Path(item).expanduser()).is_dir():
+            sources += [Source(file, in_folder=True) for file in _in_folder(path)]
+        else:
+            sources.append(Source(path))
+    return _named(_once_each(sources))
+
+
+def files_in(paths: list[Path]) -> list[Path]:
+    return [Path(source.table) for source in sources_of(paths)]
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(map(_NO_DATA.search, path.relative_to(folder).parts))
+    ]
+    if not files:
+        raise FluxbrokerError(f"the folder {folder} has no light curves")
+    return files
+
+
+def _once_each(sources: list[Source]) -> list[Source]:
+    """Either file of SNANA's pair brings the other, and a table brings its context."""
+    kept, brought = [], set()
+    contexts = {context_path(s.table) for s in sources if isinstance(s.table, Path)}
+    for source in sources:
+        if isinstance(path := source.table, Path):
+            if path in brought or path in contexts:
+                continue
+            brought |= {path, snana.other_half(path)}
+        kept.append(source)
+    return kept
+
+
+def _named(sources: list[Source]) -> list[Source]:
+    """Files such as a/lc.txt and b/lc.txt are two objects, and so are two tables in memory."""
+    paths = [source.table for source in sources if isinstance(source.table, Path)]
+    n_folders = Counter(name for name, _ in {(name_of(path), path.parent) for path in paths})
+
+    def name(number: int, table: TableLike) -> str:
+        if not isinstance(table, Path):
+            return f"{UNNAMED}{number}" if len(sources) > 1 else UNNAMED
+        own = name_of(table)
+        is_shared = n_folders[own] > 1 and not _ZTF_NAME.fullmatch(own)
+        return f"{table.absolute().parent.name}/{own}" if is_shared else own
+
+    return [s._replace(name=name(number, s.table)) for number, s in enumerate(sources, start=1)]
+
+
+def name_of(path: Path) -> str:
+    if found := _ZTF_NAME.search(path.name):
+        return found[0]
+    stem = _PART.sub("", _SUFFIXES.sub("", path.name, count=1))
+    return stem or (name_of(path.absolute().parent) if path.name else UNNAMED)
+
+
+def context_path(path: Path) -> Path:
+    """Where `convert` puts what a plain table's six columns cannot hold."""
+    return path.with_name(_SUFFIXES.sub("", path.name, count=1) + CONTEXT_SUFFIX)
+
+
+def sheets_of(source: Source, on_progress: OnProgress | None) -> Iterator[tuple[str, str, Sheet]]:
+    """Each with its place, and a name for its object. Read one before asking for the next."""
+    if not isinstance(source.table, Path):
+        yield IN_MEMORY, source.name, _in_memory(source.table)
+        return
+    try:
+        with opened(source.table, on_progress) as file:
+            for path, stream in file.streams():
+                name = source.name if path == source.table else name_of(path)
+                for sheet in sheets_in(stream, path):
+                    yield str(path), name, sheet._replace(blocks=file.reading(sheet.blocks))
+    except NotLightCurves as error:
+        if not source.in_folder:
+            raise
+        warnings.warn(f"skipped a file: {error}", stacklevel=2)
+
+
+def _in_memory(table: TableLike) -> Sheet:
+    if hasattr(table, "colnames"):
+        return sheet_of_table(table, IN_MEMORY, "astropy")
+    if not isinstance(table, pd.DataFrame):
+        raise FluxbrokerError(
+            f"give a path, a DataFrame or an astropy Table, and not a {type(table).__name__}"
+        )
+    if nested.is_nested(table.columns):
+        table = nested.points_frame(table.to_dict("records"))
+    if any(name is not None and name not in table.columns for name in table.index.names):
+        table = table.reset_index()
+    rows = rows_of(table, IN_MEMORY)
+    rows = tidy(IN_MEMORY, rows.frame, "object_id") if "object_id" in rows else rows
+    return Sheet("pandas", iter([ready(rows)]))
+
+
+def as_table(table: TableLike) -> Table:
+    """For a table with a row for each object."""
+    if isinstance(table, str | os.PathLike):
+        return Path(table).expanduser()
+    return table if isinstance(table, pd.DataFrame) else next(_in_memory(table).blocks)().frame
