@@ -1,40 +1,36 @@
-"""PLAsTiCC's tables as a time-ordered stream of Rubin-shaped alerts, in bounded memory."""
+"""Light curves as a time-ordered stream of alerts, in bounded memory."""
 
-import hashlib
-import io
+import itertools
 import math
-import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
-import fastavro
 import numpy as np
 
-from broker.alerts.schemas import REPLAY_SCHEMA_ID
+from broker.alerts.replay_layouts import Encoded, as_plasticc, avro_long
 from broker.base.arrays import Array
-from broker.base.errors import FluxbrokerError
 from broker.context.record import NO_CONTEXT, Context
-from broker.photometry.bands import LSST_AA, band_name
 from broker.photometry.curve import LightCurve
 from broker.tables.grouping import append_by_key
 
-_HEADER = b"\0" + REPLAY_SCHEMA_ID.to_bytes(4)
-_LETTERS = dict(zip(LSST_AA, (bytes([letter]) for letter in b"ugrizy"), strict=True))
-_MEASUREMENT = struct.Struct("<dBcdd")  # time, a band of one letter, flux and error
+Encoder = Callable[[str, LightCurve, Context], Encoded]
 
 
 class _Parts(NamedTuple):
-    """Where on disk one alert is. An object's forced points come first, then its detections."""
+    """Where on disk one alert is: its object's key, two endings, forced points and detections."""
 
     mjd: float
-    object_number: int
+    schema_id: int
     source_id: int
-    redshift: float
     n_forced: int
     n_earlier: int
+    key_start: int
+    key_end: int
+    ending_start: int
+    ending_end: int
     forced_start: int
     forced_end: int
     earlier_start: int
@@ -53,25 +49,8 @@ class Packet:
     data: bytes
 
 
-def _long(value: int) -> bytes:
-    body = io.BytesIO()
-    fastavro.schemaless_writer(body, "long", value)
-    return body.getvalue()
-
-
-def _optional(value: float | None) -> bytes:
-    return b"\0" if value is None or math.isnan(value) else b"\2" + struct.pack("<d", value)
-
-
 def _array(count: int, items: bytes) -> bytes:
-    return b"\2" + _long(count) + items + b"\0" if count else b"\0"
-
-
-def _source_ids(number: int, curve: LightCurve) -> list[int]:
-    """The same for an object and epoch in any replay, so that a second one stores nothing new."""
-    epochs = zip(curve.mjd.tolist(), curve.wavelength_aa.tolist(), strict=True)
-    digests = (hashlib.blake2b(struct.pack("<qdd", number, *e), digest_size=8) for e in epochs)
-    return [int.from_bytes(digest.digest()) >> 2 | 1 << 62 for digest in digests]
+    return b"\2" + avro_long(count) + items + b"\0" if count else b"\0"
 
 
 class Replay:
@@ -83,7 +62,9 @@ class Replay:
         contexts: Mapping[str, Context],
         first_mjd: float = -math.inf,
         last_mjd: float = math.inf,
+        encode: Encoder = as_plasticc,
     ) -> None:
+        self._encode = encode
         self._contexts, self._range = contexts, (first_mjd, last_mjd)
         self.total = 0
         self._scratch = tempfile.TemporaryDirectory(prefix="fluxbroker-")
@@ -113,38 +94,25 @@ class Replay:
         pending.clear()
 
     def _write(self, object_id: str, curve: LightCurve, file: IO[bytes]) -> Array:
-        if not (object_id.isascii() and object_id.isdigit() and int(object_id) < 2**63):
-            raise FluxbrokerError(
-                f"object {object_id!r}: Rubin-shaped alerts need whole-number ids"
-            )
-        if foreign := set(curve.wavelength_aa.tolist()) - _LETTERS.keys():
-            raise FluxbrokerError(f"object {object_id}: {band_name(foreign.pop())} is no LSST band")
         times = curve.mjd[curve.detected]
         wanted = (times >= self._range[0]) & (times <= self._range[1])
         if not wanted.any():
             return np.empty(0, _ALERT)
         curve = curve.until(times[wanted][-1])
-        number = int(object_id)
-        context, ids = self._contexts.get(object_id, NO_CONTEXT), _source_ids(number, curve)
-        owner, place = _long(number), _optional(context.ra) + _optional(context.dec)
-        forced: list[bytes] = []
-        sources: list[bytes] = []
-        points = zip(ids, *(column.tolist() for column in curve.columns), strict=True)
-        for source_id, mjd, wavelength, flux, err, detected in points:
-            measured = _MEASUREMENT.pack(mjd, 2, _LETTERS[wavelength], flux, err)
-            if detected:
-                sources.append(_long(source_id) + owner + place + measured)
-            else:
-                forced.append(_long(source_id) + owner + measured)
-        forced_starts, source_starts = _append(forced, file), _append(sources, file)
+        encoded = self._encode(object_id, curve, self._contexts.get(object_id, NO_CONTEXT))
+        starts = _append([encoded.key.encode(), encoded.ending, encoded.last_ending], file)
+        forced_starts = _append([*itertools.compress(encoded.records, ~curve.detected)], file)
+        source_starts = _append([*itertools.compress(encoded.records, curve.detected)], file)
 
         (rank,) = wanted.nonzero()
         n_forced = curve.mjd[~curve.detected].searchsorted(times[rank], side="right")
         alerts = np.empty(len(rank), _ALERT)
         alerts["mjd"] = times[rank]
-        alerts["object_number"] = number
-        alerts["source_id"] = np.array(ids)[curve.detected][rank]
-        alerts["redshift"] = context.redshift or math.nan
+        alerts["schema_id"] = encoded.schema_id
+        alerts["source_id"] = np.array(encoded.ids)[curve.detected][rank]
+        alerts["key_start"], alerts["key_end"] = starts[:2]
+        ending = np.where(rank == len(times) - 1, 2, 1)
+        alerts["ending_start"], alerts["ending_end"] = starts[ending], starts[ending + 1]
         alerts["n_forced"] = n_forced
         alerts["n_earlier"] = rank
         alerts["forced_start"] = forced_starts[0]
@@ -170,14 +138,17 @@ def _append(records: list[bytes], file: IO[bytes]) -> Array:
 
 
 def _packet(parts: _Parts, file: IO[bytes]) -> Packet:
-    file.seek(origin := parts.forced_start)
+    file.seek(origin := parts.key_start)
     data = file.read(parts.trigger_end - origin)
-    trigger = data[parts.trigger_start - origin :]
-    earlier = data[parts.earlier_start - origin : parts.trigger_start - origin]
+
+    def between(start: int, end: int) -> bytes:
+        return data[start - origin : end - origin]
+
     body = (
-        _HEADER + _long(parts.source_id) + trigger,
-        _array(parts.n_earlier, earlier),
-        _array(parts.n_forced, data[: parts.forced_end - origin]),
-        _long(parts.object_number) + _optional(parts.redshift),
+        b"\0" + parts.schema_id.to_bytes(4) + avro_long(parts.source_id),
+        between(parts.trigger_start, parts.trigger_end),
+        _array(parts.n_earlier, between(parts.earlier_start, parts.trigger_start)),
+        _array(parts.n_forced, between(parts.forced_start, parts.forced_end)),
+        between(parts.ending_start, parts.ending_end),
     )
-    return Packet(parts.mjd, f"plasticc:{parts.object_number}", b"".join(body))
+    return Packet(parts.mjd, between(origin, parts.key_end).decode(), b"".join(body))

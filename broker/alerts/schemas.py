@@ -11,6 +11,7 @@ from broker.base import resources
 from broker.base.errors import FluxbrokerError, Outage
 
 REPLAY_SCHEMA_ID = 0x464C5801  # "FLX" and a version: far above Rubin's major × 100 + minor
+TABLE_SCHEMA_ID = 0x464C5802
 RESCAN_SECONDS = 1.0  # so that a flood of unknown ids does not read the folder for each
 
 
@@ -27,7 +28,8 @@ class Schemas:
 
             self._registry = Registry(registry_url)
         self._readers: dict[int | str, PacketReader] = {
-            REPLAY_SCHEMA_ID: PacketReader(own_schema("replay_alert"))
+            REPLAY_SCHEMA_ID: PacketReader(own_schema("replay_alert")),
+            TABLE_SCHEMA_ID: PacketReader(own_schema("table_alert")),
         }
         self._named: dict[str, Schema] = {}
         self._scanned = 0.0

@@ -1,6 +1,7 @@
 """The command that sends a table to Kafka as alerts."""
 
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
 def replay(
     settings: "Settings",
     lightcurves: Annotated[
-        list[Path] | None, Argument(help="PLAsTiCC's tables. Default: fetch its training set.")
+        list[Path] | None,
+        Argument(help="Files or folders of light curves. Default: fetch PLAsTiCC's."),
     ] = None,
-    metadata: Annotated[Path | None, Option(help="Positions and photo-z.")] = None,
+    metadata: Annotated[
+        Path | None, Option(help="A table with positions, redshifts or other context.")
+    ] = None,
     speed: Annotated[
         float | None, Option(help="Times real time: 86400 is a night a second. Default: flat out.")
     ] = None,
@@ -27,10 +31,11 @@ def replay(
     since: Annotated[str | None, Option(help="The first date or MJD.")] = None,
     until: Annotated[str | None, Option(help="The last date or MJD.")] = None,
 ) -> None:
-    """Send PLAsTiCC to the input topic, as time-ordered alerts."""
+    """Send light curves to the input topic, as time-ordered alerts."""
     import itertools
 
     from broker.alerts.replay import Replay
+    from broker.alerts.replay_layouts import as_it_is
     from broker.photometry.times import parse_time
     from broker.stream.cluster import Cluster
     from broker.stream.produce import produce
@@ -52,8 +57,18 @@ def replay(
         lightcurves, metadata = [sample], metadata or sample_metadata
     with progress_bar("Sorting") as update:
         reader = CurveReader(lightcurves, lambda fraction: update(fraction, 1))
-        alerts = Replay(reader, read_contexts(metadata) if metadata else {}, first, last)
+        told = read_contexts(metadata) if metadata else {}
+        alerts = Replay(
+            reader,
+            told,
+            first,
+            last,
+            lambda name, curve, context: as_it_is(name, curve, reader.context_of(name, context)),
+        )
     with alerts, progress_bar("Replaying") as update:
+        reader.check_any_in(told)
+        reader.warn_of_drops()
+        print(reader.description, file=sys.stderr)
         total = min(alerts.total, limit or alerts.total)
         if not total:
             raise FluxbrokerError("there is no detection to replay in those files and dates")

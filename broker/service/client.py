@@ -1,9 +1,10 @@
 """Read what a broker has stored. The command line and the web page read through this too."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
@@ -12,11 +13,15 @@ from broker.classifier.classes import CLASSES, in_usual_order
 from broker.context.record import FACT_TYPES
 from broker.gp.spectrum import spectrum
 from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
+from broker.photometry.curve import NO_POINTS
 from broker.service.connect import open_database
 from broker.service.settings import Settings
 from broker.store import counts, lookup, migrate, search
+from broker.store.curves import read_curves
 from broker.store.database import Connection
-from broker.tables.plain import photometry_frame
+from broker.tables.plain import frame_of, with_magnitudes, with_units
+
+Names: TypeAlias = str | int | Iterable[str | int] | pd.DataFrame  # the last as `objects` gives it
 
 
 @dataclass(frozen=True)
@@ -65,14 +70,29 @@ class Client:
         page = Page.of(classes=classes, sort=sort, **conditions)
         return self.all_of(page, page.sort, limit).frame()
 
-    def photometry(self, name: str) -> pd.DataFrame:
-        """As a plain table in nJy, which `classify` reads."""
-        stored = self.look_up(name)
-        return photometry_frame(stored.facts["object_id"], stored.curve)
+    def photometry(self, names: Names) -> pd.DataFrame:
+        """Of one object or many, as a plain table in nJy with AB magnitudes.
 
-    def history(self, name: str) -> pd.DataFrame:
-        """The object's answers, oldest first."""
-        return history_frame(self.look_up(name))
+        `classify` reads it, and `attrs["units"]` has its units.
+        """
+        with self._database.reading() as connection:
+            found = lookup.find_all(connection, _listed(names))
+            curves = read_curves(connection, [row.id for row in found])
+        named = zip(_labels(found), (curves.get(row.id, NO_POINTS) for row in found), strict=True)
+        return with_magnitudes(frame_of(named))
+
+    def history(self, names: Names) -> pd.DataFrame:
+        """The answers of one object or many, each object's oldest first."""
+        with self._database.reading() as connection:
+            found = lookup.find_all(connection, _listed(names))
+            answers = lookup.histories(connection, [row.id for row in found])
+        rows = [
+            {"object_id": label, **answer}
+            for label, row in zip(_labels(found), found, strict=True)
+            for answer in answers[row.id]
+        ]
+        columns = rows[0].keys() if rows else ["object_id"]
+        return with_units(_frame(rows, (name for name in columns if name != "probabilities")))
 
     def neighbours(self, name: str) -> pd.DataFrame:
         """Other objects within 3″, which may be the same source under another id."""
@@ -122,6 +142,26 @@ class Client:
     def check(self) -> None:
         """Raise unless the database answers and has this release's tables."""
         migrate.check(self._database)
+
+
+def _listed(names: Names) -> list[str]:
+    if isinstance(names, pd.DataFrame):
+        if "object_id" not in names:
+            raise FluxbrokerError("the table has no object_id column")
+        surveys = names["survey"] + ":" if "survey" in names else ""
+        return list(surveys + names["object_id"].astype(str))
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [str(names)]
+    return list(map(str, names))
+
+
+def _labels(found: list[lookup.Found]) -> list[str]:
+    """The ids, with the survey where two of these objects share one."""
+    n_with = Counter(row.object_id for row in found)
+    return [
+        f"{row.survey}:{row.object_id}" if n_with[row.object_id] > 1 else row.object_id
+        for row in found
+    ]
 
 
 def _check_classes(connection: Connection, selection: Selection) -> None:

@@ -1,7 +1,10 @@
-"""All that is stored about one object."""
+"""All that is stored about objects that are asked for by name."""
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -10,6 +13,7 @@ from broker.context.catalog import arcsec_between
 from broker.context.record import Context
 from broker.objects.selection import Selection
 from broker.photometry.curve import LightCurve
+from broker.store.bulk import id_array
 from broker.store.curves import read_curves, read_own
 from broker.store.database import Connection
 from broker.store.search import COLUMNS, CURRENT, near
@@ -21,6 +25,7 @@ NEIGHBOUR_ARCSEC = 3.0
 MAX_NEIGHBOURS = 10
 
 o = objects.c
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # Postgres refuses these in text
 
 
 class NotFound(FluxbrokerError):
@@ -35,21 +40,62 @@ class StoredObject:
     neighbours: list[dict[str, Any]]  # nearest first: `survey`, `object_id` and `arcsec`
 
 
-def resolve(connection: Connection, name: str) -> tuple[int, str, str] | None:
-    """The row id, survey and object id for `survey:id`, or for an id that only one survey has."""
-    name = name.strip()
-    if not name.isprintable():
-        return None
-    survey, _, rest = name.partition(":")
-    spellings = {name, name[:3].upper() + name[3:].lower()}  # ZTF21abiuvdk, in any case
-    query = sa.select(o.id, o.survey, o.object_id).where(o.revision > 0).order_by(o.survey)
-    rows = connection.execute(query.where(o.survey == survey.lower(), o.object_id == rest)).all()
-    rows = rows or connection.execute(query.where(o.object_id.in_(spellings))).all()
-    rows = [row for row in rows if row.object_id == name] or rows
-    if len(rows) > 1:
-        choices = " or ".join(f"{row.survey}:{row.object_id}" for row in rows)
-        raise FluxbrokerError(f"several surveys have an object {name}: say {choices}")
-    return (rows[0].id, rows[0].survey, rows[0].object_id) if rows else None
+class Found(NamedTuple):
+    id: int  # of its row
+    survey: str
+    object_id: str
+
+
+def resolve(connection: Connection, name: str) -> Found | None:
+    """For `survey:id`, or for an id that only one survey has."""
+    return _resolve_all(connection, [name])[0]
+
+
+def _spellings(name: str) -> set[str]:
+    return {name, name[:3].upper() + name[3:].lower()}  # ZTF21abiuvdk, in any case
+
+
+def _resolve_all(connection: Connection, names: Sequence[str]) -> list[Found | None]:
+    names = [name.strip() for name in names]
+    wanted = {s for name in names for s in (*_spellings(name), name.partition(":")[2])}
+    ids = sa.literal([name for name in wanted if not _UNSTORABLE.search(name)], sa.ARRAY(sa.Text))
+    query = sa.select(o.id, o.survey, o.object_id).where(o.object_id == sa.any_(ids))
+    stored = defaultdict(list)
+    for row in connection.execute(query.where(o.revision > 0).order_by(o.survey)):
+        stored[row.object_id].append(Found(*row))
+
+    def one(name: str) -> Found | None:
+        survey, _, rest = name.partition(":")
+        rows = [row for row in stored[rest] if row.survey == survey.lower()] or stored[name]
+        rows = rows or [row for spelling in _spellings(name) for row in stored[spelling]]
+        if len(rows) > 1:
+            choices = " or ".join(f"{row.survey}:{row.object_id}" for row in rows)
+            raise FluxbrokerError(f"several surveys have an object {name}: say {choices}")
+        return rows[0] if rows else None
+
+    return list(map(one, names))
+
+
+def find_all(connection: Connection, names: Sequence[str]) -> list[Found]:
+    """In one query, and each once. Raises for the first that is not stored."""
+    found = _resolve_all(connection, names)
+    if None in found:
+        raise _not_found(names[found.index(None)])
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def histories(connection: Connection, ids: Sequence[int]) -> dict[int, list[dict[str, Any]]]:
+    """Each object's latest answers, oldest first."""
+    c = classifications.c
+    owners = sa.func.unnest(id_array(ids)).table_valued("id").render_derived()
+    own = sa.select(*c).where(c.object == owners.c.id).order_by(c.revision.desc())
+    latest = own.limit(MAX_HISTORY).lateral()
+    query = sa.select(latest).select_from(owners.join(latest, sa.true()))
+    found: dict[int, list[dict[str, Any]]] = {owner: [] for owner in ids}
+    for row in connection.execute(query.order_by(latest.c.revision)).mappings():
+        answer = {**row, **{name: str(row[name]) for name in ("alert_id", "classification_id")}}
+        found[answer.pop("object")].append(answer)
+    return found
 
 
 def key_of(connection: Connection, name: str) -> tuple[str, str]:
@@ -75,18 +121,9 @@ def look_up(connection: Connection, name: str) -> StoredObject:
     facts = connection.execute(query).mappings().first()
     if found is None or facts is None:
         raise _not_found(name)
-    c = classifications.c
-    answers = sa.select(*list(c)[1:]).where(c.object == found[0]).order_by(c.revision.desc())
-    history = [
-        {
-            **row,
-            "alert_id": str(row["alert_id"]),
-            "classification_id": str(row["classification_id"]),
-        }
-        for row in connection.execute(answers.limit(MAX_HISTORY)).mappings()
-    ]
+    history = histories(connection, [found[0]])[found[0]]
     curve = read_curves(connection, [found[0]]).get(found[0], LightCurve.of())
-    return StoredObject(dict(facts), curve, history[::-1], _neighbours(connection, found[0], facts))
+    return StoredObject(dict(facts), curve, history, _neighbours(connection, found[0], facts))
 
 
 def _neighbours(connection: Connection, own_id: int, facts: sa.RowMapping) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from tests.support import alerts_of, assert_current_answer_is_offline_answer, cu
 
 SURVEYED = curve_of(12)
 RIGHT = replace(SURVEYED[4:8], mjd=SURVEYED.mjd[4:8] + 1.0)
-WRONG = replace(RIGHT, flux_njy=RIGHT.flux_njy / 10, flux_err_njy=RIGHT.flux_err_njy / 10)
+WRONG = replace(RIGHT, flux_njy=RIGHT.flux_njy / 4, flux_err_njy=RIGHT.flux_err_njy / 4)
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def test_a_note_may_span_lines_and_blocks_and_an_error_keeps_its_line(saved, mon
 
 def test_chunks_and_scattered_rows_change_nothing(saved, monkeypatch):
     whole = curves(saved(CLEAN))
-    header, *rows = CLEAN.split()
+    header, *rows = CLEAN.replace("flux,", "flux_njy,").split()
     monkeypatch.setattr(delimited, "BLOCK_CHARS", 1)
     monkeypatch.setattr(grouping, "OBJECTS_PER_FILE", 1)
     assert curves(saved("\n".join([header, rows[1], rows[2], rows[0]]))) == whole

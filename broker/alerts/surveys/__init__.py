@@ -5,9 +5,9 @@ from collections.abc import Collection
 from broker.alerts.alert import Unreadable
 from broker.alerts.fields import Survey
 from broker.alerts.plan import Path
-from broker.alerts.surveys import elasticc, plasticc, rubin, ztf
+from broker.alerts.surveys import elasticc, plasticc, rubin, table, ztf
 
-SURVEYS = (rubin.SURVEY, ztf.SURVEY, elasticc.SURVEY, plasticc.SURVEY)
+SURVEYS = (rubin.SURVEY, ztf.SURVEY, elasticc.SURVEY, plasticc.SURVEY, table.SURVEY)
 
 
 def survey_of(schema_name: str, fields: Collection[Path]) -> Survey:

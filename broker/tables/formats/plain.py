@@ -162,7 +162,7 @@ def _read(rows: Rows, layout: _Layout) -> Measured:
             found = Values(found.flux_njy * fainter, found.flux_err_njy * fainter, found.detected)
     if "mag" in layout.columns and not has_flux.all():
         from_mag = _magnitudes(rows, layout, marks, names, ab_offsets(~has_flux))
-        found = found.where(has_flux | np.isnan(from_mag.flux_njy), from_mag)
+        found = found.where(has_flux | np.isnan(from_mag.flux_err_njy), from_mag)
     if (only_depth := np.isnan(found.flux_njy) & (marks.detected != 1) & (marks.depth > 0)).any():
         found = values.limits(marks.depth + ab_offsets(only_depth)).where(only_depth, found)
     if sign := layout.name("sign"):

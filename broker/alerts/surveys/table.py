@@ -1,0 +1,46 @@
+"""The packets of `fluxbroker replay` for any table but PLAsTiCC's: any names, bands and context."""
+
+import json
+
+from broker.alerts.alert import Alert, Unreadable
+from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
+from broker.alerts.plan import Wanted
+from broker.context.record import FACTS, Context
+from broker.tables.delimited import MAX_ID_CHARS
+
+
+def _context(text: str) -> Context:
+    try:
+        facts = json.loads(text)
+        return Context.of(**{name: facts[name] for name in FACTS if name in facts})
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        raise Unreadable("the context is not a JSON object of facts") from None
+
+
+def _read(fields: Fields) -> Alert:
+    name = fields.text("objectId")
+    if len(name) > MAX_ID_CHARS or any(character < " " for character in name):
+        raise Unreadable(f"objectId must be at most {MAX_ID_CHARS} printable characters")
+    points = Points(
+        mjd=fields.column("mjd"),
+        wavelength_aa=fields.column("wavelengthAa"),
+        flux_njy=fields.column("fluxNjy"),
+        flux_err_njy=fields.column("fluxErrNjy"),
+        detected=fields.groups != FORCED,
+        flagged=fields.column("flagged") > 0,
+    )
+    return fields.alert(name, points, _context(fields.text("context")), alert_id_field="alertId")
+
+
+SURVEY = Survey(
+    name="table",
+    schema_prefix="fluxbroker.v1.TableAlert",
+    signature="detection.wavelengthAa",
+    bands={},
+    wanted=Wanted(
+        {"detection": TRIGGER, "earlierDetections": DETECTION, "earlierNonDetections": FORCED},
+        columns=("mjd", "wavelengthAa", "fluxNjy", "fluxErrNjy", "flagged"),
+        head=("alertId", "objectId", "context"),
+    ),
+    read=_read,
+)
