@@ -134,6 +134,9 @@ def kafka(certificate):
     login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
     properties = {
         "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS",  # whoever uses the plain port
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": certificate.with_name("both.pem"),
         **{f"listener.name.{n.lower()}.scram-sha-512.sasl.jaas.config": login for n in secured},

@@ -75,7 +75,7 @@ def answered(tracked, classifier, sky=None):
 def store(pipeline, alerts):
     with pipeline.database.writing() as connection:
         batch = [a if isinstance(a, Received) else Received([a]) for a in alerts]
-        return ingest(connection, batch, pipeline.classifier, pipeline.sky, pipeline.router)
+        return ingest(connection, batch, pipeline)
 
 
 def assert_current_answer_is_offline_answer(client, name):
@@ -110,7 +110,7 @@ def send(settings, packets):
 
 def published(settings, topic=None):
     seen = tail(Cluster.of(settings, output=True), topic or settings.output_topic)
-    return [classification.decode(s.value, s.headers["schema"]) for s in seen]
+    return [classification.decode_message(s.value, s.headers) for s in seen]
 
 
 def body(schema, record):

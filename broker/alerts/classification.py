@@ -1,15 +1,18 @@
 """A classification, and the messages that carry it."""
 
 import io
+import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, Literal, cast
 
 import fastavro
 from pydantic.alias_generators import to_camel
 
+from broker.alerts.formats import OutputFormat
 from broker.alerts.schemas import own_schema
 from broker.classifier.answer import Answer
 from broker.context.record import FACTS, Context
@@ -24,6 +27,7 @@ _CONTEXT_FIELDS = {to_camel(name): name for name in FACTS if name not in ("ra", 
 # New fields go at the end, and may be null, which is a zero byte. So an earlier release's message,
 # with these after it, is a whole record.
 _NULLS = bytes(3)
+_FRAME_BYTES = 5  # Confluent's: a zero, and the schema's id
 _RESIDUAL, _NOT_CLASSIFIED = 200, 300
 
 
@@ -73,7 +77,7 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "classifiedAt": c.classified_ms,
         "otherKind": c.answer.other_kind,
         "reason": c.answer.reason,
-        "context": ("fluxbroker.v1.Context", context),  # named, or fastavro would check it twice
+        "context": context,
     }
 
 
@@ -113,12 +117,45 @@ def _parsed(schema: str) -> Any:
     return fastavro.parse_schema(own_schema(_FORMATS[schema][0]))
 
 
+@dataclass(frozen=True)
+class Encoding:
+    """How one topic gets its classifications."""
+
+    format: OutputFormat = "fluxbroker"
+    schema_id: int = 0  # in the registry, for that format
+
+    @property
+    def schema(self) -> str:
+        return ELASTICC_SCHEMA if self.format == "elasticc" else OWN_SCHEMA
+
+    @cached_property
+    def headers(self) -> str:
+        is_bare = self.format in ("fluxbroker", "elasticc")
+        return json.dumps({"schema": self.schema} | ({} if is_bare else {"format": self.format}))
+
+    def encode(self, classification: Classification) -> bytes:
+        if self.format == "json":
+            return json.dumps(_own_record(classification), separators=(",", ":")).encode()
+        frame = b"\0" + self.schema_id.to_bytes(4) if self.format == "registry" else b""
+        return frame + encode(classification, self.schema)
+
+
 def encode(classification: Classification, schema: str = OWN_SCHEMA) -> bytes:
-    body = io.BytesIO()
-    fastavro.schemaless_writer(body, _parsed(schema), _FORMATS[schema][1](classification))
+    body, record = io.BytesIO(), _FORMATS[schema][1](classification)
+    if "context" in record:  # named, or fastavro would check it twice
+        record["context"] = "fluxbroker.v1.Context", record["context"]
+    fastavro.schemaless_writer(body, _parsed(schema), record)
     return body.getvalue()
 
 
 def decode(body: bytes, schema: str = OWN_SCHEMA) -> dict[str, Any]:
     whole = io.BytesIO(body + _NULLS)
     return cast(dict[str, Any], fastavro.schemaless_reader(whole, _parsed(schema), None))
+
+
+def decode_message(value: bytes, headers: Mapping[str, str]) -> dict[str, Any]:
+    """In whichever format its headers name."""
+    if headers.get("format") == "json":
+        return dict(json.loads(value))
+    body = value[_FRAME_BYTES:] if headers.get("format") == "registry" else value
+    return decode(body, headers["schema"])

@@ -1,7 +1,7 @@
 """A message once it has been read: its alerts, or else a dead letter."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from broker.alerts.alert import Alert, Unreadable
@@ -34,13 +34,18 @@ class Received:
     alerts: list[Alert]
     dead_letter: DeadLetter | None = None
     position: Position | None = None
+    # The message itself is kept, since its alerts may yet prove unanswerable.
+    data: bytes = b""
+    source: str = ""
+    topic: str | None = None
 
     @property
     def n_bytes(self) -> int:
         """About how much memory it holds."""
-        if self.dead_letter:
-            return len(self.dead_letter.payload)
-        return sum(1_000 + 40 * len(alert.curve) for alert in self.alerts)
+        return len(self.data) + sum(1_000 + 40 * len(alert.curve) for alert in self.alerts)
+
+    def as_dead_letter(self, cause: str) -> DeadLetter:
+        return DeadLetter(printable(self.source), self.topic, printable(cause), self.data)
 
 
 def receive(
@@ -49,16 +54,15 @@ def receive(
     """`origin` is a place in Kafka, or a file's name."""
     position = origin if isinstance(origin, Position) else None
     topic = position.topic if position else None
+    source = "{}[{}]@{}".format(*position) if position else str(origin)
     try:
         alerts = decoder.decode(data, topic)
     except Unreadable as error:
-        source = "{}[{}]@{}".format(*position) if position else str(origin)
-        return Received(
-            [], DeadLetter(printable(source), topic, printable(str(error)), data), position
-        )
+        unread = Received([], None, position, data, source, topic)
+        return replace(unread, dead_letter=unread.as_dead_letter(str(error)))
     if sent_ms is not None and 0 < sent_ms < _LATEST_MS:
         alerts = [alert._replace(sent_ms=sent_ms) for alert in alerts]
-    return Received(alerts, None, position)
+    return Received(alerts, None, position, data, source, topic)
 
 
 def printable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Schemas from a Confluent-style registry.
+"""Schemas from, and to, a Confluent-style registry.
 
 Only the registry's own "no such schema" is final. Any other failure is an outage, which pauses the
 stream, so that a proxy's error page cannot turn good alerts into dead letters.
@@ -9,6 +9,7 @@ import ssl
 from typing import Any
 from urllib.parse import unquote
 
+from confluent_kafka.schema_registry import Schema as Entry
 from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
 
 from broker.alerts.packet import PacketReader
@@ -22,12 +23,12 @@ _NOT_A_SCHEMA = (ValueError, KeyError, TypeError, AttributeError, RecursionError
 
 
 class Registry:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, setting: str = "schema_registry") -> None:
         # Not urlsplit: it would take what follows a password's / # or ? for part of the address.
         scheme, _, rest = url.partition("://")
         login, _, address = rest.rpartition("@")
         if scheme.lower() not in ("http", "https") or not address.partition("/")[0]:
-            raise FluxbrokerError("schema_registry must start with http:// or https://")
+            raise FluxbrokerError(f"{setting} must start with http:// or https://")
         self._url = f"{scheme.lower()}://{address.rstrip('/')}"  # safe to show
         user, _, password = login.partition(":")
         self._options = {
@@ -53,6 +54,20 @@ class Registry:
         except Exception as error:  # noqa: BLE001  # of whichever HTTP library the client uses
             raise self._unreachable(error) from None
         return PacketReader(schema, named)
+
+    def register(self, topic: str, schema: Schema) -> int:
+        """The schema's id, under the subject that Confluent's tools look for."""
+        subject = f"{topic}-value"
+        try:
+            with SchemaRegistryClient(self._options) as client:
+                return int(client.register_schema(subject, Entry(json.dumps(schema), "AVRO")))
+        except SchemaRegistryError as error:
+            raise FluxbrokerError(
+                f"the registry at {self._url} refuses the schema of {subject}: "
+                f"HTTP status {error.http_status_code}"
+            ) from None
+        except Exception as error:  # noqa: BLE001  # of whichever HTTP library the client uses
+            raise self._unreachable(error) from None
 
     def _unreachable(self, cause: object) -> Outage:
         return Outage(f"cannot reach the schema registry at {self._url}: {cause}")

@@ -2,6 +2,9 @@
 
 import re
 
+# Stand-ins for two topics, which whoever publishes fills in. No real topic can have these names.
+OUTPUT, DEAD_LETTERS = "<output>", "<dead letters>"
+
 
 def names_topic(pattern: str, topic: str) -> bool:
     """A pattern starts with ^. Anything else is one topic's name."""

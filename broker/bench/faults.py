@@ -35,8 +35,8 @@ from broker.local.postgres import Postgres
 from broker.service.client import Client
 from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
+from broker.stream.offsets import progress
 from broker.stream.produce import PARTITIONS, produce
-from broker.stream.source import progress
 
 log = logging.getLogger(__name__)
 

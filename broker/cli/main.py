@@ -20,6 +20,7 @@ from broker.cli import (
     follow_up,
     manage,
     offline,
+    refused,
     replay,
     stream,
     training,
@@ -48,6 +49,7 @@ for _name, _group in (
     ("catalogs", catalogs.app),
     ("db", manage.db),
     ("dead-letters", manage.dead_letters),
+    ("refused", refused.app),
     ("bench", bench.app),
 ):
     app.add_typer(_group, name=_name, rich_help_panel="Upkeep")

@@ -31,6 +31,7 @@ def publishing(settings: "Settings", *, dry_run: bool = False) -> Iterator["Pipe
     with closing(pipeline.database):
         send = None if dry_run else sender_if_any(settings)
         pipeline.prepare()
+        pipeline.compare_with_workers()
         yield pipeline
         if send:
             outbox.publish(pipeline.database, send)

@@ -41,7 +41,7 @@ _FLAGS = {
     "topics": _setting(list[str], "An input topic, or a ^pattern. Default: alerts.", "--topic"),
     "output_topic": _setting(str, "Default: classifications."),
     "dead_letter_topic": _setting(str, "Default: dead-letters."),
-    "output_format": _setting(str, "fluxbroker or elasticc."),
+    "output_format": _setting(str, "fluxbroker, registry, json or elasticc."),
     "group": _setting(str, "The consumer group. Default: fluxbroker."),
     "start": _setting(str, "Where a new group starts: beginning, end or a date."),
     "schemas": _setting(Path, "A folder of Rubin's or ELAsTiCC's .avsc files.", metavar="DIR"),

@@ -54,7 +54,7 @@ def consume(
     log.info("Stopped after %s messages%s", f"{tally.messages:,}", outcomes)
 
 
-@with_settings(*KAFKA, "output_kafka", demo_needs_kafka=True)
+@with_settings(*KAFKA, "output_kafka", "group", demo_needs_kafka=True)
 def tail(
     settings: "Settings",
     topic: Annotated[str | None, Argument(help="Default: the output topic.")] = None,
@@ -70,7 +70,8 @@ def tail(
     from broker.stream.cluster import Cluster
 
     cluster, topic = Cluster.of(settings, output=True), topic or settings.output_topic
-    for seen in reading.tail(cluster, topic, last=None if everything else last, follow=follow):
+    latest = None if everything else last
+    for seen in reading.tail(cluster, topic, group=settings.group, last=latest, follow=follow):
         record = _record(seen)
         print(json.dumps(record, default=str) if as_json else _line(record), flush=True)
 
@@ -78,10 +79,9 @@ def tail(
 def _record(seen: "Seen") -> dict[str, Any]:
     from broker.alerts import classification
 
-    schema = seen.headers.get("schema", "")
     try:
-        record = classification.decode(seen.value, schema)
-    except (KeyError, EOFError, ValueError, IndexError, OverflowError):
+        record = classification.decode_message(seen.value, seen.headers)
+    except (KeyError, EOFError, ValueError, IndexError, OverflowError, TypeError):
         return seen.headers | {"bytes": len(seen.value)}  # a dead letter, or somebody else's
     return record | {
         name: str(record[name]) for name in ("alertId", "diaSourceId") if name in record
@@ -110,7 +110,7 @@ def status(settings: "Settings", as_json: AsJson = False) -> None:
     import pandas as pd
 
     from broker.service.client import Client
-    from broker.stream.source import progress
+    from broker.stream.offsets import progress
 
     with Client(settings) as client:
         state = client.overview()
@@ -118,21 +118,36 @@ def status(settings: "Settings", as_json: AsJson = False) -> None:
     lag = state.lag if partitions is None else sum(p.end_offset - p.next_offset for p in partitions)
     summary = {
         "lag": lag,
+        "expired": state.expired + sum(p.expired for p in partitions or []),
         "unsent": state.unsent,
         "dropped_points": state.dropped_points,
+        "cut_points": state.cut_points,
         "last_batch_at": state.last_batch_at and state.last_batch_at.isoformat(timespec="seconds"),
     }
     if as_json:
         places = [p._asdict() for p in partitions or []]
         print(
             json.dumps(
-                summary | {"alerts": state.alerts, "objects": state.objects, "partitions": places}
+                summary
+                | {
+                    "alerts": state.alerts,
+                    "objects": state.objects,
+                    "workers": state.setups,
+                    "partitions": places,
+                }
             )
         )
         return
     for name, value in summary.items():
         note = " (as of the last batch)" if name == "lag" and partitions is None else ""
-        print(f"{name.replace('_', ' ').capitalize()}: {'never' if value is None else value}{note}")
+        label = (
+            "Alerts expired unread" if name == "expired" else name.replace("_", " ").capitalize()
+        )
+        print(f"{label}: {'never' if value is None else value}{note}")
+    for setup, count in state.setups.items():
+        print(f"Workers: {count} with {setup}")
+    if len(state.setups) > 1:
+        print("warning: the workers differ, so an answer depends on which one makes it")
     for title, counted in (("alerts", state.alerts), ("objects", state.objects)):
         print()
         print_table(pd.DataFrame(counted.items(), columns=[title, "count"]), f"No {title} yet.")

@@ -48,6 +48,7 @@ class Postgres:
     def __enter__(self) -> Self:
         programs, account, data = find_programs(), _account(), self._folder / "data"
         data.mkdir(parents=True, exist_ok=True)
+        self._programs = programs
         self._sockets = Path(tempfile.mkdtemp(prefix="fluxbroker-", dir="/tmp"))  # a short path
         self.url = self.url_of("postgres")
         try:
@@ -101,3 +102,12 @@ class Postgres:
         connection.cursor().execute(f"CREATE DATABASE {name}")
         connection.close()
         return self.url_of(name)
+
+    def dump(self, url: str) -> bytes:
+        command: list[str | Path] = [self._programs / "pg_dump", "--format=custom", url]
+        return subprocess.run(command, capture_output=True, check=True).stdout
+
+    def restore(self, url: str, dump: bytes) -> None:
+        """In the place of what the database holds."""
+        options = ["--clean", "--single-transaction", "--dbname", url]
+        subprocess.run([self._programs / "pg_restore", *options], input=dump, check=True)

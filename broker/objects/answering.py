@@ -52,6 +52,8 @@ class Answerer:
                     summary = Summary.of(question.curve)
                     facts = facts_of(tracked.survey, item.context, summary, item.answer)
                 tracked.answered.append(Answered(item, facts))
+            if tracked.asked:
+                tracked.summary = Summary.of(tracked.curve)
             tracked.asked.clear()
 
     def _answers(self, told: Sequence[Question]) -> Iterator[tuple[Context, Answer]]:

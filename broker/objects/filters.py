@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from broker.alerts.formats import OutputFormat
 from broker.base.errors import FluxbrokerError
 from broker.context.cones import Cones
 from broker.objects.selection import MAX_POSITIONS, Dec, Ra, Selection
@@ -16,6 +17,7 @@ Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 class Filter(Selection):
     topic: Topic
+    output_format: OutputFormat | None = None  # by default, the output's
     positions: list[tuple[Ra, Dec]] = Field([], max_length=MAX_POSITIONS)
     watchlist: Path | None = None  # a table with ra and dec
 

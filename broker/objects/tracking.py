@@ -15,6 +15,7 @@ from broker.context.merging import merged
 from broker.context.record import NO_CONTEXT, Context
 from broker.objects.points import Points
 from broker.photometry.curve import LightCurve
+from broker.photometry.summary import Summary
 
 NONE_YET = Points()
 
@@ -55,6 +56,7 @@ class Tracked:
     points: Points = NONE_YET
     stored_points: Points = NONE_YET
     last_part: int = -1  # of the stored light curve
+    summary: Summary = field(default_factory=Summary)  # as of the latest answer
     asked: list[Asked] = field(default_factory=list)
     answered: list[Answered] = field(default_factory=list)
 

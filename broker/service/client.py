@@ -108,24 +108,21 @@ class Client:
         self, selection: Selection, sort: Sort | None, limit: int, after: str | None = None
     ) -> Listing:
         with self._database.reading() as connection:
-            _check_classes(connection, selection)
-            sort = sort or selection.usual_sort
-            rows, following, now = search.search(connection, selection, sort, limit, after)
-        for row in rows:
-            row["age_days"] = row["first_mjd"] and now - row["first_mjd"]
-        return Listing(rows, following, now)
+            return _page(connection, selection, sort, limit, after)
 
     def all_of(self, selection: Selection, sort: Sort | None, limit: int | None) -> Listing:
+        """From one snapshot: an object that alerts meanwhile would move to a page already read."""
         rows: list[dict[str, Any]] = []
         after = None
-        while True:
-            size = MAX_PAGE_SIZE if limit is None else min(limit - len(rows), MAX_PAGE_SIZE)
-            if size < 1:
-                raise FluxbrokerError("limit: must be at least 1")
-            part = self.page(selection, sort, size, after)
-            rows += part.rows
-            if (after := part.next) is None or len(rows) == limit:
-                return Listing(rows, after, part.survey_mjd)
+        with self._database.reading() as connection:
+            while True:
+                size = MAX_PAGE_SIZE if limit is None else min(limit - len(rows), MAX_PAGE_SIZE)
+                if size < 1:
+                    raise FluxbrokerError("limit: must be at least 1")
+                part = _page(connection, selection, sort, size, after)
+                rows += part.rows
+                if (after := part.next) is None or len(rows) == limit:
+                    return Listing(rows, after, part.survey_mjd)
 
     def look_up(self, name: str) -> lookup.StoredObject:
         with self._database.reading() as connection:
@@ -162,6 +159,17 @@ def _labels(found: list[lookup.Found]) -> list[str]:
         f"{row.survey}:{row.object_id}" if n_with[row.object_id] > 1 else row.object_id
         for row in found
     ]
+
+
+def _page(
+    connection: Connection, selection: Selection, sort: Sort | None, limit: int, after: str | None
+) -> Listing:
+    _check_classes(connection, selection)
+    sort = sort or selection.usual_sort
+    rows, following, now = search.search(connection, selection, sort, limit, after)
+    for row in rows:
+        row["age_days"] = row["first_mjd"] and now - row["first_mjd"]
+    return Listing(rows, following, now)
 
 
 def _check_classes(connection: Connection, selection: Selection) -> None:

@@ -1,76 +1,57 @@
 """Step 2 of a batch: store its photometry, answers and dead letters, all or nothing."""
 
 import logging
-import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from broker.alerts.alert import Alert
-from broker.alerts.received import Position, Received
-from broker.classifier.choice import Classifier
-from broker.context.sky import Sky
-from broker.objects.answering import Answerer
+from broker.alerts.received import DeadLetter, Position, Received
 from broker.objects.routing import Router
-from broker.store import counts, dead_letters, objects, outbox
-from broker.store.database import Connection, heartbeat
+from broker.service.intake import take_in
+from broker.service.pipeline import Pipeline
+from broker.store import counts, dead_letters, objects, outbox, positions
+from broker.store.database import Connection
+from broker.store.positions import Reading
 
 log = logging.getLogger(__name__)
+
+NOT_FROM_KAFKA = Reading()
 
 
 @dataclass
 class Outcome:
-    totals: Counter[str] = field(default_factory=Counter)
-    classify_seconds: float = 0.0
+    totals: Counter[str]
+    unanswered: list[DeadLetter]  # messages that could be read, and yet became dead letters
+    classify_seconds: float
 
 
 def ingest(
     connection: Connection,
     batch: Sequence[Received],
-    classifier: Classifier,
-    sky: Sky,
-    router: Router,
-    group: str = "",
-    end_offsets: Mapping[counts.Partition, int] = {},
+    pipeline: Pipeline,
+    reading: Reading = NOT_FROM_KAFKA,
     revived: int = 0,
 ) -> Outcome:
     """Doing this twice with one message stores nothing twice.
 
     `revived` says how many of the messages have until now counted as dead letters.
     """
-    are_first = _first_readings(connection, batch, group, end_offsets)
-    intake = _Intake(connection, [alert for message in batch for alert in message.alerts])
-    beat, started = heartbeat(connection), time.perf_counter()
-    answerer = Answerer(classifier, sky, beat, for_filters=bool(router.filters))
-    totals = Counter({counts.DEAD_LETTERS: -revived})
-    for message, is_first in zip(batch, are_first, strict=True):
-        for alert in message.alerts:
-            beat()
-            if (why_not := intake.take(alert)) is None:
-                answerer.add(intake.locked[alert.key])
-                totals[counts.ANSWERED] += 1
-                totals[counts.DROPPED_POINTS] += alert.n_dropped
-            elif is_first:
-                totals[counts.skipped(why_not)] += 1
-    answerer.finish()
-    totals[counts.CUT_POINTS] += sum(tracked.points.n_cut for tracked in intake.locked.values())
-    classify_seconds = time.perf_counter() - started
-
-    totals[counts.DEAD_LETTERS] += _keep_dead_letters(connection, batch, router)
-    totals.update(objects.save(connection, intake.locked.values(), router))
+    are_first = _first_readings(connection, batch, reading)
+    intake = take_in(connection, pipeline, batch, are_first)
+    letters = [message.dead_letter for message in batch if message.dead_letter] + intake.unanswered
+    totals = intake.totals
+    totals[counts.DEAD_LETTERS] = _keep_dead_letters(connection, letters, pipeline.router) - revived
+    totals.update(objects.save(connection, intake.locked.values(), pipeline.router))
     counts.add(connection, totals)
-    return Outcome(totals, classify_seconds)
+    return Outcome(totals, intake.unanswered, intake.seconds)
 
 
 def _first_readings(
-    connection: Connection,
-    batch: Sequence[Received],
-    group: str,
-    end_offsets: Mapping[counts.Partition, int],
+    connection: Connection, batch: Sequence[Received], reading: Reading
 ) -> list[bool]:
     """For each message: is it new, and not one that Kafka has delivered again after a fault?"""
     places = [message.position for message in batch]
-    counted_to = counts.advance(connection, group, filter(None, places), end_offsets)
+    counted_to = positions.advance(connection, reading, filter(None, places))
 
     def is_first(place: Position) -> bool:
         before = counted_to[place.topic, place.partition]
@@ -80,31 +61,11 @@ def _first_readings(
     return [place is None or is_first(place) for place in places]
 
 
-class _Intake:
-    """Locks the objects of a batch, and gives each alert to its object once."""
-
-    def __init__(self, connection: Connection, alerts: Sequence[Alert]) -> None:
-        wanted = [alert for alert in alerts if not alert.skipped]
-        self.locked = objects.lock(connection, {alert.key for alert in wanted}, create=True)
-        self._taken = objects.already_answered(connection, list(map(self._identity, wanted)))
-
-    def _identity(self, alert: Alert) -> tuple[int, int]:
-        return self.locked[alert.key].id, alert.alert_id
-
-    def take(self, alert: Alert) -> str | None:
-        """Returns the reason, if the alert is skipped."""
-        if alert.skipped:
-            return alert.skipped
-        if (identity := self._identity(alert)) in self._taken:
-            return "duplicate"
-        self.locked[alert.key].take(alert)
-        self._taken.add(identity)
-        return None
-
-
-def _keep_dead_letters(connection: Connection, batch: Sequence[Received], router: Router) -> int:
+def _keep_dead_letters(
+    connection: Connection, letters: Sequence[DeadLetter], router: Router
+) -> int:
     """Returns how many are new."""
-    new = dead_letters.add(connection, [m.dead_letter for m in batch if m.dead_letter])
+    new = dead_letters.add(connection, letters)
     outbox.add(connection, map(router.dead_letter, new))
     if new:
         log.warning("%d dead letters, such as %s: %s", len(new), new[0].source, new[0].cause)

@@ -1,9 +1,14 @@
 """The parts that the settings describe, each built when it is first needed."""
 
+import hashlib
+import json
+import logging
 from functools import cached_property
 
-from broker.alerts.classification import ELASTICC_SCHEMA, OWN_SCHEMA
+from broker.alerts.classification import Encoding
 from broker.alerts.decode import Decoder
+from broker.alerts.formats import OutputFormat
+from broker.alerts.schemas import own_schema
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
 from broker.context import library
@@ -12,8 +17,10 @@ from broker.context.sky import Sky
 from broker.objects.routing import Router
 from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
-from broker.store import migrate, restores
+from broker.store import migrate, restores, workers
 from broker.store.database import STALL_SECONDS, Database
+
+log = logging.getLogger(__name__)
 
 
 class Pipeline:
@@ -55,8 +62,39 @@ class Pipeline:
                 raise FluxbrokerError(
                     f"filter {name}: there is no class {unknown[0]!r}, only {', '.join(classes)}"
                 )
-        schema = ELASTICC_SCHEMA if self.settings.output_format == "elasticc" else OWN_SCHEMA
-        return Router(schema, tuple(self.settings.filters.values()))
+        encodings = {t: self._encoding(t, form) for t, form in self.settings.formats.items()}
+        return Router(encodings, tuple(self.settings.filters.values()))
+
+    def _encoding(self, topic: str, form: OutputFormat) -> Encoding:
+        if form != "registry" or (url := self.settings.output_schema_registry) is None:
+            return Encoding(form)
+        from broker.alerts.registry import Registry  # its HTTP client is slow to import
+
+        registry = Registry(url.get_secret_value(), "output_schema_registry")
+        schema = own_schema("classification")
+        return Encoding(form, registry.register(self.settings.topic_of(topic), schema))
+
+    @cached_property
+    def setup(self) -> str:
+        """In words, all that decides what is published. It should be one for all workers."""
+        settings, model = self.settings, self.classifier.default
+        text = f"model {(settings.model and model.card.name) or 'by depth'} {model.version}"
+        text += f", {settings.output_format} to {settings.output_topic}"
+        if not settings.filters:
+            return f"{text}, no filters"
+        rules = {
+            name: (rule.model_dump(mode="json", exclude={"watchlist"}), rule.centres)
+            for name, rule in settings.filters.items()
+        }
+        digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()[:8]
+        return f"{text}, filters {' '.join(sorted(rules))} ({digest})"
+
+    def compare_with_workers(self) -> None:
+        """For a command that makes answers beside the running workers."""
+        with self.database.reading() as connection:
+            running = workers.setups(connection)
+        if running and self.setup not in running:
+            log.warning("This has %s, but the workers have %s", self.setup, "; ".join(running))
 
     def prepare(self) -> None:
         """Build all parts now, so that a bad setting shows at the start and not in a batch."""

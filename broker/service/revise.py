@@ -51,12 +51,6 @@ def retry(pipeline: Pipeline, letter_id: str) -> str | None:
             dead_letters.restate(connection, letter_id, cause := printable(str(error)))
             return cause
         dead_letters.remove(connection, letter_id)
-        ingest(
-            connection,
-            [Received(alerts)],
-            pipeline.classifier,
-            pipeline.sky,
-            pipeline.router,
-            revived=1,
-        )
-    return None
+        message = Received(alerts, data=letter.payload, source=letter.source, topic=letter.topic)
+        outcome = ingest(connection, [message], pipeline, revived=1)
+    return outcome.unanswered[0].cause if outcome.unanswered else None

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from broker.alerts.topics import names_topic
+from broker.alerts.formats import OutputFormat
+from broker.alerts.topics import DEAD_LETTERS, OUTPUT, names_topic
 from broker.base.errors import FluxbrokerError, explain
 from broker.base.logs import keep_secret
 from broker.objects.filters import Filter, Topic
@@ -50,7 +51,8 @@ class Settings(BaseModel, extra="forbid"):
     ]
     output_topic: Topic = "classifications"
     dead_letter_topic: Topic = "dead-letters"
-    output_format: Literal["fluxbroker", "elasticc"] = "fluxbroker"
+    output_format: OutputFormat = "fluxbroker"
+    output_schema_registry: SecretStr | None = None
     group: Annotated[str, Field(min_length=1)] = "fluxbroker"
     start: Annotated[str, BeforeValidator(str)] = "beginning"
     schemas: Path | None = None
@@ -73,6 +75,12 @@ class Settings(BaseModel, extra="forbid"):
         own = [self.output_topic, self.dead_letter_topic]
         if len(set(own)) < 2 or any(rule.topic in own for rule in self.filters.values()):
             raise ValueError("the output, the dead letters and the filters need different topics")
+        formats = self.formats
+        for rule in self.filters.values():
+            if formats[rule.topic] != (rule.output_format or self.output_format):
+                raise ValueError(f"the filters that share the topic {rule.topic} need one format")
+        if "registry" in formats.values() and self.output_schema_registry is None:
+            raise ValueError("the format `registry` needs output_schema_registry")
         for pattern in (*self.topics, *self.bare_topics):
             try:
                 re.compile(pattern)
@@ -89,7 +97,9 @@ class Settings(BaseModel, extra="forbid"):
         for options in (self.kafka_options, self.output_kafka_options):
             for name in filter(_SECRET_OPTION.search, options):
                 keep_secret(options[name].get_secret_value())
-        for url in filter(None, (self.database_url, self.schema_registry)):
+        for url in filter(
+            None, (self.database_url, self.schema_registry, self.output_schema_registry)
+        ):
             for match in re.finditer(r"://[^:/]*:(.*)@|password=([^&]*)", url.get_secret_value()):
                 keep_secret(password := match[1] or match[2] or "")
                 keep_secret(unquote(password))
@@ -101,6 +111,16 @@ class Settings(BaseModel, extra="forbid"):
     def output_topics(self) -> list[str]:
         filtered = (rule.topic for rule in self.filters.values())
         return list(dict.fromkeys([self.output_topic, self.dead_letter_topic, *filtered]))
+
+    @property
+    def formats(self) -> dict[str, OutputFormat]:
+        """Of the output, under its stand-in, and of each filter's topic."""
+        own = {r.topic: r.output_format or self.output_format for r in self.filters.values()}
+        return {OUTPUT: self.output_format, **own}
+
+    def topic_of(self, name: str) -> str:
+        """The topic that a stored message goes to."""
+        return {OUTPUT: self.output_topic, DEAD_LETTERS: self.dead_letter_topic}.get(name, name)
 
     @staticmethod
     def load(file: Path | None = None, **flags: Any) -> "Settings":

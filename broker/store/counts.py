@@ -1,58 +1,24 @@
 """Running totals, kept in the same transactions as what they count."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from broker.alerts.received import Position
-from broker.store import outbox
+from broker.store import outbox, workers
 from broker.store.database import Connection
 from broker.store.tables import positions, rates, totals
 
-Partition = tuple[str, int]
-
 ANSWERED, DEAD_LETTERS, DROPPED_POINTS = "alerts:answered", "alerts:dead_letter", "points:dropped"
 CUT_POINTS = "points:cut"  # the oldest of an object that passed its limit
+EXPIRED = "kafka:expired"  # deleted there before they were read
 NOT_CLASSIFIED = "not classified"
 
 
 def skipped(reason: str) -> str:
     return f"alerts:skipped_{reason}"
-
-
-def advance(
-    connection: Connection, group: str, read: Iterable[Position], ends: Mapping[Partition, int]
-) -> dict[Partition, int]:
-    """Note how far each partition has been read, and return how far it had been counted before."""
-    reached: dict[Partition, int] = {}
-    for topic, partition, offset in read:
-        reached[topic, partition] = max(offset + 1, reached.get((topic, partition), 0))
-    if not reached:
-        return {}
-    rows = [
-        {
-            "consumer_group": group,
-            "topic": topic,
-            "partition": partition,
-            "next_offset": offset,
-            "end_offset": max(ends.get((topic, partition), 0), offset),
-        }
-        for (topic, partition), offset in sorted(reached.items())
-    ]
-    new, c, key = insert(positions), positions.c, list(positions.primary_key)
-    lock = new.values([row | {"next_offset": 0} for row in rows]).on_conflict_do_update(
-        index_elements=key, set_={"updated_at": sa.func.now()}
-    )
-    before = connection.execute(lock.returning(c.topic, c.partition, c.next_offset)).all()
-    further = {
-        name: sa.func.greatest(c[name], new.excluded[name])
-        for name in ("next_offset", "end_offset")
-    }
-    connection.execute(new.values(rows).on_conflict_do_update(index_elements=key, set_=further))
-    return {(topic, partition): offset for topic, partition, offset in before}
 
 
 def top_classes(connection: Connection) -> list[str]:
@@ -82,7 +48,9 @@ class Overview:
     objects: dict[str, int]  # by top class
     dropped_points: int
     cut_points: int
+    expired: int
     unsent: int
+    setups: dict[str, int]  # of the running workers, and how many have each
     lag: int  # messages behind, as of the latest batch
     last_batch_at: datetime | None
     alerts_per_minute: dict[datetime, int]  # the last hour
@@ -110,7 +78,9 @@ def overview(connection: Connection) -> Overview:
         kind("objects:"),
         kind("points:").get("dropped", 0),
         kind("points:").get("cut", 0),
+        kind("kafka:").get("expired", 0),
         outbox.count(connection),
+        workers.setups(connection),
         int(lag or 0),
         last,
         hour | {row.minute: row.n for row in recent},

@@ -24,6 +24,7 @@ _CONNECT = {
     "application_name": "fluxbroker",
     "client_encoding": "utf8",
 }
+DATABASE_ERRORS = sa.exc.SQLAlchemyError, psycopg2.Error
 _PASSING = psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2.InternalError
 
 
@@ -45,9 +46,11 @@ class Database:
         self._engine = sa.create_engine(
             parsed.set(drivername="postgresql+psycopg2", query=query),
             hide_parameters=True,
+            pool_pre_ping=True,  # a firewall or a restart may have dropped an idle connection
             pool_timeout=QUERY_SECONDS,
             isolation_level="READ COMMITTED",  # a worker must see what it waited for
         )
+        self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self._stall_ms = round(1000 * stall_seconds)
 
     def close(self) -> None:
@@ -55,13 +58,15 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._transaction(idle_in_transaction_session_timeout=self._stall_ms) as connection:
+        settings = {"idle_in_transaction_session_timeout": self._stall_ms}
+        with self._transaction(self._engine, **settings) as connection:
             yield connection
 
     @contextmanager
     def reading(self, seconds: float = QUERY_SECONDS) -> Iterator[Connection]:
+        """All of its queries see the database as it was at one moment."""
         settings = {"transaction_read_only": "on", "statement_timeout": round(1000 * seconds)}
-        with self._transaction(**settings) as connection:
+        with self._transaction(self._snapshots, **settings) as connection:
             try:
                 yield connection
             except sa.exc.OperationalError as error:
@@ -72,10 +77,10 @@ class Database:
                 raise
 
     @contextmanager
-    def _transaction(self, **settings: object) -> Iterator[Connection]:
+    def _transaction(self, engine: sa.Engine, **settings: object) -> Iterator[Connection]:
         changes = [sa.func.set_config(name, str(value), True) for name, value in settings.items()]
         try:
-            with self._engine.begin() as connection:
+            with engine.begin() as connection:
                 connection.execute(sa.select(sa.func.set_config("jit", "off", True), *changes))
                 yield connection
         except (sa.exc.DBAPIError, psycopg2.Error) as error:

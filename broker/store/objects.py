@@ -12,7 +12,6 @@ from broker.context.record import Context
 from broker.objects.facts import facts_of
 from broker.objects.routing import Router
 from broker.objects.tracking import AlertIds, Tracked
-from broker.photometry.summary import Summary
 from broker.store import outbox, restores
 from broker.store.bulk import copy_rows, id_array
 from broker.store.counts import NOT_CLASSIFIED
@@ -117,7 +116,7 @@ def _tracked(row: sa.RowMapping) -> Tracked:
 
 
 def _object_row(tracked: Tracked) -> dict[str, Any]:
-    summary, context, told = Summary.of(tracked.curve), tracked.latest_context, vars(tracked.told)
+    summary, context, told = tracked.summary, tracked.latest_context, vars(tracked.told)
     return facts_of(tracked.survey, context, summary, tracked.latest_answer) | {
         "id": tracked.id,
         "looked_up": [name for name in context.known if told[name] is None],

@@ -1,16 +1,25 @@
 """Messages wait here from the transaction that makes them until Kafka has confirmed them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
-from broker.base.errors import Outage
 from broker.objects.routing import Outgoing
+from broker.store import refused
 from broker.store.bulk import copy_rows, id_array
 from broker.store.database import Connection, Database, heartbeat
 from broker.store.tables import outbox
 
-# Takes messages and a function to call while waiting. Gives each message's error, or None.
+log = logging.getLogger(__name__)
+
+# Takes messages and a function to call while waiting. Gives why each was refused, or None.
+# It raises `Outage` if Kafka itself is away.
 Send = Callable[[Sequence[Outgoing], Callable[[], None]], Sequence[str | None]]
 
 CHUNK_MESSAGES = 2_000
@@ -32,36 +41,87 @@ def add(connection: Connection, messages: Iterable[Outgoing]) -> None:
 
 
 def count(connection: Connection) -> int:
-    return connection.execute(sa.select(sa.func.count()).select_from(outbox)).scalar_one()
+    """Those that were refused count too."""
+    waiting = connection.execute(sa.select(sa.func.count()).select_from(outbox)).scalar_one()
+    return waiting + sum(refusal.n for refusal in refused.by_topic(connection).values())
+
+
+@contextmanager
+def _turn(database: Database) -> Iterator[Connection]:
+    """One worker publishes at a time, which keeps each object's messages in order."""
+    with database.writing() as connection:
+        # The table is nearly all dead rows, which the planner does not allow for.
+        by_index = sa.func.set_config("enable_seqscan", "off", True)
+        connection.execute(sa.select(by_index, sa.func.pg_advisory_xact_lock(_LOCK)))
+        yield connection
+
+
+def _attempt(
+    connection: Connection, send: Send, rows: Sequence[sa.Row[Any]]
+) -> tuple[set[int], dict[str, str]]:
+    """The ids that are done with, and why topics refused."""
+    messages = [Outgoing(row.topic, row.key, row.headers, bytes(row.value)) for row in rows]
+    done, causes = set[int](), dict[str, str]()
+    for row, cause in zip(rows, send(messages, heartbeat(connection)), strict=True):
+        if cause:
+            causes.setdefault(row.topic, cause)
+        # All after a failure on its topic goes again, so the newest still comes last.
+        if row.topic not in causes:
+            done.add(row.id)
+    return done, causes
 
 
 def publish(database: Database, send: Send) -> int:
-    """Send all that waits now, oldest first, and return how many messages that was.
-
-    One worker publishes at a time, which keeps each object's messages in order.
-    """
+    """Send all that waits now, oldest first, and return how many messages that was."""
     sent, last = 0, None
     while True:
-        with database.writing() as connection:
-            # The table is nearly all dead rows, which the planner does not allow for.
-            by_index = sa.func.set_config("enable_seqscan", "off", True)
-            connection.execute(sa.select(by_index, sa.func.pg_advisory_xact_lock(_LOCK)))
+        with _turn(database) as connection:
             last = last or connection.scalar(sa.select(sa.func.max(outbox.c.id)))
             rows = connection.execute(_OLDEST, {"last": last}).all()
             if not rows:
                 return sent
-            messages = [Outgoing(row.topic, row.key, row.headers, bytes(row.value)) for row in rows]
-            failed: dict[str, str] = {}
-            done = []
-            for row, error in zip(rows, send(messages, heartbeat(connection)), strict=True):
-                if error:
-                    failed.setdefault(row.topic, error)
-                # All after a failure on its topic goes again, so the newest still comes last.
-                if row.topic not in failed:
-                    done.append(row.id)
+            causes = {topic: one.cause for topic, one in refused.by_topic(connection).items()}
+            done, new_causes = _attempt(
+                connection, send, [r for r in rows if r.topic not in causes]
+            )
             connection.execute(outbox.delete().where(outbox.c.id == sa.any_(id_array(done))))
+            _set_aside(connection, [row for row in rows if row.id not in done], causes | new_causes)
+        for cause in new_causes.values():
+            log.warning("%s. That topic's messages wait: see `fluxbroker refused list`", cause)
         sent += len(done)
-        if failed:
-            raise Outage(next(iter(failed.values())))
         if rows[-1].id == last:
             return sent
+
+
+def _set_aside(connection: Connection, rows: Iterable[sa.Row[Any]], causes: dict[str, str]) -> None:
+    ids = defaultdict(list)
+    for row in rows:
+        ids[row.topic].append(row.id)
+    for topic, own in ids.items():
+        refused.set_aside(connection, topic, own, causes[topic])
+
+
+def retry(database: Database, send: Send, topic: str, seconds: float = math.inf) -> int:
+    """Send what a topic has refused, until it refuses again or the time is up.
+
+    Kafka's limit on size is for a batch, so this starts with one message, and then sends more at
+    once for as long as that works.
+    """
+    sent, size, most, deadline = 0, 1, CHUNK_MESSAGES, time.monotonic() + seconds
+    while most and time.monotonic() < deadline:
+        with _turn(database) as connection:
+            if not (rows := refused.oldest(connection, topic, size)):
+                break
+            done, causes = _attempt(connection, send, rows)
+            sent += refused.remove(connection, topic, len(done))
+            if causes:
+                refused.restate(connection, topic, causes[topic])
+                most = len(rows) // 2
+        size = min(2 * size, most, CHUNK_BYTES // max(len(row.value) + 1 for row in rows))
+    return sent
+
+
+def drop(database: Database, topic: str, oldest: int | None = None) -> int:
+    """Give up on what a topic has refused."""
+    with _turn(database) as connection:
+        return refused.remove(connection, topic, oldest)

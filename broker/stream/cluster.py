@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -56,14 +56,24 @@ class Cluster:
         text = self.options.get("max.poll.interval.ms", "300000")
         return int(text) / 1000 if text.isdigit() else 300.0  # librdkafka refuses the rest
 
+    @property
+    def _has_new_protocol(self) -> bool:
+        """Kafka 4's, in which the broker sets the timeouts and assigns the partitions."""
+        return self.options.get("group.protocol", "").lower() == "consumer"
+
+    @property
+    def is_cooperative(self) -> bool:
+        """Whether a rebalance adds to a consumer's partitions, and does not replace them."""
+        strategy = self.options.get("partition.assignment.strategy", "")
+        return self._has_new_protocol or "cooperative" in strategy
+
+    def with_options(self, options: Mapping[str, str]) -> Self:
+        return replace(self, options={**self.options, **options})
+
     def consumer(self, group: str, defaults: Mapping[str, Any] = {}) -> Consumer:
-        own = {
-            "group.id": group,
-            "enable.auto.commit": False,
-            # How long a dead worker keeps its partitions.
-            "session.timeout.ms": round(1000 * min(20.0, self.poll_limit_seconds)),
-            "fetch.queue.backoff.ms": 20,
-        }
+        own = {"group.id": group, "enable.auto.commit": False, "fetch.queue.backoff.ms": 20}
+        if not self._has_new_protocol:  # how long a dead worker keeps its partitions
+            own["session.timeout.ms"] = round(1000 * min(20.0, self.poll_limit_seconds))
         return self.client(Consumer, {**own, **defaults})
 
     def client(self, kind: Callable[[Any], Client], defaults: Mapping[str, Any] = {}) -> Client:

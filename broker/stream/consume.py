@@ -12,15 +12,17 @@ from broker.alerts.files import read_packets
 from broker.alerts.received import Position
 from broker.base.errors import FluxbrokerError, Outage
 from broker.base.signals import stopping_on_signals
-from broker.objects.routing import DEAD_LETTERS, OUTPUT
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.store import outbox
 from broker.store.database import STALL_SECONDS
+from broker.store.positions import Partition, Stretch
 from broker.stream.cluster import Cluster
+from broker.stream.offsets import progress
 from broker.stream.publisher import Publisher
-from broker.stream.source import KafkaSource, Raw, progress
+from broker.stream.source import KafkaSource, Raw
 from broker.stream.tally import Tally
+from broker.stream.upkeep import Upkeep
 from broker.stream.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -31,8 +33,7 @@ REPORT_SECONDS = 30.0
 def sender(settings: Settings) -> outbox.Send:
     cluster = Cluster.of(settings, output=True)
     cluster.create_topics(settings.output_topics)
-    aliases = {OUTPUT: settings.output_topic, DEAD_LETTERS: settings.dead_letter_topic}
-    return Publisher(cluster, aliases).send
+    return Publisher(cluster, settings.topic_of).send
 
 
 def sender_if_any(settings: Settings) -> outbox.Send | None:
@@ -48,7 +49,7 @@ def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
         send = sender(settings)
         pipeline.prepare()
         gc.freeze()  # the libraries' many objects need not be searched for cycles in every batch
-        with closing(KafkaSource(settings)) as source:
+        with closing(KafkaSource(settings, pipeline.database)) as source:
             yield Worker(pipeline, source, send), source
 
 
@@ -58,28 +59,35 @@ def consume_stream(settings: Settings, *, until_idle: bool = False) -> Tally:
         if settings.metrics_port:
             from broker.stream import monitor
 
-            monitor.serve(worker.tally, source, settings.metrics_host, settings.metrics_port)
+            monitor.serve(worker, source)
+        assert worker.send is not None
+        upkeep = Upkeep(worker.pipeline, worker.send, worker.tally)
         reported, n_reported = time.monotonic(), 0
 
         def after_batch(size: int) -> None:
             nonlocal reported, n_reported
+            upkeep.do_what_is_due()
             elapsed, new = time.monotonic() - reported, worker.tally.messages - n_reported
             if elapsed > REPORT_SECONDS:
                 if new:
-                    log.info("%d messages, %.0f a second; lag %d", new, new / elapsed, source.lag)
+                    log.info("%d messages, %.0f a second; lag %d", new, new / elapsed, source.lag())
                 reported, n_reported = reported + elapsed, n_reported + new
-            if until_idle and not size and _caught_up(settings):
+            if until_idle and not size and _caught_up(settings, source):
                 worker.stop.set()
 
-        with stopping_on_signals(worker.stop.set):
+        with closing(upkeep), stopping_on_signals(worker.stop.set):
             log.info("Reading %s as group %s", ", ".join(settings.topics), settings.group)
             worker.run(after_batch)
+        if until_idle and source.paused:
+            raise FluxbrokerError("stopped at a flood: see `fluxbroker dead-letters list`")
     return worker.tally
 
 
-def _caught_up(settings: Settings) -> bool:
+def _caught_up(settings: Settings, source: KafkaSource) -> bool:
+    """But for the partitions that a flood has paused."""
     try:
-        return all(p.next_offset >= p.end_offset for p in progress(settings))
+        left = [p for p in progress(settings) if (p.topic, p.partition) not in source.paused]
+        return all(p.next_offset >= p.end_offset and not p.expired for p in left)
     except Outage:
         return False
 
@@ -99,8 +107,14 @@ class _FileSource:
             return None
         return Raw(data, name)
 
-    def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]:
+    def postpone(self, position: Position) -> None:
+        """Files have no positions."""
+
+    def stretches(self) -> dict[Partition, Stretch]:
         return {}
+
+    def start_again(self) -> None:
+        """With no stretches, there is never a reason to."""
 
     def commit(self) -> None:
         """Files have no offsets: reading one again stores nothing new."""
@@ -111,6 +125,7 @@ def consume_files(settings: Settings, paths: Iterable[Path]) -> Tally:
     with closing(pipeline.database):
         worker = Worker(pipeline, source, sender_if_any(settings), patient=False)
         pipeline.prepare()
+        pipeline.compare_with_workers()
         with stopping_on_signals(worker.stop.set):
             worker.run(lambda size: None if size else worker.stop.set())
     if source.error:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import prometheus_client as prometheus
@@ -10,15 +11,24 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from broker.base.errors import FluxbrokerError
+from broker.store import outbox
 from broker.stream.source import KafkaSource
 from broker.stream.tally import Tally
+from broker.stream.worker import Worker
 
+QUERY_SECONDS = 2.0
 STUCK_SECONDS = 600.0  # with no batch, idle poll or retry
 
 
 class _Metrics(Collector):
-    def __init__(self, tally: Tally, source: KafkaSource) -> None:
-        self._tally, self._source = tally, source
+    def __init__(self, worker: Worker, source: KafkaSource) -> None:
+        self._tally, self._source, self._database = worker.tally, source, worker.pipeline.database
+        self._unsent = 0
+
+    def _count_unsent(self) -> int:
+        with suppress(FluxbrokerError), self._database.reading(QUERY_SECONDS) as connection:
+            self._unsent = outbox.count(connection)
+        return self._unsent
 
     def collect(self) -> Iterator[Metric]:
         tally = self._tally
@@ -38,22 +48,28 @@ class _Metrics(Collector):
             yield family
         yield CounterMetricFamily("fluxbroker_batches", "Batches finished.", tally.batches)
         yield CounterMetricFamily("fluxbroker_published", "Messages confirmed.", tally.published)
+        expired = self._source.n_expired
+        yield CounterMetricFamily("fluxbroker_expired_alerts", "Deleted unread.", expired)
         gauges = (
-            ("lag_messages", "Unread in this worker's partitions.", self._source.lag),
-            ("unsent_messages", "Stored, but not yet taken by Kafka.", tally.unsent),
-            ("ready", "0 during an outage.", _is_ready(tally, self._source)),
+            ("lag_messages", "Unread in this worker's partitions.", self._source.lag()),
+            ("unsent_messages", "Stored, but not yet taken by Kafka.", self._count_unsent()),
+            ("paused_partitions", "By a flood of dead letters.", len(self._source.paused)),
+            ("setups", "Different models, formats or filters among workers.", tally.n_setups),
+            ("ready", "0 during an outage or a flood.", _is_ready(tally, self._source)),
         )
         for name, text, value in gauges:
             yield GaugeMetricFamily(f"fluxbroker_{name}", text, value)
 
 
 def _is_ready(tally: Tally, source: KafkaSource) -> bool:
-    return source.connected and tally.outage is None
+    return source.connected and tally.outage is None and not source.paused
 
 
-def serve(tally: Tally, source: KafkaSource, host: str, port: int) -> ThreadingHTTPServer:
+def serve(worker: Worker, source: KafkaSource) -> ThreadingHTTPServer:
+    tally, settings = worker.tally, worker.pipeline.settings
+    host, port = settings.metrics_host, settings.metrics_port or 0
     registry = prometheus.CollectorRegistry()
-    registry.register(_Metrics(tally, source))
+    registry.register(_Metrics(worker, source))
     prometheus.ProcessCollector(registry=registry)
 
     class Handler(BaseHTTPRequestHandler):

@@ -1,7 +1,7 @@
 """Send messages, and report on each: `flush` returns whether or not they arrived."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from broker.stream.cluster import Cluster, cause_of
 PRODUCER = {
     "enable.idempotence": True,  # a retry neither repeats nor reorders
     "message.timeout.ms": 20_000,
+    "topic.metadata.propagation.max.ms": 2_000,  # after this, a missing topic counts as refusing
     "partitioner": "murmur2_random",  # as Java's clients do
 }
 
@@ -20,12 +21,18 @@ _headers = lru_cache(maxsize=8)(json.loads)
 
 
 class Publisher:
-    def __init__(self, cluster: Cluster, aliases: Mapping[str, str]) -> None:
-        self._cluster, self._aliases = cluster, aliases
+    def __init__(self, cluster: Cluster, topic_of: Callable[[str], str]) -> None:
+        self._cluster, self._topic_of = cluster, topic_of
         self._producer: Producer | None = cluster.client(Producer, PRODUCER)
 
     def send(self, messages: Sequence[Outgoing], waiting: Callable[[], None]) -> list[str | None]:
         """Each message's error, or None once Kafka has confirmed it."""
+        errors = self._send(messages, waiting)
+        if any(errors):
+            self._cluster.partitions()  # raises `Outage` if Kafka is away, and no topic is to blame
+        return errors
+
+    def _send(self, messages: Sequence[Outgoing], waiting: Callable[[], None]) -> list[str | None]:
         producer = (
             self._cluster.client(Producer, PRODUCER) if self._producer is None else self._producer
         )
@@ -38,7 +45,7 @@ class Publisher:
             )
 
         for index, (alias, key, headers, value) in enumerate(messages):
-            topic = self._aliases.get(alias, alias)
+            topic = self._topic_of(alias)
             try:
                 producer.produce(
                     topic,

@@ -1,30 +1,35 @@
-"""The input topics, read as one member of a consumer group."""
+"""The input topics, read as one member of a consumer group, from the database's positions."""
 
 import json
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from broker.alerts.received import Position
 from broker.base.errors import FluxbrokerError, Outage
-from broker.photometry.times import datetime_from_mjd, parse_time
 from broker.service.settings import Settings
-from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
+from broker.store import positions
+from broker.store.database import Database
+from broker.store.positions import Partition, Stretch
+from broker.stream.cluster import Cluster, cause_of
+from broker.stream.offsets import OWN_COMMIT, Offsets
 
 log = logging.getLogger(__name__)
 
-NEW_TOPIC_SECONDS = 10  # how soon a new nightly topic is noticed
+NEW_TOPIC_SECONDS = 10  # how soon a new nightly topic, or one that was made again, is noticed
+PAUSE_SECONDS = 10.0
+QUICK_SECONDS = 3.0  # for questions that can wait for the next time
 
 _DEFAULTS = {
-    "auto.offset.reset": "earliest",  # also after retention has overtaken us: skip nothing more
+    "enable.partition.eof": True,  # tells of the offsets that transactions' markers take up
     "topic.metadata.refresh.interval.ms": 1000 * NEW_TOPIC_SECONDS,
     "queued.max.messages.kbytes": 16_384,
     "fetch.max.bytes": 16 * 2**20,
+    "statistics.interval.ms": 2_000,
 }
 _DENIED = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED
 
@@ -35,159 +40,191 @@ class Raw(NamedTuple):
     sent_ms: int | None = None
 
 
-class Progress(NamedTuple):
-    topic: str
-    partition: int
-    next_offset: int
-    end_offset: int
-
-
-@contextmanager
-def _bystander(
-    cluster: Cluster, settings: Settings
-) -> Iterator[tuple[Consumer, list[TopicPartition]]]:
-    """A client that doesn't join the group, with the group's offset in each input partition."""
-    found = [p for name, own in cluster.partitions().items() if settings.reads(name) for p in own]
-    with closing(cluster.consumer(settings.group, _DEFAULTS)) as consumer:
-        try:
-            yield (
-                consumer,
-                once_settled(consumer.committed, found, TIMEOUT_SECONDS * 3) if found else [],
-            )
-        except KafkaException as error:
-            raise Outage(
-                f"cannot read the offsets of group {settings.group}: {cause_of(error)}"
-            ) from None
-
-
-def progress(settings: Settings) -> list[Progress]:
-    with _bystander(Cluster.of(settings), settings) as (consumer, committed):
-        marks = [
-            once_settled(consumer.get_watermark_offsets, p, TIMEOUT_SECONDS) for p in committed
-        ]
-    return sorted(
-        Progress(p.topic, p.partition, max(p.offset, low), high)
-        for p, (low, high) in zip(committed, marks, strict=True)
-    )
-
-
-def _place_group(cluster: Cluster, settings: Settings) -> None:
-    """Commit the starting point of a new group, so that no restart can move it and skip alerts."""
-    with _bystander(cluster, settings) as (consumer, committed):
-        if not committed:
-            log.warning("No topic matches %s yet: waiting for one", ", ".join(settings.topics))
-        if settings.start.lower() == "beginning" or not committed:
-            return
-        if any(p.offset >= 0 for p in committed):
-            log.info(
-                "Group %s goes on where it stopped; `start` is for a new group", settings.group
-            )
-            return
-        for p in committed:
-            p.offset = once_settled(consumer.get_watermark_offsets, p, TIMEOUT_SECONDS)[1]
-        if settings.start.lower() != "end":
-            seconds = datetime_from_mjd(parse_time(settings.start)).timestamp()
-            ms = max(math.ceil(round(seconds * 1000, 1)), 0)
-            asked = [TopicPartition(p.topic, p.partition, ms) for p in committed]
-            found = {
-                (p.topic, p.partition): p.offset
-                for p in once_settled(consumer.offsets_for_times, asked, TIMEOUT_SECONDS)
-            }
-            for p in committed:
-                if found[p.topic, p.partition] >= 0:
-                    p.offset = found[p.topic, p.partition]
-        try:
-            once_settled(consumer.commit, offsets=committed, asynchronous=False)
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.UNKNOWN_MEMBER_ID:  # another worker was first
-                raise
-
-
 class KafkaSource:
-    def __init__(self, settings: Settings) -> None:
-        cluster = Cluster.of(settings)
-        _place_group(cluster, settings)
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database, self._offsets = settings, database, Offsets(settings)
+        self._place_new_group()
         self.connected = False
-        self.lag = 0
-        self._started = False
-        self._uncommitted: dict[tuple[str, int], int] = {}
-        self._last_warning = ""
-        own = {
-            "statistics.interval.ms": 2_000,
-            "stats_cb": self._note_statistics,
-        }
-        self._consumer = cluster.consumer(settings.group, _DEFAULTS | own)
-        self._settings, self._subscribed, self._matched_at = settings, set[str](), -math.inf
-        self._subscribe()
+        self.n_expired = 0
+        self.paused: dict[Partition, float] = {}  # until when
+        self._stored: dict[Partition, int] = {}  # of this worker's partitions
+        self._polled: dict[Partition, int] = {}  # since the last commit
+        self._uncommitted: dict[Partition, int] = {}
+        self._is_astray = False  # the consumer must be placed afresh before it is read
+        self._trouble: FluxbrokerError | None = None  # from a callback
+        self._started, self._last_warning, self._lag = False, "", 0
+        self._topics, self._looked_at = set[str](), -math.inf
+        # librdkafka must never move on by itself: what it passed over would go uncounted.
+        self._cluster = Cluster.of(settings).with_options({"auto.offset.reset": "error"})
+        own = {"stats_cb": self._note_statistics}
+        self._consumer = self._cluster.consumer(settings.group, _DEFAULTS | own)
+
+    def _place_new_group(self) -> None:
+        """In the database, so that no restart can move the starting point and skip alerts."""
+        group, partitions = self._settings.group, self._offsets.input_partitions()
+        if not partitions:
+            log.warning(
+                "No topic matches %s yet: waiting for one", ", ".join(self._settings.topics)
+            )
+        starts = self._offsets.starts(partitions)
+        with self._database.writing() as connection:
+            if self._settings.start.lower() != "beginning" and positions.is_known(
+                connection, group
+            ):
+                log.info("Group %s goes on where it stopped; `start` is for a new group", group)
+            positions.begin(connection, group, starts)
+
+    def _look_around(self) -> None:
+        """Patterns are matched here: librdkafka's dialect silently misses topics, as with \\d."""
+        self._looked_at, settings = time.monotonic(), self._settings
+        try:
+            present = set(self._consumer.list_topics(timeout=QUICK_SECONDS).topics)
+        except KafkaException:
+            return  # Kafka is away, and its client has said so
+        named = {name for name in settings.topics if not name.startswith("^")}
+        if (topics := named | set(filter(settings.reads, present))) != self._topics:
+            self._topics = topics
+            self._subscribe()
+        with self._database.writing() as connection:
+            stored = positions.read(connection, settings.group)
+            unread = {key[0] for key, row in stored.items() if row.end_offset > row.next_offset}
+            gone = set(filter(settings.reads, unread - present))
+            n_expired = positions.write_off(connection, settings.group, gone) if gone else 0
+        self._note_expired(n_expired)
+        own = {key: offset for key, offset in self._stored.items() if key[0] in present}
+        ids = self._offsets.topic_ids({topic for topic, _ in own}) if own else {}
+        for key, offset in own.items():
+            row = stored.get(key)
+            self._is_astray |= not row or row.next_offset < offset or row.topic_id != ids[key[0]]
 
     def _subscribe(self) -> None:
-        """Patterns are matched here: librdkafka's dialect silently misses topics, as with \\d."""
-        names = {name for name in self._settings.topics if not name.startswith("^")}
-        self._matched_at = math.inf
-        if len(names) < len(self._settings.topics):
-            self._matched_at = time.monotonic()
-            try:
-                names |= set(
-                    filter(self._settings.reads, self._consumer.list_topics(timeout=3).topics)
-                )
-            except KafkaException:
-                return  # Kafka is away, and its client has said so
-        if names and names != self._subscribed:
-            self._consumer.subscribe(sorted(names), on_revoke=lambda *_: self._uncommitted.clear())
-            self._subscribed = names
+        if self._topics:
+            topics = sorted(self._topics)
+            self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked)
+
+    def _assigned(self, consumer: Consumer, given: list[TopicPartition]) -> None:
+        if not (keys := [(p.topic, p.partition) for p in given]):
+            return
+        try:
+            with self._database.writing() as connection:
+                found = positions.resume(connection, self._settings.group, keys, self._offsets.of)
+        except FluxbrokerError as error:
+            self._trouble, self._is_astray = error, True
+            return
+        self._note_expired(sum(place.n_expired for place in found.values()))
+        for key, place in found.items():
+            self._stored[key] = self._uncommitted[key] = place.read_from
+        placed = [TopicPartition(*key, place.read_from) for key, place in found.items()]
+        (consumer.incremental_assign if self._cluster.is_cooperative else consumer.assign)(placed)
+
+    def _revoked(self, _: Consumer, taken: list[TopicPartition]) -> None:
+        """Its offsets could set back a partition's new owner."""
+        for key in ((p.topic, p.partition) for p in taken):
+            for offsets in (self._stored, self._polled, self._uncommitted):
+                offsets.pop(key, None)
+            if key in self.paused:
+                self._resume(key)
+
+    def _note_expired(self, count: int) -> None:
+        self.n_expired += count
+        if count:
+            log.error("%d alerts expired: Kafka deleted them before they were read", count)
 
     def _note_statistics(self, text: str) -> None:
         statistics: dict[str, Any] = json.loads(text)
         self.connected = statistics.get("cgrp", {}).get("state") == "up"
-        self.lag = sum(
-            max(p["hi_offset"] - max(p["committed_offset"], p["lo_offset"], 0), 0)
-            for topic in statistics["topics"].values()
-            for p in topic["partitions"].values()
-            if p["desired"]
-        )
+
+    def lag(self) -> int:
+        """Asks Kafka, so that it rises while the worker is held up. Any thread may call this."""
+        stored = dict(self._stored)
+        with suppress(Outage):
+            ends = self._offsets.ends(stored, QUICK_SECONDS) if stored else {}
+            self._lag = sum(max(end - stored[key], 0) for key, end in ends.items())
+        return self._lag
 
     def poll(self, timeout: float) -> Raw | None:
         """One at a time: librdkafka's batch call has lost messages in a rebalance."""
-        if time.monotonic() > self._matched_at + NEW_TOPIC_SECONDS:
-            self._subscribe()
-        message = self._consumer.poll(timeout)
-        if message is None:
-            return None
-        if error := message.error():
-            if error.fatal() or (error.code() in _DENIED and not self._started):
-                raise FluxbrokerError(f"Kafka refused: {error.str()}")
-            if error.code() != KafkaError._PARTITION_EOF and error.str() != self._last_warning:
-                log.warning("Kafka: %s", error.str())
-                self._last_warning = error.str()
-            return None
-        self._started = True
-        position = Position(message.topic(), message.partition(), message.offset())  # type: ignore[arg-type]
-        self._uncommitted[position.topic, position.partition] = position.offset + 1
-        return Raw(message.value() or b"", position, message.timestamp()[1])
+        self._keep_up()
+        while not self._is_astray and (message := self._consumer.poll(timeout)) is not None:
+            key: Any = message.topic(), message.partition()
+            offset: Any = message.offset()
+            error = message.error()
+            if error and error.code() != KafkaError._PARTITION_EOF:
+                self._note_error(error)
+                break
+            if key in self._stored and not error:
+                self._started, self._polled[key] = True, offset + 1
+                return Raw(message.value() or b"", Position(*key, offset), message.timestamp()[1])
+            if offset > self._polled.get(key, self._stored.get(key, offset)):
+                self._polled[key] = offset
+            timeout = 0
+        trouble, self._trouble = self._trouble, None
+        if trouble:
+            raise trouble
+        return None
 
-    def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]:
+    def _keep_up(self) -> None:
+        now = time.monotonic()
+        if now > self._looked_at + NEW_TOPIC_SECONDS:
+            self._look_around()
+        for key in [key for key, until in self.paused.items() if until < now]:
+            self._resume(key)
+
+    def _note_error(self, error: KafkaError) -> None:
+        if error.fatal() or (error.code() in _DENIED and not self._started):
+            raise FluxbrokerError(f"Kafka refused: {error.str()}")
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:  # retention has overtaken this worker
+            self._is_astray = True
+        elif error.str() != self._last_warning:
+            log.warning("Kafka: %s", error.str())
+            self._last_warning = error.str()
+
+    def postpone(self, position: Position) -> None:
+        """Put back the message that was just polled, and leave its partition alone for a while."""
+        key, place = (position.topic, position.partition), TopicPartition(*position)
+        self._consumer.pause([place])
+        self._consumer.seek(place)
+        self._polled[key], self.paused[key] = position.offset, time.monotonic() + PAUSE_SECONDS
+
+    def _resume(self, key: Partition) -> None:
+        del self.paused[key]
+        self._consumer.resume([TopicPartition(*key)])
+
+    def stretches(self) -> dict[Partition, Stretch]:
+        """What has been polled since the last commit."""
+        ends = self._consumer.get_watermark_offsets
         return {
-            key: self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)[1]
-            for key in {(position.topic, position.partition) for position in read}
+            key: Stretch(self._stored[key], stop, ends(TopicPartition(*key), cached=True)[1])
+            for key, stop in self._polled.items()
         }
 
-    def commit(self) -> None:
-        """Commit all that has been polled since the last rebalance.
+    def start_again(self) -> None:
+        """Forget what is polled, and go on from the database's positions."""
+        self._revoked(self._consumer, [TopicPartition(*key) for key in self._stored])
+        self._is_astray = False
+        self._consumer.unsubscribe()
+        self._subscribe()
 
-        Older offsets could set back a partition's new owner. A commit that fails loses nothing:
-        a later one covers it, or the messages come again.
+    def commit(self) -> None:
+        """Call it once all that was polled is stored.
+
+        A commit that fails loses nothing: a later one covers it, or the messages come again.
         """
-        if self._uncommitted:
-            offsets = [TopicPartition(*key, offset) for key, offset in self._uncommitted.items()]
-            try:
-                results = self._consumer.commit(offsets=offsets, asynchronous=False)
-            except KafkaException as error:
-                log.warning(
-                    "Offsets not committed, so some alerts may be read again: %s", cause_of(error)
-                )
-                return
-            if not any(result.error for result in results):
-                self._uncommitted.clear()
+        self._stored |= self._polled
+        self._uncommitted |= self._polled
+        self._polled.clear()
+        if self._is_astray:
+            self.start_again()
+        if not self._uncommitted:
+            return
+        offsets = [TopicPartition(*key, n, OWN_COMMIT) for key, n in self._uncommitted.items()]
+        try:
+            results = self._consumer.commit(offsets=offsets, asynchronous=False)
+        except KafkaException as error:
+            log.warning("Offsets not committed, so alerts may be read again: %s", cause_of(error))
+            return
+        if not any(result.error for result in results):
+            self._uncommitted.clear()
 
     def close(self) -> None:
         self._consumer.close()

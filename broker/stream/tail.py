@@ -18,14 +18,22 @@ class Seen(NamedTuple):
 
 
 def tail(
-    cluster: Cluster, topic: str, *, last: int | None = None, follow: bool = False
+    cluster: Cluster,
+    topic: str,
+    *,
+    group: str = "fluxbroker",
+    last: int | None = None,
+    follow: bool = False,
 ) -> Iterator[Seen]:
-    """The whole topic, or the `last` messages in it, and then with `follow` all that comes."""
+    """The whole topic, or the `last` messages in it, and then with `follow` all that comes.
+
+    librdkafka insists on a group's name, and a secured cluster on one that the login may use.
+    """
     partitions = cluster.partitions().get(topic)
     if not partitions:
         raise FluxbrokerError(f"Kafka at {cluster.servers} has no topic {topic}")
     own = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
-    with closing(cluster.consumer("fluxbroker-tail", own)) as consumer:
+    with closing(cluster.consumer(group, own)) as consumer:
         try:
             for partition in partitions:
                 low, high = once_settled(consumer.get_watermark_offsets, partition, TIMEOUT_SECONDS)

@@ -12,7 +12,8 @@ class Tally:
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
         self.seconds: dict[str, float] = defaultdict(float)  # by stage
-        self.messages = self.batches = self.published = self.unsent = 0
+        self.messages = self.batches = self.published = 0
+        self.n_setups = 1  # among all running workers
         self.outage: str | None = None  # the stage that is waiting
         self.alive_at = time.monotonic()
 

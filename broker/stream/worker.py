@@ -4,14 +4,17 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol, TypeVar
 
 from broker.alerts.received import Position, Received, receive
 from broker.base.errors import Outage
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
-from broker.store import outbox
+from broker.store import outbox, restores
+from broker.store.positions import Partition, Reading, Stretch, WentBack
+from broker.stream.floods import Floodgate
 from broker.stream.source import Raw
 from broker.stream.tally import Tally
 
@@ -27,7 +30,11 @@ T = TypeVar("T")
 class Source(Protocol):
     def poll(self, timeout: float) -> Raw | None: ...
 
-    def end_offsets(self, read: Iterable[Position]) -> dict[tuple[str, int], int]: ...
+    def postpone(self, position: Position) -> None: ...
+
+    def stretches(self) -> dict[Partition, Stretch]: ...
+
+    def start_again(self) -> None: ...
 
     def commit(self) -> None: ...
 
@@ -41,9 +48,9 @@ class Worker:
         self, pipeline: Pipeline, source: Source, send: outbox.Send | None, *, patient: bool = True
     ) -> None:
         """Without `send`, answers wait in the database. A patient worker waits out any outage."""
-        self.pipeline, self._source, self._send, self._patient = pipeline, source, send, patient
+        self.pipeline, self._source, self.send, self._patient = pipeline, source, send, patient
         self.stop = threading.Event()
-        self.tally = Tally()
+        self.tally, self._floodgate = Tally(), Floodgate()
 
     def run(self, after_batch: Callable[[int], None] = lambda _: None) -> None:
         """Until `stop` is set. `after_batch` gets the number of messages, which may be 0."""
@@ -55,8 +62,7 @@ class Worker:
 
     def step(self) -> int:
         batch = self._read()
-        if batch:
-            self._persist("store", lambda: self._store(batch))
+        self._persist("store", lambda: self._store(batch))
         self._persist("publish", self._publish)
         with self.tally.timing("commit"):
             self._source.commit()
@@ -67,34 +73,38 @@ class Worker:
         """Wait for one message, then take only what has already arrived."""
         batch: list[Received] = []
         size, decoder = 0, self.pipeline.decoder
-        while len(batch) < self.pipeline.settings.batch_size and size < MAX_BATCH_BYTES:
-            with self.tally.timing("poll" if batch else "idle"):
-                raw = self._source.poll(0 if batch else IDLE_SECONDS)
-            if raw is None:
+        most = self._floodgate.batch_size(self.pipeline.settings.batch_size)
+        while len(batch) < most and size < MAX_BATCH_BYTES:
+            stage, wait = ("poll", 0.0) if batch else ("idle", IDLE_SECONDS)
+            if (raw := self._persist(stage, partial(self._source.poll, wait))) is None:
                 break
-            batch.append(self._persist("decode", lambda: receive(decoder, *raw)))  # noqa: B023
-            size += batch[-1].n_bytes
+            message = self._persist("decode", partial(receive, decoder, *raw))
+            if message.position and not self._floodgate.admits(message):
+                self._source.postpone(message.position)
+                continue
+            batch.append(message)
+            size += message.n_bytes
         return batch
 
     def _store(self, batch: list[Received]) -> None:
-        read = [message.position for message in batch if message.position]
-        p, ends = self.pipeline, self._source.end_offsets(read)
-        with p.database.writing() as connection:
-            outcome = ingest(
-                connection, batch, p.classifier, p.sky, p.router, p.settings.group, ends
-            )
-        self.tally.note_stored(outcome)
-
-    def _publish(self) -> None:
-        if self._send is None:
+        reading = Reading(self.pipeline.settings.group, self._source.stretches())
+        if not batch and not reading.stretches:
             return
         try:
-            self.tally.published += outbox.publish(self.pipeline.database, self._send)
-            self.tally.unsent = 0
-        except Outage:
-            with self.pipeline.database.reading() as connection:
-                self.tally.unsent = outbox.count(connection)
-            raise
+            with self.pipeline.database.writing() as connection:
+                outcome = ingest(connection, batch, self.pipeline, reading)
+        except WentBack:
+            log.warning("The database has gone back in time: reading again what it lacks")
+            with self.pipeline.database.writing() as connection:
+                restores.note_restored(connection)
+            self._source.start_again()
+            return
+        self.tally.note_stored(outcome)
+        self._floodgate.note_unanswered(outcome.unanswered)
+
+    def _publish(self) -> None:
+        if self.send is not None:
+            self.tally.published += outbox.publish(self.pipeline.database, self.send)
 
     def _persist(self, stage: str, attempt: Callable[[], T]) -> T:
         delay = BACKOFF_SECONDS[0]

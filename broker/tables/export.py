@@ -65,8 +65,9 @@ def to_votable(frame: pd.DataFrame, *, cone_search: bool = False) -> bytes:
         if field.name in _UCDS:
             with warnings.catch_warnings(action="ignore"):  # astropy frowns on the older words
                 field.ucd = (_CONE_SEARCH_UCDS if cone_search else _UCDS)[field.name]
-        if field.name == "object_id" and cone_search:
-            field.datatype, field.arraysize = "char", "*"
+        if cone_search and table[field.name].dtype.kind == "U":  # the same in every result
+            field.datatype = "char" if field.name == "object_id" else "unicodeChar"
+            field.arraysize = "*"
     body = io.BytesIO()
     document.to_xml(body)
     return body.getvalue()

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, create_model
 
 from broker.base.errors import FluxbrokerError, Outage
+from broker.classifier.classes import CLASSES, in_usual_order
 from broker.context.record import FACT_TYPES
 from broker.objects.selection import MAX_PAGE_SIZE, MAX_RADIUS_ARCSEC, Page, Selection
 from broker.service.client import Client
@@ -17,6 +18,7 @@ from broker.tables.plain import photometry_frame
 
 router = APIRouter()
 
+_VOTABLE = "http://www.ivoa.net/xml/VOTable/v1.3"
 _FILES = {
     "csv": ("text/csv; charset=utf-8", "csv"),
     "parquet": ("application/vnd.apache.parquet", "parquet"),
@@ -134,7 +136,7 @@ def get_overview(broker: Broker) -> dict[str, Any]:
 
 @router.get("/api/cone", response_class=Response)
 def cone_search(broker: Broker, request: Request) -> Response:
-    """Simple Cone Search 1.03: RA, DEC and SR in degrees."""
+    """Simple Cone Search 1.03, whose errata allow any VOTable 1.x: RA, DEC and SR in degrees."""
     given = {name.upper(): value for name, value in request.query_params.items()}
     try:
         ra = _angle(given, "RA", 0, 360)
@@ -150,9 +152,18 @@ def cone_search(broker: Broker, request: Request) -> Response:
         raise
     except FluxbrokerError as error:
         info = f'<INFO ID="Error" name="Error" value={quoteattr(str(error))}/>'
-        body = f'<VOTABLE version="1.1">{info}</VOTABLE>'
+        body = f'<VOTABLE version="1.3" xmlns="{_VOTABLE}">{info}<RESOURCE/></VOTABLE>'
         return Response(body, 400, media_type="text/xml")
-    return Response(export.to_votable(listing.frame(), cone_search=True), media_type="text/xml")
+    table = _with_usual_columns(listing.frame(), broker.top_classes())
+    return Response(export.to_votable(table, cone_search=True), media_type="text/xml")
+
+
+def _with_usual_columns(found: pd.DataFrame, top_classes: list[str]) -> pd.DataFrame:
+    """Clients learn a service's columns from an empty result, so no result may have others."""
+    facts = [name for name in found if not name.startswith("p_")]
+    odds = [f"p_{name}" for name in in_usual_order({*CLASSES, *top_classes})]
+    kinds = {"n_detections": int, "simulated": bool} | dict.fromkeys(odds, float)
+    return found.reindex(columns=facts + odds).astype(kinds)
 
 
 def _angle(given: dict[str, str], name: str, low: float, high: float) -> float:

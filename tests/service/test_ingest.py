@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from broker.alerts.classification import decode
+from broker.alerts.limits import latest_real_mjd
 from broker.alerts.received import Position, Received, receive
-from broker.base.errors import Outage
+from broker.alerts.topics import OUTPUT
 from broker.classifier.choice import Classifier
+from broker.classifier.model import Model
 from broker.objects import points
 from broker.photometry.curve import LightCurve
 from broker.service.pipeline import Pipeline
+from broker.service.revise import retry
 from broker.store import outbox
 from tests.support import (
     alerts_of,
@@ -185,17 +189,59 @@ def test_an_alert_writes_only_what_is_new_and_the_view_shows_each_epoch_once(pip
     assert LightCurve.of(*rows.T) == client.look_up("1").curve == better
 
 
-def test_a_failed_delivery_is_not_marked_as_sent_and_goes_again_in_order(pipeline, client):
-    store(pipeline, alerts_of(curve_of(4)))
-    attempts = []
+def test_a_refused_message_waits_with_those_after_it_and_they_go_again_in_order(pipeline, client):
+    alerts, attempts = alerts_of(curve_of(5)), []
 
     def send(messages, _):
-        attempts.append(messages)
-        return ["refused" if i == 1 and len(attempts) == 1 else None for i in range(len(messages))]
+        attempts.extend(decode(message.value)["revision"] for message in messages)
+        return ["refused" if i == 1 and len(attempts) == 4 else None for i in range(len(messages))]
 
-    with pytest.raises(Outage, match="refused"):
-        outbox.publish(pipeline.database, send)
-    assert client.overview().unsent == 3
-    assert outbox.publish(pipeline.database, send) == 3
-    assert attempts[1] == attempts[0][1:]
-    assert client.overview().unsent == 0
+    store(pipeline, alerts[:4])
+    assert outbox.publish(pipeline.database, send) == 1
+    store(pipeline, alerts[4:])
+    assert (outbox.publish(pipeline.database, send), client.overview().unsent) == (0, 4)
+    assert outbox.retry(pipeline.database, send, OUTPUT) == 4
+    assert (attempts, client.overview().unsent) == ([1, 2, 3, 4, 2, 3, 4, 5], 0)
+
+
+def test_an_alert_on_which_the_classifier_fails_is_alone_a_dead_letter(
+    pipeline, client, monkeypatch
+):
+    def fails_on_three_points(model, curve, context):
+        return 1 / 0 if len(curve) == 3 else prepare(model, curve, context)
+
+    sources = [source(number) for number in (1, 2, 3)]
+    packets = [rubin_packet(sources[i], sources[:i]) for i in range(3)] + [ztf_packet()]
+    prepare = Model.prepare
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "prepare", fails_on_three_points)
+        outcome = store(pipeline, [receive(pipeline.decoder, data, "file") for data in packets])
+        (letter,) = outcome.unanswered
+        assert (letter.payload, "ZeroDivisionError" in letter.cause) == (packets[2], True)
+        assert retry(pipeline, letter.id) == letter.cause
+    assert client.overview().alerts == {"answered": 3, "dead_letter": 1}
+    assert len(client.photometry("170587115523932323")) == 2
+    assert retry(pipeline, letter.id) is None
+    assert client.history("170587115523932323").revision.tolist() == [1, 2, 3]
+
+
+MJD_2090 = 84_400.0
+
+
+def test_a_date_in_the_future_cannot_hold_a_live_objects_answer_there(pipeline, client):
+    far, near = (source(9, midpointMjdTai=mjd) for mjd in (MJD_2090, latest_real_mjd() + 30))
+    packets = [rubin_packet(s) for s in (far, source(1), far, near)] + [
+        rubin_packet(source(2), [far])
+    ]
+    store(pipeline, [receive(pipeline.decoder, p, str(i)) for i, p in enumerate(packets)])
+    state = client.overview()
+    assert (state.alerts, state.dropped_points) == ({"answered": 2, "dead_letter": 3}, 1)
+    assert client.history("170587115523932323").mjd.tolist() == [60_001, 60_002]
+
+
+@pytest.mark.parametrize(
+    ("survey", "days_ahead"), [("plasticc", -5), ("plasticc", 20_000), ("rubin", 3_000)]
+)
+def test_a_simulation_may_run_in_the_future(pipeline, client, survey, days_ahead):
+    store(pipeline, alerts_of(curve_of(6, start=latest_real_mjd() + days_ahead), survey=survey))
+    assert client.overview().alerts == {"answered": 6}

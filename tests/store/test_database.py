@@ -112,3 +112,12 @@ def test_reclassify_does_not_make_a_quiet_object_look_active(pipeline):
         connection.execute(sa.text("UPDATE objects SET updated_at = current_date - 40"))
     revise(pipeline, [("rubin", "1")], "reclassify")
     assert prune(pipeline.database, 30)["objects"] == 1
+
+
+def test_an_idle_connection_that_was_dropped_does_not_fail_the_next_query(pipeline, client):
+    client.overview()
+    with pipeline.database.writing() as connection:
+        others = "datname = current_database() AND pid != pg_backend_pid()"
+        ended = f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}"
+        assert any(connection.scalars(sa.text(ended)).all())
+    assert client.overview().alerts == {}

@@ -16,6 +16,7 @@ from broker.photometry.summary import Summary
 from broker.service.client import Client
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
+from broker.store import search
 from tests.support import alerts_of, curve_of, store
 
 PLACES = [(0.1, 0.0), (359.9, 0.0), (180.0, 89.8), (10.0, 89.9), (200.0, -60.0), (0.0, -90.0)]
@@ -171,3 +172,18 @@ def test_an_id_that_two_surveys_share_needs_its_survey(pipeline, client):
     with pytest.raises(FluxbrokerError, match="plasticc:5 or rubin:5"):
         client.photometry("5")
     assert len(client.photometry("plasticc:5")) == 3
+
+
+def test_an_export_keeps_an_object_that_alerts_between_its_pages(pipeline, client, monkeypatch):
+    for i in range(3):
+        store(pipeline, alerts_of(curve_of(2, start=60_000 + i), str(i)))
+    search_a_page = search.search
+
+    def then_an_alert(*given):
+        found = search_a_page(*given)
+        store(pipeline, alerts_of(curve_of(9), "0"))
+        return found
+
+    monkeypatch.setattr("broker.service.client.MAX_PAGE_SIZE", 1)
+    monkeypatch.setattr(search, "search", then_an_alert)
+    assert client.objects().object_id.tolist() == ["2", "1", "0"]

@@ -15,7 +15,7 @@ from broker.objects.filters import Filter
 from broker.service.client import Client
 from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_files, consume_stream, stream_worker
-from broker.stream.source import progress
+from broker.stream.offsets import progress
 from broker.stream.tail import tail
 from broker.tables.plain import photometry_frame
 from tests.support import curve_of, fluxbroker, packets_of, published, send, wait_for
@@ -88,7 +88,7 @@ def test_real_ztf_alerts_go_through_nightly_topics_to_a_stored_answer(new_settin
     assert drain(settings).alerts["answered"] == 34
     with Client(settings) as client:
         (stored,) = client.objects().to_dict("records")
-        offline = broker.classify(client.photometry("ztf21ABIUVDK")).iloc[0]
+        offline = broker.classify(client.photometry("ztf21ABIUVDK"), client.objects()).iloc[0]
     assert (stored["object_id"], stored["model"], stored["top_class"]) == (
         "ZTF21abiuvdk",
         "ztf",
@@ -168,7 +168,9 @@ def test_starting_from_the_end_skips_nothing_after_a_restart(new_settings):
     assert drain(settings).messages == 3
 
 
-def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(new_settings, monkeypatch):
+def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(
+    new_settings, monkeypatch, caplog
+):
     options = {"max.poll.interval.ms": 2_000, "heartbeat.interval.ms": 300}
     settings = new_settings(partitions=1, batch_size=8, kafka_options=options)
     send(settings, packets_of({"1": curve_of(16)}))
@@ -176,7 +178,7 @@ def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(new_settin
         quick = Model.prepare
         monkeypatch.setattr(Model, "prepare", lambda *given: time.sleep(0.4) or quick(*given))
         wait_for(lambda: worker.step() == 0 and progress(settings)[0].next_offset == 16)
-    assert worker.tally.messages > 16  # it was put out of the group, and read a batch again
+    assert "maximum poll interval" in caplog.text  # it was put out of the group
     assert [message["revision"] for message in published(settings)] == list(range(1, 17))
 
 

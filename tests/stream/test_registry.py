@@ -5,12 +5,29 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import quote
 
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 
 from broker import Client, FluxbrokerError
 from broker.alerts.registry import Registry
 from broker.base.errors import Outage
+from broker.objects.filters import Filter
+from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_stream
-from tests.support import body, fluxbroker, framed, published, rubin_schema, send, source, wait_for
+from broker.stream.tail import tail
+from tests.support import (
+    body,
+    curve_of,
+    fluxbroker,
+    framed,
+    packets_of,
+    published,
+    rubin_schema,
+    send,
+    source,
+    wait_for,
+)
 
 OLD, NEW = rubin_schema("v11_0"), rubin_schema("v11_1", exposureTime=["null", "float"])
 PASSWORD = "s3cret/with#odd?signs@!"
@@ -33,6 +50,14 @@ def registry():
             self.send_response(status)
             self.end_headers()
             self.wfile.write(text.encode())
+
+        def do_POST(self):
+            entry = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.asked.append(self.path.partition("?")[0])
+            server.entries["/schemas/ids/77"] = entry
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"id": 77}')
 
         def log_message(self, *_):
             pass
@@ -147,3 +172,24 @@ def test_dead_letters_of_an_unknown_schema_are_listed_and_recovered(new_settings
         assert client.overview().alerts == {"answered": 4, "dead_letter": 1}
     last = published(settings)[-1]
     assert (last["objectId"], last["nPointsUsed"]) == ("170587115523932323", 4)
+
+
+def test_standard_tools_read_each_topic_in_its_own_format(new_settings, registry):
+    tag = registry.server_port
+    filters = {n: Filter(topic=f"{n}{tag}", output_format=n) for n in ("json", "fluxbroker")}
+    settings = new_settings(
+        output_format="registry", output_schema_registry=registry.url, filters=filters
+    )
+    send(settings, packets_of({"1": curve_of(3)}))
+    consume_stream(settings, until_idle=True)
+    assert registry.asked == [f"/subjects/{settings.output_topic}-value/versions"]
+    topics = settings.output_topic, f"json{tag}", f"fluxbroker{tag}"
+    with_id, text, bare = (list(tail(Cluster.of(settings), topic))[-1].value for topic in topics)
+
+    url = {"url": f"http://127.0.0.1:{tag}", "basic.auth.user.info": f"me:{PASSWORD}"}
+    context = SerializationContext(settings.output_topic, MessageField.VALUE)
+    record = AvroDeserializer(SchemaRegistryClient(url))(with_id, context)
+    assert (record["revision"], record["context"]["simulated"]) == (3, True)
+    times = {n: round(1000 * record[n].timestamp()) for n in ("alertSentAt", "classifiedAt")}
+    assert json.loads(text) == record | times
+    assert [published(settings, topic)[-1] for topic in topics] == [record, record | times, record]

@@ -3,18 +3,22 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import httpx
 import pytest
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AclBinding, AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from broker import FluxbrokerError
+from broker.alerts.schemas import RESCAN_SECONDS
+from broker.bench.mishaps import limit_messages
 from broker.local.server import free_ports
 from broker.service.client import Client
 from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_stream
-from broker.stream.source import progress
+from broker.stream.offsets import progress
 from tests.support import (
     KAFKA_PASSWORD,
     ROOT,
@@ -22,6 +26,7 @@ from tests.support import (
     fluxbroker,
     packets_of,
     published,
+    rubin_schema,
     send,
     wait_for,
 )
@@ -63,30 +68,30 @@ def test_sigterm_finishes_the_batch_and_exits_with_zero(new_settings, start_work
     assert answered(settings) == len(published(settings)) == committed < n_sent
 
 
-def test_output_that_kafka_refuses_is_kept_and_sent_after_a_restart(new_settings, start_worker):
+def test_metrics_count_refused_output_and_the_lag_of_a_worker_that_waits(
+    new_settings, start_worker, tmp_path
+):
     (port,) = free_ports(1)
-    settings = new_settings(partitions=1, metrics_port=port)
-    admin = Cluster.of(settings).client(AdminClient)
-    topic = NewTopic(settings.output_topic, 1, config={"max.message.bytes": "20"})
-    admin.create_topics([topic])[settings.output_topic].result()
+    (tmp_path / "alert.avsc").write_text(json.dumps(rubin_schema()))
+    settings = new_settings(partitions=1, metrics_port=port, schemas=tmp_path)
+    limit_messages(Cluster.of(settings), settings.output_topic, 20)
     send(settings, packets_of({"1": curve_of(3)}))
     worker = start_worker(settings)
-    wait_for(lambda: "did not take a message" in worker.log())
-    assert (
-        "fluxbroker_unsent_messages 3.0"
-        in httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
-    )
-    checks = [
-        httpx.get(f"http://127.0.0.1:{port}/{name}", trust_env=False)
-        for name in ("healthz", "readyz")
-    ]
-    assert [check.status_code for check in checks] == [200, 503]
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:
+        wait_for(lambda: "did not take a message" in worker.log())
+        assert "fluxbroker_unsent_messages 3.0" in http.get("/metrics").text
+
+        (tmp_path / "half-copied.avsc").write_text("{")  # it pauses the decoding of an unknown id
+        time.sleep(RESCAN_SECONDS)
+        send(settings, [b"\0\0\0\4\xb0body"] * 5)
+        wait_for(lambda: "cannot read the schema" in worker.log())
+        assert "fluxbroker_lag_messages 5.0" in http.get("/metrics").text
+        assert [http.get(name).status_code for name in ("/healthz", "/readyz")] == [200, 503]
     worker.terminate()
     assert worker.wait(120) == 0
-    assert progress(settings)[0].next_offset == 0
 
     settings.output_topic += "-mended"
-    consume_stream(settings.model_copy(update={"metrics_port": None}), until_idle=True)
+    assert "Sent 3" in fluxbroker("refused", "retry", settings=settings).stdout
     assert [message["revision"] for message in published(settings)] == [1, 2, 3]
 
 
@@ -146,6 +151,20 @@ def test_a_secured_cluster_works(new_settings, kafka, certificate, protocol):
     send(settings, packets_of({"1": curve_of(3)}))
     consume_stream(settings, until_idle=True)
     assert len(published(settings)) == 3
+
+
+def test_a_refused_group_is_named_and_tail_uses_the_one_that_is_allowed(new_settings, kafka):
+    allowed = new_settings(
+        kafka=kafka.addresses["SASL_PLAINTEXT"], kafka_options=login("SASL_PLAINTEXT", None)
+    )
+    admin = Cluster(kafka.address).client(AdminClient)
+    denial = AclBinding("GROUP", "fluxbroker", "PREFIXED", "User:astronomer", "*", "ALL", "DENY")
+    admin.create_acls([denial])[denial].result()
+    send(allowed, packets_of({"1": curve_of(1)}))
+    with pytest.raises(FluxbrokerError, match="refuses this login the group fluxbroker"):
+        consume_stream(allowed.model_copy(update={"group": "fluxbroker"}), until_idle=True)
+    consume_stream(allowed, until_idle=True)
+    assert "plasticc:1" in fluxbroker("tail", settings=allowed).stdout
 
 
 def test_a_wrong_password_is_one_message_that_does_not_show_it(new_settings, kafka, certificate):

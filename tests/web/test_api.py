@@ -4,6 +4,7 @@ from urllib.parse import quote
 import pandas as pd
 import pytest
 import pyvo
+from astropy.io import votable
 from astropy.table import Table
 
 from tests.support import HOSTILE_NAME
@@ -58,7 +59,18 @@ def test_pyvo_can_search_a_cone(site):
     service = pyvo.dal.SCSService(f"{site}/api/cone")
     (record,) = service.search((50.0, -20.0), 0.01)
     assert (record.id, record.pos.ra.deg) == (LONG_ID, 50.0)
-    assert len(service.search((200.0, 0.0), 0.01)) == 0
+
+
+def test_an_empty_cone_has_the_columns_of_a_full_one_and_both_are_valid(site, http):
+    def columns(result):
+        return [(f.name, f.datatype, f.arraysize, f.ucd) for f in result.fielddescs]
+
+    service = pyvo.dal.SCSService(f"{site}/api/cone")
+    empty, full = service.search((200.0, 0.0), 0.01), service.search((10.0, -20.0), 0.01)
+    assert (len(empty), len(full) > 10) == (0, True)
+    assert columns(empty) == columns(full)
+    refusal = votable.parse(io.BytesIO(http.get("/api/cone?RA=1").content), verify="exception")
+    assert (refusal.infos[0].name, len(refusal.resources)) == ("Error", 1)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,5 @@
+"""The formats in which answers can be published. docs/output.md describes each."""
+
+from typing import Literal
+
+OutputFormat = Literal["fluxbroker", "registry", "json", "elasticc"]

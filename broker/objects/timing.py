@@ -1,0 +1,29 @@
+"""A date in the future would hold an object's current answer there for good."""
+
+import math
+
+from broker.alerts.alert import Alert, Unreadable
+from broker.alerts.limits import latest_real_mjd
+
+LIVE_SURVEYS = ("rubin", "ztf")
+LONGEST_LEAP_DAYS = 20 * 365.25  # longer than any survey that is simulated
+
+
+def believable(alert: Alert, newest_mjd: float) -> Alert:
+    """The alert without its impossible points. `newest_mjd` is its object's, or 0 for a new one."""
+    now = latest_real_mjd()
+    if max([alert.mjd, *alert.curve.mjd[-1:]]) <= now:
+        return alert
+    latest = _latest_possible(alert, newest_mjd, now)
+    if alert.mjd > latest:
+        raise Unreadable(f"the alert's MJD, {alert.mjd:g}, is in the future")
+    curve = alert.curve.until(latest)
+    return alert._replace(curve=curve, n_dropped=alert.n_dropped + len(alert.curve) - len(curve))
+
+
+def _latest_possible(alert: Alert, newest_mjd: float, now: float) -> float:
+    """An object that a live survey has seen in the past is real. Any other may be simulated."""
+    is_live = alert.survey in LIVE_SURVEYS and not alert.context.simulated
+    if is_live and (newest_mjd or alert.mjd) <= now:
+        return now
+    return max(now, newest_mjd) + LONGEST_LEAP_DAYS if is_live or newest_mjd else math.inf

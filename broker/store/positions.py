@@ -1,0 +1,174 @@
+"""How far each partition has been stored. Kafka's own offsets can expire, or outlive a restore."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import Insert, insert
+
+from broker.alerts.received import Position
+from broker.store import counts, restores
+from broker.store.database import Connection
+from broker.store.tables import marks, positions
+
+log = logging.getLogger(__name__)
+
+Partition = tuple[str, int]
+
+c = positions.c
+_KEY = list(positions.primary_key)
+_NEVER_READ = -1  # only within a transaction, while the row is being made
+
+
+class WentBack(Exception):
+    """The database lacks what this worker has stored in it: it has been restored meanwhile."""
+
+
+class Stored(NamedTuple):
+    next_offset: int
+    end_offset: int  # as last seen
+    topic_id: str | None
+
+
+class InKafka(NamedTuple):
+    """What Kafka has of a partition."""
+
+    topic_id: str
+    low: int
+    high: int
+    committed: int | None = None
+    is_own_commit: bool = False  # by a worker that keeps positions, and not by a tool
+
+
+class Stretch(NamedTuple):
+    """Of one partition, from where it is known to be stored to where it has been read."""
+
+    start: int
+    stop: int
+    end_offset: int
+
+
+class Reading(NamedTuple):
+    group: str = ""
+    stretches: Mapping[Partition, Stretch] = {}
+
+
+class Resumed(NamedTuple):
+    stored_to: int
+    read_from: int
+    n_expired: int
+    was_restored: bool
+
+
+def resumed(stored: Stored | None, kafka: InKafka) -> Resumed:
+    """Reading starts at the database's position, or at Kafka's offset if that is earlier."""
+    committed, lost = kafka.committed, 0
+    if stored is None:
+        position = 0 if committed is None or kafka.is_own_commit else min(committed, kafka.high)
+    elif stored.topic_id not in (None, kafka.topic_id):  # another topic of the same name
+        position, committed, lost = 0, None, stored.end_offset - stored.next_offset
+    elif stored.next_offset > kafka.high:  # Kafka has lost its newest messages, and numbers anew
+        position, committed = kafka.low, None
+    else:
+        position = stored.next_offset
+    earlier = position if committed is None else min(position, committed)
+    return Resumed(
+        stored_to=max(position, kafka.low),
+        read_from=max(earlier, kafka.low),
+        n_expired=lost + max(kafka.low - position, 0),
+        was_restored=committed is not None and position < committed <= kafka.high,
+    )
+
+
+def read(connection: Connection, group: str) -> dict[Partition, Stored]:
+    query = sa.select(c.topic, c.partition, *c[Stored._fields]).where(c.consumer_group == group)
+    return {(topic, number): Stored(*rest) for topic, number, *rest in connection.execute(query)}
+
+
+def is_known(connection: Connection, group: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(marks.c.name == f"group:{group}"))))
+
+
+def begin(connection: Connection, group: str, starts: Mapping[Partition, Stored]) -> None:
+    """Place a new group, unless another worker was first."""
+    mark = insert(marks).values(name=f"group:{group}", n=0).on_conflict_do_nothing()
+    if connection.scalar(mark.returning(marks.c.name)) and starts:
+        _write(connection, group, starts)
+
+
+def resume(
+    connection: Connection,
+    group: str,
+    partitions: Collection[Partition],
+    ask_kafka: Callable[[Collection[Partition]], Mapping[Partition, InKafka]],
+) -> dict[Partition, Resumed]:
+    """Where to read from. Kafka is asked under the lock, so no other worker can get ahead of it."""
+    stored, in_kafka = _lock(connection, group, partitions), ask_kafka(partitions)
+    found = {key: resumed(stored.get(key), in_kafka[key]) for key in partitions}
+    rows = {
+        k: Stored(r.stored_to, in_kafka[k].high, in_kafka[k].topic_id) for k, r in found.items()
+    }
+    _write(connection, group, rows)
+    if any(one.was_restored for one in found.values()):
+        log.warning("Group %s is ahead of the database: reading again what that lacks", group)
+        restores.note_restored(connection)
+    counts.add(connection, {counts.EXPIRED: sum(one.n_expired for one in found.values())})
+    return found
+
+
+def write_off(connection: Connection, group: str, topics: Collection[str]) -> int:
+    """Count what was unread in topics that have gone. One that returns is still read."""
+    unread = sa.and_(c.consumer_group == group, c.topic.in_(topics), c.end_offset > c.next_offset)
+    query = sa.select(c.end_offset - c.next_offset).where(unread).order_by(c.topic, c.partition)
+    n_expired: int = sum(connection.scalars(query.with_for_update()))
+    connection.execute(positions.update().where(unread).values(end_offset=c.next_offset))
+    counts.add(connection, {counts.EXPIRED: n_expired})
+    return n_expired
+
+
+def advance(
+    connection: Connection, reading: Reading, places: Iterable[Position]
+) -> dict[Partition, int]:
+    """Note how far each partition has been read, and return how far it was stored before."""
+    reached = {key: stretch.stop for key, stretch in reading.stretches.items()}
+    for topic, partition, offset in places:
+        reached[topic, partition] = max(offset + 1, reached.get((topic, partition), 0))
+    if not reached:
+        return {}
+    stored, before, rows = _lock(connection, reading.group, reached), {}, {}
+    for key, offset in reached.items():
+        was, stretch = stored.get(key, Stored(0, 0, None)), reading.stretches.get(key)
+        if stretch and was.next_offset < stretch.start:
+            raise WentBack
+        before[key], offset = was.next_offset, max(offset, was.next_offset)
+        end = max(offset, was.end_offset, stretch.end_offset if stretch else 0)
+        rows[key] = Stored(offset, end, was.topic_id)
+    _write(connection, reading.group, rows)
+    return before
+
+
+def _lock(
+    connection: Connection, group: str, partitions: Iterable[Partition]
+) -> dict[Partition, Stored]:
+    """Returns those that had a row. The caller writes a row for each."""
+    new = _insert(group, dict.fromkeys(partitions, Stored(_NEVER_READ, 0, None)))
+    lock = new.on_conflict_do_update(index_elements=_KEY, set_={"updated_at": sa.func.now()})
+    rows = connection.execute(lock.returning(c.topic, c.partition, *c[Stored._fields]))
+    return {(topic, n): Stored(*rest) for topic, n, *rest in rows if rest[0] != _NEVER_READ}
+
+
+def _write(connection: Connection, group: str, rows: Mapping[Partition, Stored]) -> None:
+    new = _insert(group, rows)
+    values = {name: new.excluded[name] for name in Stored._fields}
+    connection.execute(new.on_conflict_do_update(index_elements=_KEY, set_=values))
+
+
+def _insert(group: str, rows: Mapping[Partition, Stored]) -> Insert:
+    """In one order, so that no two workers can wait on each other."""
+    return insert(positions).values(
+        [
+            {"consumer_group": group, "topic": topic, "partition": partition, **row._asdict()}
+            for (topic, partition), row in sorted(rows.items())
+        ]
+    )
