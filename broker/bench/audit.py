@@ -19,10 +19,15 @@ from broker.stream.cluster import Cluster
 from broker.stream.tail import tail
 from broker.tables.plain import photometry_frame
 
+FILTER_TOPIC = "type-ia"  # of the harness's filter
+
 _ANSWERS = sa.text("""
-    SELECT object_id, c.alert_id, trigger, classification_id::text
+    SELECT object_id, c.alert_id, trigger, classification_id::text, c.revision = o.revision AS last,
+        is_current AND c.top_class IS NOT DISTINCT FROM 'Ia' AS passes
     FROM classifications c JOIN objects o ON o.id = c.object
 """)
+_PRUNED = sa.text("SELECT object_id, unnest(alert_ids) FROM pruned")
+_NEWEST = sa.text("SELECT object_id, alert_mjd FROM objects JOIN pruned USING (object_id, survey)")
 _POINTS = sa.text(
     "SELECT object_id, mjd, wavelength_aa, flux_njy, flux_err_njy, detected, flagged "
     "FROM photometry"
@@ -34,18 +39,27 @@ class Sent(NamedTuple):
     real_bogus: float | None
 
 
+class Added(NamedTuple):
+    """What was sent besides the alerts."""
+
+    duplicates: int = 0
+    garbage: int = 0
+    expired: int = 0
+
+
 def audit(
     settings: Settings,
     sent: Mapping[tuple[str, int], Sent],
     curves: Mapping[str, LightCurve],
-    n_duplicates: int,
-    n_garbage: int,
+    added: Added,
 ) -> tuple[dict[str, int], list[str]]:
     """Figures, and the broken promises. `sent` goes by an object's and an alert's id."""
     with closing(open_database(settings)) as database, database.reading(600) as connection:
         answers, points = (
             pd.DataFrame(connection.execute(query).all()) for query in (_ANSWERS, _POINTS)
         )
+        pruned = [(name, alert_id) for name, alert_id in connection.execute(_PRUNED)]
+        returned = {row.object_id: row.alert_mjd for row in connection.execute(_NEWEST)}
     with Client(settings) as client:
         state, current = client.overview(), client.objects().set_index("object_id").sort_index()
 
@@ -55,7 +69,11 @@ def audit(
         newest[name] = max(newest[name], alert.mjd)
         if alert.real_bogus is not None:
             best[name] = max(best[name], alert.real_bogus)
-    expected = {name: curves[name].until(mjd) for name, mjd in newest.items()}
+    for name, _ in pruned:  # such an object has only what came after, if it is there at all
+        newest.pop(name, None)
+    scores = current["real_bogus"].dropna()
+    best = {name: score for name, score in best.items() if name in newest}
+    expected = {name: curves[name].until(mjd) for name, mjd in (newest | returned).items()}
     stored = {
         name: LightCurve.of(*own.to_numpy()[:, 1:].T) for name, own in points.groupby("object_id")
     }
@@ -64,44 +82,70 @@ def audit(
     odds = [name for name in offline if name.startswith("p_")]
 
     versions: dict[str, set[bytes]] = defaultdict(set)
+    revisions: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
     n_messages = 0
     cluster = Cluster.of(settings, output=True)
     for seen in tail(cluster, settings.output_topic):
-        name = classification.decode(seen.value)["classificationId"]
-        versions[name].add(seen.value)
+        record = classification.decode(seen.value)
+        versions[name := record["classificationId"]].add(seen.value)
+        revisions[record["objectId"]][record["revision"]].add(name)
         n_messages += 1
+    filtered = {
+        classification.decode(seen.value)["classificationId"]
+        for seen in tail(cluster, FILTER_TOPIC)
+    }
+    last = answers[answers["last"]].set_index("object_id")["classification_id"]
     letters = {seen.key for seen in tail(cluster, settings.dead_letter_topic)}
 
     answered = answers[answers["trigger"] == "alert"]
-    counts = {"answered": len(sent), "skipped_duplicate": n_duplicates, "dead_letter": n_garbage}
+    counts = {
+        "answered": len(sent),
+        "skipped_duplicate": added.duplicates,
+        "dead_letter": added.garbage,
+    }
     promises = {
         "every alert is answered once": sorted(
-            zip(answered["object_id"], answered["alert_id"], strict=True)
+            [*zip(answered["object_id"], answered["alert_id"], strict=True), *pruned]
         )
         == sorted(sent),
         f"the counts are {counts}, and not {state.alerts}": state.alerts
         == {k: n for k, n in counts.items() if n},
-        "all garbage is on the dead-letter topic": len(letters) == n_garbage,
+        "all garbage is on the dead-letter topic": len(letters) == added.garbage,
+        f"{added.expired} alerts expired, and not {state.expired}": state.expired == added.expired,
         "no epoch is stored twice": not points.duplicated(
             ["object_id", "mjd", "wavelength_aa"]
         ).any(),
         "the stored photometry is what was sent": stored == expected,
-        "each object has its best real-bogus score": current["real_bogus"].dropna().to_dict()
+        "each object has its best real-bogus score": scores[
+            scores.index.isin(list(newest))
+        ].to_dict()
         == best,
         "each current answer equals `classify`": offline["status"].tolist()
         == current["status"].tolist()
         and np.allclose(offline[odds], current[odds], rtol=0, atol=1e-9, equal_nan=True),
         "the output topic has the stored answers": set(versions)
-        == set(answers["classification_id"]),
+        >= set(answers["classification_id"]),
+        "no revision is used twice": all(
+            len(ids) == 1 for own in revisions.values() for ids in own.values()
+        ),
+        "consumers end on the current answer": all(
+            revisions[name][max(revisions[name], default=0)] == {answer}
+            for name, answer in last.items()
+        ),
+        "the filter's topic has all that pass": filtered
+        >= set(answers["classification_id"][answers["passes"]]),
         "repeats are byte-identical": all(len(own) == 1 for own in versions.values()),
         "objects are counted once": sum(state.objects.values()) == len(current),
     }
     figures = {
         **{f"alerts {name.replace('_', ' ')}": n for name, n in state.alerts.items()},
+        "alerts expired": state.expired,
+        "alerts pruned": len(pruned),
         "objects": len(current),
         "objects with dust and scores": int((current["mwebv"] > 0).sum()),
         "points flagged": int(points["flagged"].sum()),
         "answers stored, refreshes included": len(answers),
+        "answers pruned, or lost in a restore": len(versions) - len(answers),
         "repeats on the output topic": n_messages - len(versions),
     }
     return figures, [promise for promise, kept in promises.items() if not kept]

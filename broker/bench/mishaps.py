@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
     AlterConfigOpType,
@@ -28,9 +28,17 @@ def limit_messages(cluster: Cluster, topic: str, size: int = USUAL_MESSAGE_BYTES
 
 
 def expire_offsets(cluster: Cluster, group: str) -> None:
-    """The group must have no member."""
-    admin = _admin(cluster)
-    once_settled(lambda: admin.delete_consumer_groups([group])[group].result())
+    """Waits until the group has no member."""
+    admin, deadline = _admin(cluster), time.monotonic() + 60
+    while True:
+        try:
+            once_settled(lambda: admin.delete_consumer_groups([group])[group].result())
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.NON_EMPTY_GROUP or time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+        else:
+            return
 
 
 def expire_alerts(cluster: Cluster, topic: str, before: Mapping[int, int]) -> None:

@@ -14,6 +14,7 @@ from broker.photometry.curve import LightCurve
 
 ONE_OBJECT_IN = 5
 ONE_DIPOLE_IN = 20
+MJD_2090 = 84_400.0
 
 
 def _is_chosen(object_id: str) -> bool:
@@ -56,3 +57,11 @@ def partly_real(
     }
     changed = [_as_rubin(p) if _is_chosen(p.key.partition(":")[2]) else p for p in packets]
     return changed, {**curves, **flagged}
+
+
+def dated_2090(packet: Packet) -> Packet:
+    """As Rubin's, with a clock that has gone wrong."""
+    record: Any = fastavro.schemaless_reader(io.BytesIO(packet.data[5:]), _schemas()[0], None)
+    record["diaSource"] |= {"midpointMjdTai": MJD_2090, "diaSourceId": 1}
+    fastavro.schemaless_writer(body := io.BytesIO(), _schemas()[0], record)
+    return _as_rubin(replace(packet, data=packet.data[:5] + body.getvalue()))

@@ -124,7 +124,7 @@ def catalogs(
 @app.command()
 def faults(
     alerts: Alerts = 10_000,
-    count: Annotated[int, Option("--faults", min=1)] = 7,
+    count: Annotated[int, Option("--faults", min=1)] = 13,
     seed: int = 0,
     page: Page = None,
 ) -> None:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -95,13 +96,44 @@ class Postgres:
     def url_of(self, database: str) -> str:
         return f"postgresql://fluxbroker@/{database}?host={self._sockets}&port=5432"
 
+    def _execute(self, *statements: str) -> None:
+        with closing(self._connect()) as connection:
+            connection.autocommit = True
+            for statement in statements:
+                connection.cursor().execute(statement)
+
     def new_database(self) -> str:
         """The URL of an empty database."""
-        name, connection = f"scratch_{os.urandom(6).hex()}", self._connect()
-        connection.autocommit = True
-        connection.cursor().execute(f"CREATE DATABASE {name}")
-        connection.close()
+        name = f"scratch_{os.urandom(6).hex()}"
+        self._execute(f"CREATE DATABASE {name}")
         return self.url_of(name)
+
+    def _shut_out(self, url: str) -> str:
+        """End all connections to a database from `new_database`, and return its name."""
+        name = url.partition("?")[0].rpartition("/")[2]
+        self._execute(
+            f"ALTER DATABASE {name} ALLOW_CONNECTIONS false",
+            f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'",
+        )
+        return name
+
+    def copy(self, url: str) -> str:
+        """The URL of a copy, as from a backup of its files."""
+        name, copy = self._shut_out(url), f"scratch_{os.urandom(6).hex()}"
+        self._execute(
+            f"CREATE DATABASE {copy} TEMPLATE {name}",
+            f"ALTER DATABASE {name} ALLOW_CONNECTIONS true",
+        )
+        return self.url_of(copy)
+
+    def put_back(self, url: str, copy_url: str) -> None:
+        """The copy takes the database's place."""
+        name, copy = self._shut_out(url), self._shut_out(copy_url)
+        self._execute(
+            f"DROP DATABASE {name} WITH (FORCE)",
+            f"ALTER DATABASE {copy} RENAME TO {name}",
+            f"ALTER DATABASE {name} ALLOW_CONNECTIONS true",
+        )
 
     def dump(self, url: str) -> bytes:
         command: list[str | Path] = [self._programs / "pg_dump", "--format=custom", url]

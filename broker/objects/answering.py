@@ -1,7 +1,7 @@
 """Answer what has been asked of objects, many at a time."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from broker.classifier.answer import Answer
 from broker.classifier.choice import Classifier
@@ -30,6 +30,11 @@ class Answerer:
         self._for_filters = for_filters
         self._waiting: dict[tuple[str, str], Tracked] = {}
         self._n_points = 0
+        self._remembered: dict[Hashable, Answer] | None = None
+
+    def remember_answers(self) -> None:
+        """From now on, the same points and context are never fitted twice."""
+        self._remembered = {}
 
     def add(self, tracked: Tracked) -> None:
         self._waiting[tracked.key] = tracked
@@ -40,29 +45,44 @@ class Answerer:
     def finish(self) -> None:
         objects = list(self._waiting.values())
         self._waiting, self._n_points = {}, 0
-        questions = {_identity(a.question): a.question for t in objects for a in t.asked}
-        answers = dict(zip(questions, self._answers(list(questions.values())), strict=True))
+        asked = [(tracked, *one) for tracked in objects for one in tracked.asked]
+        contexts = self._sky.complete_all([question.context for _, question, _ in asked])
+        questions = [Question(q.curve, c) for (_, q, _), c in zip(asked, contexts, strict=True)]
+        answers = self._answers(questions, [tracked for tracked, _, _ in asked])
         now_ms = time.time_ns() // 1_000_000
+        for (tracked, _, classification), (curve, context), answer in zip(
+            asked, questions, answers, strict=True
+        ):
+            item = classification(context=context, answer=answer, classified_ms=now_ms)
+            facts = None
+            if self._for_filters and item.is_current:
+                facts = facts_of(tracked.survey, context, Summary.of(curve), answer)
+            tracked.answered.append(Answered(item, facts))
         for tracked in objects:
-            for question, classification in tracked.asked:
-                context, answer = answers[_identity(question)]
-                item = classification(context=context, answer=answer, classified_ms=now_ms)
-                facts = None
-                if self._for_filters and item.is_current:
-                    summary = Summary.of(question.curve)
-                    facts = facts_of(tracked.survey, item.context, summary, item.answer)
-                tracked.answered.append(Answered(item, facts))
-            if tracked.asked:
-                tracked.summary = Summary.of(tracked.curve)
+            tracked.summary = Summary.of(tracked.curve)
             tracked.asked.clear()
 
-    def _answers(self, told: Sequence[Question]) -> Iterator[tuple[Context, Answer]]:
-        contexts = self._sky.complete_all([question.context for question in told])
-        questions = list(map(Question, (question.curve for question in told), contexts))
-        answers = self._classifier.classify_all(questions, self._between_fits)
-        return zip(contexts, answers, strict=True)
+    def _answers(self, questions: Sequence[Question], owners: Sequence[Tracked]) -> list[Answer]:
+        known = {} if self._remembered is None else self._remembered
+        keys, new = list(map(self._key, questions)), dict[Hashable, Question]()
+        for key, question, tracked in zip(keys, questions, owners, strict=True):
+            if stored := self._stored_answer(tracked, question):
+                known[key] = stored
+            elif key not in known:
+                new[key] = question
+        answers = self._classifier.classify_all(list(new.values()), self._between_fits)
+        known.update(zip(new, answers, strict=True))
+        return [known[key] for key in keys]
 
+    def _key(self, question: Question) -> tuple[int | bytes, Context]:
+        """A run of late alerts that add nothing asks for the same refresh each time."""
+        curve, context = question
+        return id(curve) if self._remembered is None else curve.digest(), context
 
-def _identity(question: Question) -> tuple[int, Context]:
-    """A run of late alerts that add nothing asks for the same refresh each time."""
-    return id(question.curve), question.context
+    def _stored_answer(self, tracked: Tracked, question: Question) -> Answer | None:
+        """Most late alerts bring nothing new, so their refresh is the answer that is stored."""
+        answer = tracked.stored_answer
+        if answer is None or question.curve is not tracked.stored_points.curve:
+            return None
+        is_same_model = answer.model_version == self._classifier.model_for(question.curve).version
+        return answer if is_same_model and question.context == tracked.stored_context else None

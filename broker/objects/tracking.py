@@ -53,6 +53,8 @@ class Tracked:
     is_new: bool = True  # none of its answers is stored
     newest: AlertIds = field(default_factory=AlertIds)
     stored_class: str | None = None
+    stored_context: Context = NO_CONTEXT
+    stored_answer: Answer | None = None  # loaded only where a refresh may repeat it
     points: Points = NONE_YET
     stored_points: Points = NONE_YET
     last_part: int = -1  # of the stored light curve
@@ -76,7 +78,7 @@ class Tracked:
     def curve(self) -> LightCurve:
         return self.points.curve
 
-    def take(self, alert: Alert) -> None:
+    def take(self, alert: Alert, *, refresh: bool = True) -> None:
         """Ask for an answer as of the alert's time and, if that is in the past, one for now."""
         self.points = self.points.with_alert(alert.curve, alert.withdrawn)
         ids = AlertIds(mjd=alert.mjd, alert_id=alert.alert_id, packet_id=alert.packet_id)
@@ -91,7 +93,7 @@ class Tracked:
         known = self.curve.until(alert.mjd)
         is_current = len(known) == len(self.curve) and alert.mjd >= self.newest.mjd
         self._ask("alert", known, ids, is_current=is_current, sent_ms=alert.sent_ms)
-        if not is_current:
+        if refresh and not is_current:
             self.ask_again("refresh")
 
     def ask_again(self, trigger: Trigger) -> None:

@@ -1,5 +1,6 @@
 """One object's photometry, in canonical form."""
 
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self, cast
@@ -157,8 +158,14 @@ class LightCurve:
             )
         )
 
+    def digest(self) -> bytes:
+        """The same for equal curves only."""
+        return hashlib.sha256(b"".join(c.tobytes() for c in (*self.columns, self.flagged))).digest()
+
     def until(self, mjd: float) -> Self:
         """The points up to and including a time."""
+        if not len(self) or self.mjd[-1] <= mjd:
+            return self
         return self[: int(np.searchsorted(self.mjd, mjd, side="right"))]
 
     def unflagged(self) -> Self:

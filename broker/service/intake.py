@@ -35,7 +35,12 @@ class Intake:
 
     def run(self, batch: Sequence[Received], are_first: Sequence[bool]) -> None:
         wanted = [alert for message in batch for alert in message.alerts if not alert.skipped]
-        self.locked = objects.lock(self._connection, {alert.key for alert in wanted}, create=True)
+        keys = {alert.key for alert in wanted}
+        if objects.are_held(self._connection, keys):
+            self._rehearse(wanted)
+        self.locked = objects.lock(self._connection, keys, create=True)
+        if late := {a.key for a in wanted if a.mjd < self.locked[a.key].newest.mjd}:
+            objects.load_answers(self._connection, [self.locked[key] for key in late])
         self._taken = objects.already_answered(self._connection, list(map(self._identity, wanted)))
         started = time.perf_counter()
         for message, is_first in zip(batch, are_first, strict=True):
@@ -47,7 +52,20 @@ class Intake:
                     self.unanswered.append(message.as_dead_letter(str(error)))
         self._answerer.finish()
         self.totals[counts.CUT_POINTS] = sum(t.points.n_cut for t in self.locked.values())
-        self.seconds = time.perf_counter() - started
+        self.seconds += time.perf_counter() - started
+
+    def _rehearse(self, alerts: Sequence[Alert]) -> None:
+        """Fit ahead, and don't wait for another worker. What that changes is fitted again."""
+        if self._one_by_one:
+            return
+        copies = objects.peek(self._connection, {alert.key for alert in alerts})
+        started = time.perf_counter()
+        self._answerer.remember_answers()
+        for alert in alerts:
+            copies[alert.key].take(alert, refresh=False)
+            self._answerer.add(copies[alert.key])
+        self._answerer.finish()
+        self.seconds += time.perf_counter() - started
 
     def _identity(self, alert: Alert) -> tuple[int, int]:
         return self.locked[alert.key].id, alert.alert_id

@@ -3,11 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
+from broker.classifier.answer import Answer, Status
+from broker.classifier.classes import in_usual_order
 from broker.context.record import Context
 from broker.objects.facts import facts_of
 from broker.objects.routing import Router
@@ -38,12 +41,20 @@ _CREATE = sa.text("""
     )
     ORDER BY object_id, survey ON CONFLICT DO NOTHING
 """)
-_LOCK = (
+_FIND = (
     sa.select(*objects.c[*_FIXED, *(name for name in _CHANGING if name != "probabilities")])
     .join(_KEYS, (objects.c.object_id == _KEYS.c.object_id) & (objects.c.survey == _KEYS.c.survey))
     .order_by(objects.c.id)
-    .with_for_update(of=objects)
 )
+_LOCK = _FIND.with_for_update(of=objects)
+_IDS = _FIND.with_only_columns(objects.c.id).order_by(None)
+_N_HELD = sa.select(
+    sa.select(sa.func.count()).select_from(_IDS.subquery()).scalar_subquery()
+    - sa.select(sa.func.count())
+    .select_from(_IDS.with_for_update(of=objects, skip_locked=True).subquery())
+    .scalar_subquery()
+)
+_AT_WORK = 0x464C5802  # an advisory lock, which one of the workers in a transaction holds
 _CHANGES = (
     sa.func.json_to_recordset(sa.bindparam("changes"))
     .table_valued(
@@ -61,11 +72,31 @@ _UPDATE = (
 _WAS_PRUNED = (pruned.c.object_id == objects.c.object_id) & (pruned.c.survey == objects.c.survey)
 
 
+def _as_json(keys: Collection[Key]) -> dict[str, str]:
+    rows = [{"survey": survey, "object_id": object_id} for survey, object_id in keys]
+    return {"keys": json.dumps(rows, ensure_ascii=False)}
+
+
+def are_held(connection: Connection, keys: Collection[Key]) -> bool:
+    """Whether `lock` would have to wait. This does not wait, and locks no object."""
+    if connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_AT_WORK))):
+        return False
+    with connection.begin_nested() as trial:
+        n_held = connection.scalar(_N_HELD, _as_json(keys))
+        trial.rollback()
+    return bool(n_held)
+
+
+def peek(connection: Connection, keys: Collection[Key]) -> dict[Key, Tracked]:
+    """The objects as they are stored just now, or else blank. They must not be saved."""
+    found = list(map(_tracked, connection.execute(_FIND, _as_json(keys)).mappings()))
+    _load_points(connection, found)
+    return {key: Tracked(0, *key) for key in keys} | {tracked.key: tracked for tracked in found}
+
+
 def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict[Key, Tracked]:
     """The objects with their light curves, held until the transaction ends."""
-    given = {
-        "keys": json.dumps([{"survey": s, "object_id": o} for s, o in keys], ensure_ascii=False)
-    }
+    given = _as_json(keys)
     while True:
         if create:
             connection.execute(_CREATE, given)
@@ -100,11 +131,13 @@ def _skip_published_revisions(connection: Connection, found: Sequence[Tracked]) 
 
 
 def _tracked(row: sa.RowMapping) -> Tracked:
+    context = Context.in_row(row)
     return Tracked(
         id=row["id"],
         survey=row["survey"],
         object_id=row["object_id"],
-        told=Context.in_row(row).updated(dict.fromkeys(row["looked_up"])),
+        stored_context=context,
+        told=context.updated(dict.fromkeys(row["looked_up"])),
         has_user_data=row["has_user_data"],
         has_merged_points=row["has_merged_points"],
         alert_redshift=row["alert_redshift"],
@@ -140,6 +173,20 @@ def all_keys(database: Database, per_chunk: int) -> Iterator[list[Key]]:
             return
         last = rows[-1].id
         yield [(row.survey, row.object_id) for row in rows]
+
+
+def load_answers(connection: Connection, wanted: Collection[Tracked]) -> None:
+    by_id, c = {tracked.id: tracked for tracked in wanted}, classifications.c
+    query = sa.select(c.object, *c[*(field.name for field in fields(Answer))]).where(
+        c.object == objects.c.id, c.revision == objects.c.revision
+    )
+    for row in connection.execute(query.where(objects.c.id == sa.any_(id_array(by_id)))):
+        values, odds = row._asdict() | {"status": Status(row.status)}, row.probabilities
+        values["probabilities"] = odds and {
+            name: float(odds[name]) for name in in_usual_order(odds)
+        }
+        del values["object"]
+        by_id[row.object].stored_answer = Answer(**values)
 
 
 def already_answered(

@@ -50,6 +50,7 @@ class KafkaSource:
         self._stored: dict[Partition, int] = {}  # of this worker's partitions
         self._polled: dict[Partition, int] = {}  # since the last commit
         self._uncommitted: dict[Partition, int] = {}
+        self._given_up: dict[Partition, Stretch] = {}  # polled, and then taken by a rebalance
         self._is_astray = False  # the consumer must be placed afresh before it is read
         self._trouble: FluxbrokerError | None = None  # from a callback
         self._started, self._last_warning, self._lag = False, "", 0
@@ -119,6 +120,7 @@ class KafkaSource:
 
     def _revoked(self, _: Consumer, taken: list[TopicPartition]) -> None:
         """Its offsets could set back a partition's new owner."""
+        self._given_up = self.stretches()
         for key in ((p.topic, p.partition) for p in taken):
             for offsets in (self._stored, self._polled, self._uncommitted):
                 offsets.pop(key, None)
@@ -192,16 +194,17 @@ class KafkaSource:
 
     def stretches(self) -> dict[Partition, Stretch]:
         """What has been polled since the last commit."""
-        ends = self._consumer.get_watermark_offsets
-        return {
-            key: Stretch(self._stored[key], stop, ends(TopicPartition(*key), cached=True)[1])
-            for key, stop in self._polled.items()
-        }
+        found = dict(self._given_up)
+        for key, stop in self._polled.items():
+            _, end = self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)
+            start = found[key].start if key in found else 0
+            found[key] = Stretch(max(start, self._stored[key]), stop, end)
+        return found
 
     def start_again(self) -> None:
         """Forget what is polled, and go on from the database's positions."""
         self._revoked(self._consumer, [TopicPartition(*key) for key in self._stored])
-        self._is_astray = False
+        self._is_astray, self._given_up = False, {}
         self._consumer.unsubscribe()
         self._subscribe()
 
@@ -212,7 +215,7 @@ class KafkaSource:
         """
         self._stored |= self._polled
         self._uncommitted |= self._polled
-        self._polled.clear()
+        self._polled, self._given_up = {}, {}
         if self._is_astray:
             self.start_again()
         if not self._uncommitted:

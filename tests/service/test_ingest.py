@@ -14,6 +14,7 @@ from broker.classifier.choice import Classifier
 from broker.classifier.model import Model
 from broker.objects import points
 from broker.photometry.curve import LightCurve
+from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.service.revise import retry
 from broker.store import outbox
@@ -24,6 +25,7 @@ from tests.support import (
     rubin_packet,
     source,
     store,
+    wait_for,
     ztf_packet,
 )
 
@@ -94,6 +96,49 @@ def test_workers_that_meet_the_same_new_objects_store_each_once(pipeline, client
         list(pool.map(worker, range(4)))
     assert client.objects()["n_detections"].tolist() == [4] * 40
     assert_current_answer_is_offline_answer(client, "7")
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The length of each light curve that is fitted."""
+    lengths, prepare = [], Model.prepare
+
+    def counting(model, curve, context):
+        lengths.append(len(curve))
+        return prepare(model, curve, context)
+
+    monkeypatch.setattr(Model, "prepare", counting)
+    return lengths
+
+
+def test_a_refresh_is_fitted_only_if_its_late_alert_changes_something(pipeline, client, fitted):
+    alerts = alerts_of(curve_of(9))
+    store(pipeline, [alerts[8]])
+    store(pipeline, [alerts[3]])
+    first, _, refresh = (row["probabilities"] for row in client.look_up("1").history)
+    assert (fitted, refresh) == ([9, 4], first)
+    store(pipeline, [alerts_of(curve_of(9), redshift=0.2)[4]])
+    assert fitted[2:] == [5, 9]
+    assert_current_answer_is_offline_answer(client, "1")
+
+
+def test_a_worker_fits_while_another_holds_its_objects_and_again_what_changed(
+    pipeline, client, fitted
+):
+    whole, sparse = alerts_of(curve_of(6), "a"), alerts_of(curve_of(4), "b", history=False)
+    store(pipeline, [whole[0], *sparse[:2]])
+    with ThreadPoolExecutor(1) as pool:
+        with pipeline.database.writing() as connection:
+            ingest(connection, [Received([whole[4], sparse[2]])], pipeline)
+            fitted.clear()
+            other = Pipeline(pipeline.settings)
+            waiting = pool.submit(store, other, [whole[5], sparse[3]])
+            wait_for(lambda: len(fitted) == 2)
+        waiting.result()
+    other.database.close()
+    assert fitted == [6, 3, 4]
+    for name in "ab":
+        assert_current_answer_is_offline_answer(client, name)
 
 
 def test_a_duplicate_is_counted_but_a_redelivery_is_not(pipeline, client):

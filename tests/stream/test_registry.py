@@ -184,7 +184,7 @@ def test_standard_tools_read_each_topic_in_its_own_format(new_settings, registry
     consume_stream(settings, until_idle=True)
     assert registry.asked == [f"/subjects/{settings.output_topic}-value/versions"]
     topics = settings.output_topic, f"json{tag}", f"fluxbroker{tag}"
-    with_id, text, bare = (list(tail(Cluster.of(settings), topic))[-1].value for topic in topics)
+    with_id, text, _ = (list(tail(Cluster.of(settings), topic))[-1].value for topic in topics)
 
     url = {"url": f"http://127.0.0.1:{tag}", "basic.auth.user.info": f"me:{PASSWORD}"}
     context = SerializationContext(settings.output_topic, MessageField.VALUE)
