@@ -118,8 +118,13 @@ class Camera:
         self._schema = rubin_schema.newest_in(schemas) if schemas else rubin_schema.stand_in()
         parts = rubin_schema.records_of(self._schema)
         source, forced = (_Template(parts[n]) for n in ("diaSource", "prvDiaForcedSources"))
-        others = dict.fromkeys(("midpointMjdTai", "ra", "dec", "psfFlux", "psfFluxErr"), 1 / 3)
-        others |= {"band": "g", "diaSourceId": _FIRST_ID + 1, "diaObjectId": _FIRST_ID + 1}
+        numbers = dict.fromkeys(("midpointMjdTai", "ra", "dec", "psfFlux", "psfFluxErr"), 1 / 3)
+        others = {
+            **numbers,
+            "band": "g",
+            "diaSourceId": _FIRST_ID + 1,
+            "diaObjectId": _FIRST_ID + 1,
+        }
         self._write_sources, self._write_forced = source.writer(others), forced.writer(others)
         alert = rubin_schema.example(self._schema) | {"diaObject": None}
         alert |= {"prvDiaSources": [source.record], "prvDiaForcedSources": [forced.record]}

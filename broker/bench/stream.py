@@ -1,6 +1,7 @@
 """Kafka to Postgres to Kafka with one worker, beside a bare reader and the plain design."""
 
 import io
+import itertools
 import multiprocessing
 import os
 import time
@@ -9,30 +10,36 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import fastavro
 import numpy as np
-import sqlalchemy as sa
 
 from broker.alerts import classification
 from broker.alerts.replay import Packet
 from broker.alerts.schemas import own_schema
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
+from broker.bench import night, writes
 from broker.bench.measure import Measure, memory_mb, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
-from broker.service.connect import open_database
+from broker.local.postgres import Postgres
+from broker.service.connect import database_url
+from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
 from broker.stream.consume import stream_worker
-from broker.stream.produce import PARTITIONS, produce
+from broker.stream.produce import produce
 from broker.stream.supervisor import supervise
 from broker.stream.tail import tail
 
 PLAIN_ALERTS = 12
-LATENCY_SECONDS = 15
+LATENCY_SECONDS = 10
+NIGHT_SHARE = 4  # the night has one alert for this many of the replay's
+RUBINS_PARTITIONS = 45
+SCATTERING = {"sticky.partitioning.linger.ms": "0"}  # each unkeyed message to any partition
 STAGES = ("poll", "decode", "classify", "store", "publish", "commit")
 
 
@@ -83,12 +90,16 @@ def _in_own_process(settings: Settings, count: int, keras: bool = False) -> Pass
         return pool.submit(_work, settings, count, keras).result()
 
 
-def _two_workers_rate(settings: Settings) -> float:
-    """By the output's timestamps, over the part of the run in which both surely work."""
-    supervise(settings, 2, until_idle=True)
-    times = sorted(seen.sent_ms for seen in tail(Cluster.of(settings), settings.output_topic))
-    start = times[len(times) // 4]
-    return 1000 * sum(time > start for time in times) / max(times[-1] - start, 1)
+def _rate_of_workers(settings: Settings, count: int) -> float:
+    """By the output's timestamps, over the middle of the run, in which all surely work."""
+    supervise(settings, count, until_idle=True)
+    times = sorted(
+        seen.sent_ms
+        for seen in tail(Cluster.of(settings), settings.output_topic)
+        if classification.decode(seen.value)["trigger"] == "alert"
+    )
+    start, stop = times[len(times) // 4], times[-1 - len(times) // 8]
+    return 1000 * sum(start < time <= stop for time in times) / max(stop - start, 1)
 
 
 def _bare_reader_rate(cluster: Cluster, count: int) -> float:
@@ -107,9 +118,9 @@ def _bare_reader_rate(cluster: Cluster, count: int) -> float:
 
 def _latencies(settings: Settings, packets: Sequence[Packet], rate: float) -> Array:
     """From an alert's Kafka timestamp to its answer's arrival at a reader, at a steady rate."""
-    cluster, (topic,) = Cluster.of(settings), settings.topics
+    cluster, (topic,) = Cluster.of(settings).with_options(SCATTERING), settings.topics
     count = min(len(packets), round(rate * LATENCY_SECONDS))
-    first, *rest = (packets[i] for i in np.linspace(0, len(packets) - 1, count).astype(int))
+    first, *rest = packets[:count]
     cluster.create_topics([settings.output_topic])
     produce(cluster, topic, [first])
     with ThreadPoolExecutor(2) as pool:
@@ -126,81 +137,114 @@ def _latencies(settings: Settings, packets: Sequence[Packet], rate: float) -> Ar
     return np.array(delays)
 
 
-def _disk_and_log_bytes(settings: Settings) -> Array:
-    query = sa.text("SELECT pg_database_size(current_database()), pg_current_wal_lsn() - '0/0'")
-    with closing(open_database(settings)) as database, database.reading() as connection:
-        return np.array(connection.execute(query).one(), dtype=float)
+class _Bench:
+    """Kafka with the replay and the night in it, and a database as it was before that night."""
 
+    def __init__(
+        self,
+        postgres: Postgres,
+        cluster: Cluster,
+        folder: Path,
+        n_alerts: int,
+        schemas: Path | None,
+    ) -> None:
+        self.postgres, self.cluster, self._schemas = postgres, cluster, folder / "schemas"
+        self.replay, _ = plasticc_alerts(n_alerts)
+        produce(cluster, "alerts", self.replay)
+        camera, things = night.Camera(schemas), night.things_of_a_night(n_alerts // NIGHT_SHARE)
+        self._schemas.mkdir()
+        camera.write_schema(self._schemas)
+        self.night = camera.night(things)
+        cluster.create_topics(["night"], RUBINS_PARTITIONS)
+        produce(cluster.with_options(SCATTERING), "night", self.night)
+        pipeline = Pipeline(eve := self.fresh())
+        with closing(pipeline.database):
+            pipeline.prepare()
+            packets = camera.eve(things)
+            while batch := list(itertools.islice(packets, eve.batch_size)):
+                writes.store(pipeline, (pipeline.decoder.decode(p.data)[0] for p in batch))
+        self._eve_url = database_url(eve)
 
-def run(repeats: int, n_alerts: int, *, full: bool) -> Iterator[Measure]:
-    packets, _ = plasticc_alerts(n_alerts)
-    count = len(packets)
-    with own_services() as (postgres, kafka, _):
-        cluster = Cluster(kafka.address)
-        cluster.create_topics(["alerts"], PARTITIONS)
-        produce(cluster, "alerts", packets)
-
-        def fresh(url: str | None = None, **more: Any) -> Settings:
-            name, url = os.urandom(6).hex(), url or filled_database(postgres, 0)
-            return Settings(
-                database_url=url, kafka=kafka.address, group=name, output_topic=name, **more
-            )
-
-        passes, bare, growth, loaded = [], [], [], []
-        for _ in range(repeats):
-            before = _disk_and_log_bytes(settings := fresh())
-            passes.append(_in_own_process(settings, count))
-            growth.append((_disk_and_log_bytes(settings) - before) / count / 1e3)
-            bare.append(_bare_reader_rate(cluster, count))
-            if full:
-                loaded.append(
-                    _in_own_process(fresh(filled_database(postgres, 100_000, 100, 5)), count).rate
-                )
-        rates = [one.rate for one in passes]
-        yield Measure("Kafka → Postgres → Kafka, one worker", rates, "alerts/s")
-        yield Measure(
-            "… of the rate of polling and fastavro alone", ratios(rates, bare), "×", at_least=0.5
+    def fresh(self, topic: str = "alerts", url: str | None = None, **more: Any) -> Settings:
+        name = os.urandom(6).hex()
+        return Settings(
+            database_url=url or filled_database(self.postgres, 0),
+            kafka=self.cluster.servers,
+            topics=[topic],
+            group=name,
+            output_topic=name,
+            schemas=self._schemas,
+            **more,
         )
+
+    def tonight(self, topic: str = "night") -> Settings:
+        return self.fresh(topic, self.postgres.copy(self._eve_url))
+
+
+def _stages(passes: Sequence[Pass], title: str) -> Iterator[Measure]:
+    for stage in STAGES:
+        yield Measure(f"{title}: {stage}", [1e3 * one.seconds[stage] for one in passes], "ms")
+
+
+def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Iterator[Measure]:
+    with own_services() as (postgres, kafka, folder):
+        bench = _Bench(postgres, Cluster(kafka.address), folder, n_alerts, schemas)
+        nights, replays, bare = [], [], []
+        for _ in range(repeats):
+            nights.append(_in_own_process(bench.tonight(), len(bench.night)))
+            replays.append(_in_own_process(bench.fresh(), len(bench.replay)))
+            bare.append(_bare_reader_rate(bench.cluster, len(bench.replay)))
+        night_rates, rates = ([one.rate for one in passes] for passes in (nights, replays))
+        yield Measure("a Rubin-like night, one worker", night_rates, "alerts/s")
+        yield Measure("… of its rate on the replay", ratios(night_rates, rates), "×", at_least=0.6)
+        yield Measure(
+            "… a packet's mean size", [np.mean([len(p.data) for p in bench.night]) / 1e3], "kB"
+        )
+        yield Measure("… the worker's peak memory", [n.peak_mb for n in nights], "MB", at_most=450)
+        yield from _stages(nights, "time per alert of the night")
+        yield Measure("the PLAsTiCC replay, one worker", rates, "alerts/s")
+        yield Measure(
+            "… of the rate of polling and fastavro alone", ratios(rates, bare), "×", at_least=0.6
+        )
+        yield from _stages(replays, "time per alert of the replay")
+        yield from writes.run(postgres)
         if full:
-            yield Measure(
-                "… with 10 million stored points, of the rate with none",
-                ratios(loaded, rates),
-                "×",
-                at_least=0.8,
-            )
-        if full and find_spec("gpflow"):
-            spread = np.linspace(0, count - 1, PLAIN_ALERTS + 3)[1:-1].astype(int)
-            produce(cluster, "plain", [packets[i] for i in spread])
-            plain = [
-                _in_own_process(
-                    fresh(topics=["plain"], engine="gpflow", batch_size=1), len(spread), True
-                ).rate
-                for _ in range(repeats)
-            ]
-            yield Measure(
-                "… faster than GPflow, Keras and a transaction per alert by",
-                ratios(rates, plain),
-                "×",
-                at_least=300,
-            )
-        if full:
-            paired = [_two_workers_rate(fresh()) for _ in range(repeats)]
-            yield Measure("the same with two workers", paired, "alerts/s", at_least=1000)
-        for stage in STAGES:
-            yield Measure(
-                f"time per alert: {stage}", [1e3 * one.seconds[stage] for one in passes], "ms"
-            )
-        yield Measure("worker's peak memory", [one.peak_mb for one in passes], "MB", at_most=400)
-        yield Measure("database growth per alert, before any vacuum", [g[0] for g in growth], "kB")
-        yield Measure("write-ahead log per alert", [g[1] for g in growth], "kB")
-        if full:
-            half = float(np.median(rates)) / 2
-            delays = [
-                _latencies(fresh(topics=[f"paced{i}"]), packets, half) for i in range(repeats)
-            ]
-            yield Measure(
-                "latency at half the top rate, p50",
-                [float(np.percentile(d, 50)) for d in delays],
-                "s",
-            )
-            yield Measure("… p99", [float(np.percentile(d, 99)) for d in delays], "s", at_most=1)
+            yield from _with_two_workers(bench, repeats)
+            yield from _at_half_rate(bench, repeats, float(np.median(night_rates)) / 2)
+            yield from _beside_other_setups(bench, float(np.median(rates)))
+
+
+def _with_two_workers(bench: _Bench, repeats: int) -> Iterator[Measure]:
+    unkeyed = [replace(packet, key="") for packet in bench.replay]
+    produce(bench.cluster.with_options(SCATTERING), "unkeyed", unkeyed)
+    backlogs = {
+        "the night": bench.tonight,
+        "the replay without keys": lambda: bench.fresh("unkeyed"),
+    }
+    for name, settings in backlogs.items():
+        pairs = [[_rate_of_workers(settings(), count) for count in (1, 2)] for _ in range(repeats)]
+        one, two = zip(*pairs, strict=True)
+        yield Measure(f"two workers on {name}", two, "alerts/s")
+        yield Measure("… of the rate of one", ratios(two, one), "×", at_least=1.6)
+
+
+def _at_half_rate(bench: _Bench, repeats: int, rate: float) -> Iterator[Measure]:
+    delays = [_latencies(bench.tonight(f"paced{i}"), bench.night, rate) for i in range(repeats)]
+    medians, worst = np.array([np.percentile(own, [50, 99]) for own in delays]).T.tolist()
+    yield Measure("latency at half the night's top rate, p50", medians, "s")
+    yield Measure("… p99", worst, "s", at_most=1)
+
+
+def _beside_other_setups(bench: _Bench, rate: float) -> Iterator[Measure]:
+    """Each is measured once."""
+    count, full_url = len(bench.replay), filled_database(bench.postgres, 100_000, 100, 5)
+    loaded = _in_own_process(bench.fresh(url=full_url), count).rate
+    title = "the replay with 10 million stored points, of the rate with none"
+    yield Measure(title, [loaded / rate], "×", at_least=0.8)
+    if find_spec("gpflow"):
+        spread = np.linspace(0, count - 1, PLAIN_ALERTS + 3)[1:-1].astype(int)
+        produce(bench.cluster, "plain", [bench.replay[i] for i in spread])
+        settings = bench.fresh("plain", engine="gpflow", batch_size=1)
+        plain = _in_own_process(settings, len(spread), keras=True).rate
+        title = "the replay, faster than GPflow, Keras and a transaction per alert by"
+        yield Measure(title, [rate / plain], "×", at_least=300)

@@ -19,6 +19,7 @@ app = Typer()
 Repeats = Annotated[int, Option(min=1)]
 AsJson = Annotated[bool, Option("--json", help="One JSON line for each measure.")]
 Page = Annotated[Path | None, Option(help="Also refresh the table in this docs page.")]
+Schemas = Annotated[Path | None, Option(help="Rubin's schemas. Default: a stand-in.")]
 Alerts = Annotated[int, Option(min=2_000)]
 
 
@@ -46,7 +47,7 @@ def everything(
     if context.invoked_subcommand is None:
         gp(repeats, as_json, page)
         decode(None, repeats, as_json, page)
-        stream(20_000, True, repeats, as_json, page)
+        stream(20_000, True, None, repeats, as_json, page)
         commands(repeats, as_json, page)
         lists(repeats, as_json, page)
         catalogs(30_000_000, repeats, as_json, page)
@@ -65,7 +66,7 @@ def gp(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> None
 
 @app.command()
 def decode(
-    schemas: Annotated[Path | None, Option(help="Rubin's schemas. Default: a stand-in.")] = None,
+    schemas: Schemas = None,
     repeats: Repeats = 3,
     as_json: AsJson = False,
     page: Page = None,
@@ -80,8 +81,9 @@ def decode(
 def stream(
     alerts: Alerts = 20_000,
     full: Annotated[
-        bool, Option("--full", help="Add latency, a full database and the plain design.")
+        bool, Option("--full", help="Add two workers, latency and the plain design.")
     ] = False,
+    schemas: Schemas = None,
     repeats: Repeats = 3,
     as_json: AsJson = False,
     page: Page = None,
@@ -89,7 +91,7 @@ def stream(
     """Alerts a second, time by stage and peak memory, from Kafka to Kafka."""
     from broker.bench import stream as bench
 
-    _report("stream", lambda: bench.run(repeats, alerts, full=full), as_json, page)
+    _report("stream", lambda: bench.run(repeats, alerts, full=full, schemas=schemas), as_json, page)
 
 
 @app.command()

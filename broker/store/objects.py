@@ -181,12 +181,11 @@ def load_answers(connection: Connection, wanted: Collection[Tracked]) -> None:
         c.object == objects.c.id, c.revision == objects.c.revision
     )
     for row in connection.execute(query.where(objects.c.id == sa.any_(id_array(by_id)))):
-        values, odds = row._asdict() | {"status": Status(row.status)}, row.probabilities
-        values["probabilities"] = odds and {
-            name: float(odds[name]) for name in in_usual_order(odds)
-        }
-        del values["object"]
-        by_id[row.object].stored_answer = Answer(**values)
+        values: dict[str, Any] = row._asdict() | {"status": Status(row.status)}
+        if odds := row.probabilities:
+            values["probabilities"] = {name: float(odds[name]) for name in in_usual_order(odds)}
+        tracked = by_id[values.pop("object")]
+        tracked.stored_answer = Answer(**values)
 
 
 def already_answered(

@@ -26,6 +26,7 @@ from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settl
 
 COORDINATOR_SECONDS = (1.5, 3.0, 8.0, 20.0)  # for each attempt to reach a group's
 OWN_COMMIT = "fluxbroker"  # the note on a worker's commits
+_EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
 class Progress(NamedTuple):
@@ -55,7 +56,7 @@ class Offsets:
         if not partitions:
             return {}
         commits, ids = self._commits(partitions), self.topic_ids({topic for topic, _ in partitions})
-        lows, highs = self._at(OffsetSpec.earliest(), partitions), self.ends(partitions)
+        lows, highs = self._at(_EARLIEST, partitions), self.ends(partitions)
         return {
             key: InKafka(ids[key[0]], lows[key], highs[key], *commits.get(key, ()))
             for key in partitions
@@ -68,7 +69,7 @@ class Offsets:
     def ends(
         self, partitions: Collection[Partition], seconds: float = TIMEOUT_SECONDS
     ) -> dict[Partition, int]:
-        return self._at(OffsetSpec.latest(), partitions, seconds)
+        return self._at(_LATEST, partitions, seconds)
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, Stored]:
         """For a group that the database has not met: where the setting `start` puts it."""

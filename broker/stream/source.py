@@ -156,7 +156,8 @@ class KafkaSource:
                 break
             if key in self._stored and not error:
                 self._started, self._polled[key] = True, offset + 1
-                return Raw(message.value() or b"", Position(*key, offset), message.timestamp()[1])
+                position = Position(key[0], key[1], offset)
+                return Raw(message.value() or b"", position, message.timestamp()[1])
             if offset > self._polled.get(key, self._stored.get(key, offset)):
                 self._polled[key] = offset
             timeout = 0

@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-from broker.bench import catalogs, decoding
+from broker.alerts.decode import Decoder
+from broker.alerts.schemas import Schemas
+from broker.bench import catalogs, decoding, night
 from broker.bench.measure import Measure, table
 from tests.support import fluxbroker
 
@@ -18,17 +20,30 @@ def medians(*arguments):
 @pytest.mark.slow
 def test_the_stream_benchmarks_stages_add_up_to_its_rate():
     found = medians("stream", "--alerts", 2_000)
-    stages_ms = [ms for name, ms in found.items() if name.startswith("time per alert")]
-    assert len(stages_ms) == 6 and min(stages_ms) > 0
-    # Both come from one pass, so this holds at any speed.
-    whole_ms = 1e3 / found["Kafka → Postgres → Kafka, one worker"]
-    assert 0.8 < sum(stages_ms) / whole_ms <= 1
+    for name, title in (("night", "a Rubin-like night"), ("replay", "the PLAsTiCC replay")):
+        stages_ms = [ms for n, ms in found.items() if n.startswith(f"time per alert of the {name}")]
+        assert len(stages_ms) == 6 and min(stages_ms) > 0
+        # Both come from one pass, so this holds at any speed.
+        assert 0.8 < sum(stages_ms) * found[f"{title}, one worker"] / 1e3 <= 1
 
     # An answer's row alone is over 0.2 kB, and the libraries alone are over 100 MB.
-    assert 0.2 < found["database growth per alert, before any vacuum"] < 20
-    assert 0.2 < found["write-ahead log per alert"] < 20
+    assert 0.2 < found["database growth per alert at 300 sources"] < 12
+    assert 0.2 < found["write-ahead log per alert at 300 sources"] < 12
     if sys.platform == "linux":
-        assert 100 < found["worker's peak memory"] < 1_000
+        assert 100 < found["… the worker's peak memory"] < 1_000
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_the_nights_packets_hold_their_objects_whole_history(is_real, tmp_path, request):
+    camera = night.Camera(request.getfixturevalue("data") / "alerts/schemas" if is_real else None)
+    camera.write_schema(tmp_path)
+    decoder = Decoder(Schemas(tmp_path))
+    for thing in night.things_of_a_night(240):
+        *_, packet = camera.packets(thing, len(thing.curve) - 1)
+        (alert,) = decoder.decode(packet.data)
+        assert (alert.survey, alert.object_id) == ("rubin", str(2**57 + thing.number))
+        assert (alert.curve, alert.context.position) == (thing.curve, (thing.ra, thing.dec))
+        assert len(packet.data) > 90_000 + 350 * len(thing.curve)
 
 
 def test_the_decoding_benchmark_divides_fastavros_time_by_ours(monkeypatch):
