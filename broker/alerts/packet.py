@@ -11,7 +11,7 @@ from broker.alerts.limits import MAX_POINTS_PER_ALERT
 from broker.alerts.plan import Plan, Schema, Wanted, full_name
 from broker.alerts.surveys import survey_of
 
-USUAL_POINTS = 1_024  # a packet with more is walked a second time, with room for the limit
+USUAL_POINTS = 4_096  # a packet with more is walked a second time, with room for the limit
 
 
 class PacketReader:

@@ -48,7 +48,7 @@ class Plan:
     def __init__(self, schema: Schema, named: Mapping[str, Schema], wanted: Wanted) -> None:
         self._named, self._wanted = dict(named), wanted
         self._steps: list[list[int]] = []
-        self._visits = 0
+        self._visits = self._n_fields = self._landing = 0
         self.kinds: dict[Path, str] = {}  # the type of each primitive field
         try:
             self._add(schema, "", (), 0)
@@ -61,7 +61,19 @@ class Plan:
         return len(self._steps) - 1
 
     def _land(self, jump: int) -> None:
-        self._steps[jump][3] = len(self._steps)
+        self._steps[jump][3] = self._landing = len(self._steps)
+
+    def _skip(self, size: int, null: int) -> None:
+        """Most of a packet is runs of unwanted numbers, and each run takes one step."""
+        last = self._steps[-1] if len(self._steps) > self._landing else [-1] * 4
+        if null < 0 and last[0] == walk.FIXED:
+            last[3] += size
+        elif null < 0:
+            self._emit(walk.FIXED, size)
+        elif (last[0], last[1], last[3]) == (walk.SKIP, null, size):
+            last[2] -= 1
+        else:
+            self._emit(walk.SKIP, size, null)
 
     def _column(self, path: Names) -> int:
         if (slot := self._wanted.slot_of.get(".".join(path))) is not None:
@@ -73,14 +85,18 @@ class Plan:
         self._visits += 1
         if depth > MAX_SCHEMA_DEPTH:
             raise Unreadable(f"the schema nests deeper than the limit of {MAX_SCHEMA_DEPTH}")
-        if self._visits > 3 * MAX_SCHEMA_FIELDS or len(self._steps) > MAX_SCHEMA_FIELDS:
+        if self._visits > 3 * MAX_SCHEMA_FIELDS or self._n_fields > MAX_SCHEMA_FIELDS:
             raise Unreadable(f"the schema has more than the limit of {MAX_SCHEMA_FIELDS:,} fields")
         if isinstance(schema, list):
             self._add_union(schema, space, path, depth + 1)
         elif isinstance(schema, dict):
             self._add_complex(schema, space, path, depth + 1)
         elif schema in _PRIMITIVES:
-            self._emit(*_PRIMITIVES[schema], null, self._column(path))
+            (operation, size), column = _PRIMITIVES[schema], self._column(path)
+            if size and column < 0:
+                self._skip(size, null)
+            else:
+                self._emit(operation, size, null, column)
             self.kinds[".".join(path)] = schema
         elif schema != "null":
             name = next((n for n in (f"{space}.{schema}", schema) if n in self._named), None)
@@ -111,6 +127,7 @@ class Plan:
             if len(path) == 1 and path[0] in self._wanted.groups:
                 self._emit(walk.ROW, self._wanted.groups[path[0]])
             for item in schema["fields"]:
+                self._n_fields += 1
                 self._add(item["type"], space, (*path, item["name"]), depth)
         elif kind in ("array", "map"):
             block = self._emit(walk.BLOCK)

@@ -10,8 +10,9 @@ from broker.base.arrays import Floats, Ints
 from broker.base.jit import compiled
 
 # An instruction is (operation, null branch, column, argument). If the null branch is 0 or 1, the
-# value sits in a two-way union with null. A column of −1 keeps nothing.
-LONG, FLOAT, DOUBLE, BOOLEAN, BYTES, FIXED, UNION, JUMP, BLOCK, NEXT, ROW = range(11)
+# value sits in a two-way union with null. A column of −1 keeps nothing. SKIP steps over a run of
+# such unions, all of one size, and its column is minus their number.
+LONG, FLOAT, DOUBLE, BOOLEAN, BYTES, FIXED, UNION, JUMP, BLOCK, NEXT, ROW, SKIP = range(12)
 HEAD = 1024  # added to a column: the value goes to the head, not to the current row
 SHORT_TEXT_BYTES = 6  # as many as a float holds exactly
 
@@ -47,6 +48,18 @@ def _bits(data: Ints, at: int, size: int) -> np.uint64:
 
 
 @compiled
+def _past(data: Ints, at: int, count: int, null: int, size: int) -> int:
+    """The position after that many values that may be null, or one past the end."""
+    for _ in range(count):
+        if at >= len(data) or data[np.uint64(at)] & 0xFD:
+            return len(data) + 1
+        if data[np.uint64(at)] != 2 * null:
+            at += size
+        at += 1
+    return at
+
+
+@compiled
 def walk(
     program: Ints, data: Ints, at: int, rows: Floats, head: Floats, exact: Ints
 ) -> tuple[int, int]:
@@ -65,6 +78,11 @@ def walk(
         operation, null, column = program[step, 0], program[step, 1], program[step, 2]
         argument = program[step, 3]
         step += 1
+        if operation == SKIP:
+            at = _past(data, at, -column, null, argument)
+            if at > len(data):
+                break
+            continue
         if null >= 0:
             if at >= len(data) or data[at] & 0xFD:
                 break

@@ -5,12 +5,14 @@ import itertools
 import multiprocessing
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import fastavro
@@ -198,7 +200,7 @@ def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Ite
         yield Measure("a Rubin-like night, one worker", night_rates, "alerts/s")
         yield Measure("… of its rate on the replay", ratios(night_rates, rates), "×", at_least=0.6)
         yield Measure(
-            "… a packet's mean size", [np.mean([len(p.data) for p in bench.night]) / 1e3], "kB"
+            "… a packet's mean size", [fmean(len(p.data) for p in bench.night) / 1e3], "kB"
         )
         yield Measure("… the worker's peak memory", [n.peak_mb for n in nights], "MB", at_most=450)
         yield from _stages(nights, "time per alert of the night")
@@ -217,9 +219,9 @@ def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Ite
 def _with_two_workers(bench: _Bench, repeats: int) -> Iterator[Measure]:
     unkeyed = [replace(packet, key="") for packet in bench.replay]
     produce(bench.cluster.with_options(SCATTERING), "unkeyed", unkeyed)
-    backlogs = {
+    backlogs: dict[str, Callable[[], Settings]] = {
         "the night": bench.tonight,
-        "the replay without keys": lambda: bench.fresh("unkeyed"),
+        "the replay without keys": partial(bench.fresh, "unkeyed"),
     }
     for name, settings in backlogs.items():
         pairs = [[_rate_of_workers(settings(), count) for count in (1, 2)] for _ in range(repeats)]

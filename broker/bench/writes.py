@@ -27,7 +27,7 @@ USUAL_POINTS, MANY_POINTS = 300, 10_000
 def disk_and_log_kb(settings: Settings) -> Array:
     query = sa.text("SELECT pg_database_size(current_database()), pg_current_wal_lsn() - '0/0'")
     with closing(open_database(settings)) as database, database.reading() as connection:
-        return np.array(connection.execute(query).one(), dtype=float) / 1e3
+        return np.array([int(n_bytes) / 1e3 for n_bytes in connection.execute(query).one()])
 
 
 def store(pipeline: Pipeline, alerts: Iterable[Alert]) -> None:
@@ -57,7 +57,7 @@ def _per_alert_kb(postgres: Postgres, n_points: int) -> Array:
         before = disk_and_log_kb(pipeline.settings)
         for visit in visits[n_points:].tolist():
             store(pipeline, (_alert(one, visit) for one in things))
-    return (disk_and_log_kb(pipeline.settings) - before) / (N_OBJECTS * N_ALERTS)
+    return np.asarray((disk_and_log_kb(pipeline.settings) - before) / (N_OBJECTS * N_ALERTS))
 
 
 def run(postgres: Postgres) -> Iterator[Measure]:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from broker.base.arrays import Floats
+from broker.base.jit import compiled
 from broker.classifier.answer import Status
 from broker.classifier.channels import channels
 from broker.classifier.features import NAMES, FeatureReader
@@ -22,6 +23,17 @@ from broker.photometry.extinction import dereddened
 from broker.photometry.peak import main_peak
 
 MAX_FITTED_POINTS = 1_000  # those nearest the peak; it bounds the cost of a long variable
+
+
+@compiled
+def _window(
+    mjd: Floats, wavelength: Floats, peak: int, first_day: float, last_day: float
+) -> tuple[int, int, int]:
+    """Where the points to fit start and stop, and how many bands they have."""
+    reach = MAX_FITTED_POINTS // 2
+    start = max(int(np.searchsorted(mjd, mjd[peak] + first_day)), peak - reach)
+    stop = min(int(np.searchsorted(mjd, mjd[peak] + last_day)), peak + reach)
+    return start, stop, len(set(wavelength[start:stop]))
 
 
 @dataclass(frozen=True)
@@ -66,15 +78,15 @@ class LiveRecipe:
         used = curve.unflagged()
         if np.count_nonzero(used.detected) < self.min_detections:
             return Status.TOO_FEW_DETECTIONS
-        cleaned = clean(used) if self.clean else Cleaned(used)
+        cleaned = clean(curve) if self.clean else Cleaned(used)
         curve = dereddened(cleaned.curve, context.mwebv) if self.clean else used
         peak = main_peak(curve.mjd, curve.flux_njy, curve.flux_err_njy)
         origin = float(curve.mjd[peak])
-        start, stop = curve.mjd.searchsorted([origin + day for day in self.window_days]).tolist()
-        reach = MAX_FITTED_POINTS // 2
-        start, stop = max(start, peak - reach), min(stop, peak + reach)
-        fitted = doubting_limits(curve[start:stop]) if self.doubt_limits else curve[start:stop]
-        n_bands = len(set(fitted.wavelength_aa.tolist()))
+        start, stop, n_bands = _window(curve.mjd, curve.wavelength_aa, peak, *self.window_days)
+        fitted = curve[start:stop]
+        if self.doubt_limits:
+            fitted = doubting_limits(fitted)
+            n_bands = len(np.unique(fitted.wavelength_aa))
         if n_bands > MAX_BANDS:
             return Status.TOO_MANY_BANDS
 
@@ -83,8 +95,7 @@ class LiveRecipe:
         )
         times = origin + self.days
         mean, std = fit.mean_and_std(times, self.wavelengths_aa)
-        scale = max(float(np.abs(mean).max()), float(curve.flux_err_njy[peak]))
-        image = channels(mean, std, scale, times - curve.mjd[-1])
+        image, scale = channels(mean, std, curve.flux_err_njy[peak], times, curve.mjd[-1])
         evidence = Evidence(
             curve=curve,
             context=context,

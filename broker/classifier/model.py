@@ -105,8 +105,9 @@ class Model:
         if isinstance(inputs, Status):
             return Answer(self.card.name, self.version, status=inputs)
         network, used = self.networks[context.redshift is not None], inputs.used
-        odds = network(inputs.image, inputs.scalars) * self._reweight
-        shares = dict(zip(self._outputs, (odds / odds.sum()).tolist(), strict=True))
+        odds = (network(inputs.image, inputs.scalars) * self._reweight).tolist()
+        total = sum(odds)
+        shares = {name: odd / total for name, odd in zip(self._outputs, odds, strict=True)}
         other_kind, veto = None, None
         if self._other_kinds:
             kinds = {name: shares.pop(name) for name in self._other_kinds}

@@ -62,7 +62,7 @@ def matern(a: Floats, b: Floats, scale: float) -> Floats:
 @compiled
 def index_bands(wavelength_aa: Floats, scale_aa: float) -> tuple[Floats, Ints, Floats]:
     """The distinct wavelengths, each point's place among them, and their kernel."""
-    bands = np.unique(wavelength_aa)
+    bands = np.array(sorted(set(wavelength_aa)))
     return bands, np.searchsorted(bands, wavelength_aa), matern(bands, bands, scale_aa)
 
 
@@ -352,6 +352,50 @@ def _solve(kernel: Floats, right: Floats) -> Floats:
 
 
 @compiled
+def _uncertainty(
+    deficits: Floats, information: Floats, band_kernel: Floats, variance: float, mix: Floats
+) -> Floats:
+    """At each place and wavelength. The inner loops run over the places, several at a time."""
+    (bands, columns), count = mix.shape, len(deficits)
+    d, n = np.empty((2, bands * bands, count)), np.empty((3, bands * bands, count))
+    for t in range(count):
+        for k in range(bands * bands):
+            d[0, k, t], d[1, k, t] = deficits[t, 0, k], deficits[t, 2, k]
+            n[0, k, t], n[1, k, t] = information[t, 0, k], information[t, 1, k]
+            n[2, k, t] = information[t, 3, k]
+    out = np.empty((count, columns))
+    for c in range(columns):
+        value, slope, total = np.zeros((bands, count)), np.zeros((bands, count)), np.zeros(count)
+        for i in range(bands):
+            prior = 0.0
+            for j in range(bands):
+                k, share = i * bands + j, mix[j, c]
+                prior += variance * band_kernel[i, j] * share
+                _add_multiple(value[i], d[0, k], share)
+                _add_multiple(slope[i], d[1, k], share)
+            _add_multiple(total, value[i], -mix[i, c])
+            for t in range(count):
+                value[i, t] += prior
+        for i in range(bands):
+            for j in range(bands):
+                k = i * bands + j
+                vv, vs, ss = n[0, k], n[1, k], n[2, k]
+                value_i, value_j, slope_i, slope_j = value[i], value[j], slope[i], slope[j]
+                for t in range(count):
+                    by_value = value_j[t] * vv[t] + 2 * slope_j[t] * vs[t]
+                    total[t] += value_i[t] * by_value + slope_i[t] * slope_j[t] * ss[t]
+        for t in range(count):
+            out[t, c] = math.sqrt(max(variance - total[t], 0.0))
+    return out
+
+
+@compiled
+def _add_multiple(total: Floats, more: Floats, factor: float) -> None:
+    for t in range(len(total)):
+        total[t] += factor * more[t]
+
+
+@compiled
 def posterior(
     data: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
 ) -> tuple[Floats, Floats]:
@@ -367,29 +411,10 @@ def posterior(
     )
     places = np.nonzero(np.isinf(series.noise))[0]
     mix = _solve(data.band_kernel, to_bands)  # each wavelength as a sum of the bands
-    bands, columns = mix.shape
+    bands = len(mix)
     tape, information = new_tape(series), np.empty((len(places), 4, bands * bands))
     forward(series, variance, scale_days, tape)
     backward(series, tape, information)
-    deficits, band_kernel = tape.deficit, series.band_kernel
-    out, value, slope = np.zeros((len(places), columns)), np.empty(bands), np.empty(bands)
-    for slot, t in enumerate(places):
-        for c in range(columns):
-            total = 0.0
-            for i in range(bands):
-                prior = by_value = by_slope = 0.0
-                for j in range(bands):
-                    prior += variance * band_kernel[i, j] * mix[j, c]
-                    by_value += deficits[t, 0, i * bands + j] * mix[j, c]
-                    by_slope += deficits[t, 2, i * bands + j] * mix[j, c]
-                value[i], slope[i] = prior + by_value, by_slope
-                total -= mix[i, c] * by_value
-            for i in range(bands):
-                for j in range(bands):
-                    k = np.uint64(i * bands + j)
-                    total += value[i] * value[j] * information[slot, 0, k]
-                    total += 2 * value[i] * slope[j] * information[slot, 1, k]
-                    total += slope[i] * slope[j] * information[slot, 3, k]
-            out[slot, c] = math.sqrt(max(variance - total, 0.0))
+    std = _uncertainty(tape.deficit[places], information, data.band_kernel, variance, mix)
     weight = tape.weight[np.isfinite(series.noise)]
-    return _kernel_sum(data, weight, variance, scale_days, days, to_bands), out
+    return _kernel_sum(data, weight, variance, scale_days, days, to_bands), std

@@ -10,6 +10,7 @@ from broker.context.record import Context
 from broker.context.sky import Sky
 from broker.objects.facts import facts_of
 from broker.objects.tracking import Answered, Tracked
+from broker.photometry import cleaning
 from broker.photometry.summary import Summary
 
 MAX_WAITING_POINTS = 100_000  # each question holds its own copy of a light curve
@@ -42,6 +43,7 @@ class Answerer:
         if self._n_points > MAX_WAITING_POINTS:
             self.finish()
 
+    @cleaning.each_once()
     def finish(self) -> None:
         objects = list(self._waiting.values())
         self._waiting, self._n_points = {}, 0

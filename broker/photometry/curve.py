@@ -162,6 +162,11 @@ class LightCurve:
         """The same for equal curves only."""
         return hashlib.sha256(b"".join(c.tobytes() for c in (*self.columns, self.flagged))).digest()
 
+    def with_fluxes(self, flux_njy: Floats, flux_err_njy: Floats) -> Self:
+        return type(self)(
+            self.mjd, self.wavelength_aa, flux_njy, flux_err_njy, self.detected, self.flagged
+        )
+
     def until(self, mjd: float) -> Self:
         """The points up to and including a time."""
         if not len(self) or self.mjd[-1] <= mjd:
@@ -169,7 +174,7 @@ class LightCurve:
         return self[: int(np.searchsorted(self.mjd, mjd, side="right"))]
 
     def unflagged(self) -> Self:
-        return self[~self.flagged] if self.flagged.any() else self
+        return self[~self.flagged] if np.count_nonzero(self.flagged) else self  # quicker than any()
 
     def detections(self) -> Self:
         return self[self.detected]

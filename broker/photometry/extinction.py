@@ -1,7 +1,5 @@
 """Dust, by the law of Fitzpatrick 1999 (PASP 111, 63) for R_V = 3.1."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from broker.base.arrays import Floats
@@ -23,18 +21,18 @@ _ANCHORS = np.array(
     ]
 )
 _PER_AA, _MAGNITUDES = 1 / _ANCHORS[:, 0], _ANCHORS[:, 1].copy()
+_LOG_PER_MAGNITUDE = -0.4 * np.log(10)
 # Behind more dust than this, a source that is seen at all most likely lies in front of it.
 MOST_CORRECTED_EBV = 1.5
 
 
 def transmission(wavelength_aa: Floats, ebv: float) -> Floats:
-    return np.asarray(10.0 ** (-0.4 * ebv * np.interp(1 / wavelength_aa, _PER_AA, _MAGNITUDES)))
+    magnitudes = np.interp(1 / wavelength_aa, _PER_AA, _MAGNITUDES)
+    return np.asarray(np.exp(_LOG_PER_MAGNITUDE * ebv * magnitudes))
 
 
 def dereddened(curve: LightCurve, ebv: float | None) -> LightCurve:
     if not ebv:
         return curve
     passed = transmission(curve.wavelength_aa, min(ebv, MOST_CORRECTED_EBV))
-    return replace(
-        curve, flux_njy=curve.flux_njy / passed, flux_err_njy=curve.flux_err_njy / passed
-    )
+    return curve.with_fluxes(curve.flux_njy / passed, curve.flux_err_njy / passed)

@@ -1,11 +1,12 @@
 """How far each partition has been stored. Kafka's own offsets can expire, or outlive a restore."""
 
+import json
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import Insert, insert
+from sqlalchemy.dialects.postgresql import insert
 
 from broker.alerts.received import Position
 from broker.store import counts, restores
@@ -17,8 +18,19 @@ log = logging.getLogger(__name__)
 Partition = tuple[str, int]
 
 c = positions.c
-_KEY = list(positions.primary_key)
 _NEVER_READ = -1  # only within a transaction, while the row is being made
+
+# In one order, so that no two workers can wait on each other.
+_UPSERT = """
+    INSERT INTO positions (consumer_group, topic, partition, next_offset, end_offset, topic_id)
+    SELECT :group, topic, partition, next_offset, end_offset, topic_id
+    FROM json_populate_recordset(NULL::positions, :rows) ORDER BY topic, partition
+    ON CONFLICT (consumer_group, topic, partition) DO UPDATE
+"""
+_LOCK = sa.text(f"""{_UPSERT} SET updated_at = now()
+    RETURNING topic, partition, next_offset, end_offset, topic_id""")
+_WRITE = sa.text(f"""{_UPSERT} SET next_offset = excluded.next_offset,
+    end_offset = excluded.end_offset, topic_id = excluded.topic_id""")
 
 
 class WentBack(Exception):
@@ -152,23 +164,15 @@ def _lock(
     connection: Connection, group: str, partitions: Iterable[Partition]
 ) -> dict[Partition, Stored]:
     """Returns those that had a row. The caller writes a row for each."""
-    new = _insert(group, dict.fromkeys(partitions, Stored(_NEVER_READ, 0, None)))
-    lock = new.on_conflict_do_update(index_elements=_KEY, set_={"updated_at": sa.func.now()})
-    rows = connection.execute(lock.returning(c.topic, c.partition, *c[Stored._fields]))
+    blank = dict.fromkeys(partitions, Stored(_NEVER_READ, 0, None))
+    rows = connection.execute(_LOCK, _given(group, blank))
     return {(topic, n): Stored(*rest) for topic, n, *rest in rows if rest[0] != _NEVER_READ}
 
 
 def _write(connection: Connection, group: str, rows: Mapping[Partition, Stored]) -> None:
-    new = _insert(group, rows)
-    values = {name: new.excluded[name] for name in Stored._fields}
-    connection.execute(new.on_conflict_do_update(index_elements=_KEY, set_=values))
+    connection.execute(_WRITE, _given(group, rows))
 
 
-def _insert(group: str, rows: Mapping[Partition, Stored]) -> Insert:
-    """In one order, so that no two workers can wait on each other."""
-    return insert(positions).values(
-        [
-            {"consumer_group": group, "topic": topic, "partition": partition, **row._asdict()}
-            for (topic, partition), row in sorted(rows.items())
-        ]
-    )
+def _given(group: str, rows: Mapping[Partition, Stored]) -> dict[str, str]:
+    records = [{"topic": t, "partition": n, **row._asdict()} for (t, n), row in rows.items()]
+    return {"group": group, "rows": json.dumps(records)}

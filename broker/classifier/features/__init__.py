@@ -37,4 +37,4 @@ class FeatureReader:
         values: list[float] = []
         for measure in self._functions:
             values += measure(evidence)
-        return np.take(np.array(values, dtype=np.float32), self._places)
+        return np.array(values, dtype=np.float32).take(self._places)

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from broker.classifier.features.evidence import Evidence
 
 SEEING_ARCSEC = 1.0
@@ -33,7 +35,7 @@ def measure(evidence: Evidence) -> Surroundings:
         days = float(curve.mjd[curve.detected.argmax()]) - context.first_seen_mjd
         earlier = math.asinh(min(max(days, 0.0), MOST_EARLIER_DAYS) / USUAL_EARLIER_DAYS) / 2
     if context.n_times_seen is not None:
-        ratio = context.n_times_seen / int(curve.detected.sum())
+        ratio = context.n_times_seen / np.count_nonzero(curve.detected)
         sightings = math.log(min(max(ratio, 1.0), MOST_SIGHTINGS)) / 2
     return Surroundings(
         has_nearest=float(context.nearest_arcsec is not None),

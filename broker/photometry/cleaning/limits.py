@@ -5,7 +5,6 @@ deep limit where it merely missed a bright source, and a fit would dive to zero 
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,10 +21,10 @@ FADING_DAYS = 8.0  # after one, the flux that a single limit can deny falls off 
 
 def with_doubted_limits(curve: LightCurve) -> LightCurve:
     """Limits between detections go, and those just before or after count for less."""
-    if curve.flux_njy.all():
+    if np.count_nonzero(curve.flux_njy) == len(curve):
         return curve
     err = _errors(curve.mjd, curve.flux_njy, curve.flux_err_njy, curve.detected)
-    return replace(curve, flux_err_njy=err)[np.isfinite(err)]
+    return curve.with_fluxes(curve.flux_njy, err)[np.isfinite(err)]
 
 
 @compiled

@@ -1,7 +1,5 @@
 """A template that holds some of the supernova's own light lowers a whole band by a constant."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from broker.base.arrays import Floats
@@ -18,14 +16,16 @@ MOST_LIFT = 1.5  # times the peak: a source that is lower than that mostly dims,
 def without_template_light(curve: LightCurve) -> tuple[LightCurve, float]:
     """The curve with each band's floor raised to zero, and the most that was added."""
     mjd, flux, err = curve.mjd, curve.flux_njy, curve.flux_err_njy
-    if np.count_nonzero(flux < -NEGATIVE_SNR * err) < LEAST_NEGATIVE_POINTS:
+    if _n_negative(flux, err) < LEAST_NEGATIVE_POINTS:
         return curve, 0.0
     peak = main_peak(mjd, np.maximum(flux, 0.0), err)
-    lift = _lifts(mjd - mjd[peak], curve.wavelength_aa, flux, err)
-    most = float(lift.max())
-    if not 0 < most < MOST_LIFT * (flux[peak] - NEGATIVE_SNR * err[peak]):
-        return curve, 0.0
-    return replace(curve, flux_njy=flux + lift), most
+    lifted, most = _lifted(mjd, curve.wavelength_aa, flux, err, peak)
+    return (curve.with_fluxes(lifted, err), most) if most else (curve, 0.0)
+
+
+@compiled
+def _n_negative(flux: Floats, err: Floats) -> int:
+    return int((flux < -NEGATIVE_SNR * err).sum())
 
 
 @compiled
@@ -53,3 +53,14 @@ def _lifts(days: Floats, wavelength: Floats, flux: Floats, err: Floats) -> Float
             lift[own] = -_floor(days[own], flux[own], err[own])
             first = last
     return lift
+
+
+@compiled
+def _lifted(
+    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, peak: int
+) -> tuple[Floats, float]:
+    lift = _lifts(mjd - mjd[peak], wavelength, flux, err)
+    most = lift.max()
+    if not 0 < most < MOST_LIFT * (flux[peak] - NEGATIVE_SNR * err[peak]):
+        return flux, 0.0
+    return flux + lift, most
