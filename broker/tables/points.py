@@ -169,12 +169,14 @@ def no_rows(sources: list[Source]) -> FluxbrokerError:
 def read_curve(table: TableLike, object_id: str) -> tuple[LightCurve, int]:
     """One object's light curve, and how many of its points were invalid.
 
-    A table without a column of ids is taken to be that object's.
+    One file without a column of ids is taken to be that object's. Several go by their names.
     """
     parts, others = [np.empty(0, POINT)], []
-    for source in sources_of(table):
+    sources = sources_of(table)
+    is_one_object = len({source.name for source in sources}) == 1
+    for source in sources:
         for points in read_points(source, []):
-            if not points.has_ids:
+            if is_one_object and not points.has_ids:
                 parts.append(points.values)
             elif object_id in points.names:
                 parts.append(points.values[points.owners == points.names.index(object_id)])

@@ -8,6 +8,7 @@ from astropy.table import Table
 import broker
 from broker.tables import opening
 from broker.tables.metadata import read_contexts
+from broker.tables.points import read_curve
 
 # Each table below is a detection of 10 µJy in g, and then a 5σ limit of 10 µJy.
 CLEAN = [[60_000, 1e4, 921.034, 1], [60_001, 0, 2e3, 0]]
@@ -22,7 +23,7 @@ SAME = {
     "no error": "JD-2450000,band,mag,magerr\n10000.5,g,21.4,.1\n10001.5,g,21.4,",
     "depth": "id,mjd,filter,mag,magerr,limiting_mag\n1,60000,g,21.4,.1,22\n2,60001,g,,,21.4",
     "Vega": "mjd,band,mag,mag_err,magsys\n60000,g,21.49,.1,Vega\n60001,g,>21.49,,vega",
-    "SALT": "#Date :\n#Flux :\n#Fluxerr :\n#ZP :\n#Filter :\n#end :\n"
+    "SALT": "#Date:\n#Flux :\n#Fluxerr :\n#ZP :\n#Filter :\n#end\n"
     "60000 10 .921034 23.9 g\n60001 0 2 23.9 g",
     "Lasair's page": "MJD,filter,unforced_mag,unforced_mag_error,unforced_mag_status\n"
     "60000,g,21.4,.1,positive\n60001,g,21.4,,limit",
@@ -37,6 +38,8 @@ REFUSED = {
     "mjd,band,mag,mag_err\n60000,g,20,.1\n8001,g,20,.1": "cannot be on one scale",
     "jd,band,mag,mag_err\n60000,g,20,.1": "not a whole Julian date",
     "date,band,mag,mag_err\n01/02/2024,g,20,.1": "year first",
+    "date,band,mag,mag_err\n44982,g,20,.1": "spreadsheet's count of days",
+    "mjd,fid,magpsf,sigmapsf,isdiffpos\n60000,1,20,.1,(1)": "is not a sign",
     "mjd,band,mag,mag_err,magsys\n60000,atlaso,20,.1,vega": "not known for atlaso",
     "mjd,band,mag,mag_err\n60000,UVW1,20,.1": "could be AB or Vega",
     "mjd,band,mag,mag_err\n60000,g,-19,.1": "not an apparent magnitude",
@@ -83,6 +86,10 @@ def test_files_of_one_name_in_two_folders_are_two_objects(tmp_path):
     (tmp_path / "labels.csv").write_text("object_id,label\na,Ia\n")
     with pytest.warns(match="skipped a file.*labels.csv"):
         assert set(broker.read(tmp_path).object_id) == {"a/lc", "b/lc"}
+    (tmp_path / "labels.csv").unlink()
+    with pytest.raises(broker.FluxbrokerError, match="no valid point of object 730"):
+        read_curve(tmp_path, "730")
+    assert len(read_curve(tmp_path / "a", "730")[0]) == 2
 
 
 def test_a_file_that_is_read_whole_has_a_limit(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ _JSON = re.compile(r'\s*(\[\s*[{\]]|\{\s*")')
 
 
 def sheets_in(stream: Stream, path: Path) -> Iterator[Sheet]:
-    start = stream.peek().decode("utf-8-sig", errors="replace")
+    start = stream.peek().decode("utf-8-sig", errors="replace").replace("\r", "\n")
     if start.startswith("PAR1"):
         return nested.parquet_sheets(stream, path)
     if start.startswith("SIMPLE  ="):

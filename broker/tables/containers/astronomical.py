@@ -20,7 +20,7 @@ from broker.tables.delimited import column_name
 from broker.tables.opening import NotLightCurves, Stream, whole, whole_text
 from broker.tables.sheet import Header, Sheet, one_block, ready, rows_of, values_in
 
-_RULE = re.compile(r"^ *-{2,}( +-+){2,} *\r?$", re.MULTILINE)
+_RULE = re.compile(r"^ *-{2,}( +-+){2,} *$", re.MULTILINE)
 _SIGNS = {
     "ECSV": re.compile(r"\A# %ECSV"),
     "VOTable": re.compile(r"\A\s*<[\s\S]*<(\w+:)?VOTABLE"),

@@ -11,7 +11,7 @@ def facts_of(record: Mapping[str, Any]) -> dict[str, Any]:
     within = record.get("lasairData") or record
     host, tns = within.get("sherlock") or {}, within.get("TNS") or {}
     facts: dict[str, Any] = {}
-    if host.get("classification") in _HAS_HOST:
+    if str(host.get("classification")).strip().upper() in _HAS_HOST:
         facts |= {
             "host_name": host.get("catalogue_object_id"),
             "host_arcsec": host.get("separationArcsec"),

@@ -24,7 +24,7 @@ from broker.tables.sheet import Header, Sheet, values_in
 
 LEAST_ESSENTIALS, SURE_ESSENTIALS = 3, 4
 _NUMBER = re.compile(r"\s*[-+−<>]?\.?\d")
-_SALT_COLUMN = re.compile(r"#\s*(\w+)\s*:\s*")
+_SALT_COLUMN = re.compile(r"#\s*(\w+)\s*:?\s*")
 
 
 class _Candidate(NamedTuple):

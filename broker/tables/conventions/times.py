@@ -14,8 +14,11 @@ from broker.tables.delimited import BLANKS, Rows
 _JULIAN = ("jd", "obsjd", "jdobs", "juliandate", "hjd", "bjd")
 _MAY_BE_RELATIVE = ("mjd", "time", "t", "phase")  # a classification needs only the intervals
 _DAY_UNITS = ("", "d", "day", "days", "mjd", "jd", "utc", "ut", "tai", "iso")
+_LAST_SPREADSHEET_DAY = 50_000  # 2036 by its count, and 1995 as an MJD
 _PLACEHOLDER = 1e10  # left out and counted, like any absurd value
-_DATE = r"\d{4}[-/ ]\d\d?[-/ ]\d|\d{4}\.\d\d\.\d|.*[A-Za-z]{3}.*\d{4}|\d{4}\W[A-Za-z]{3}|\d+/\d+/"
+_DATE = (
+    r"\d{4}[-/ ]\d\d?[-/ ]\d|\d{4}\.\d\d\.\d|.*[A-Za-z]{3}.*\d{4}|\d{4}\W[A-Za-z]{3}|\d+[/.]\d+[/.]"
+)
 _CLOCK = r"\d\d?:\d\d"
 
 
@@ -44,6 +47,11 @@ def mjd_of(rows: Rows, column: Column) -> Floats:
         refuse(
             values <= last,
             "is not a whole Julian date: name the column mjd, or as in JD-2450000, by what it is",
+        )
+    elif column.bare == "date":
+        refuse(
+            values < _LAST_SPREADSHEET_DAY,
+            "may be a spreadsheet's count of days: write dates, or name the column mjd",
         )
     elif column.bare not in _MAY_BE_RELATIVE:
         refuse(values < first, "is no MJD, Julian date or date")

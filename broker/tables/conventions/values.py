@@ -9,11 +9,13 @@ import pandas as pd
 from broker.base.arrays import Bools, Floats
 from broker.photometry import units
 from broker.tables.conventions.columns import Column
-from broker.tables.delimited import Rows
+from broker.tables.delimited import BLANKS, Rows
 
 LEAST_SNR = 3.0  # below this a magnitude is no detection, unless the table says that it is
 LEAST_STATED_SNR = 1.0  # and below this, whatever the table says
 BRIGHTEST_MAGNITUDE = -5.0
+_NEGATIVE = ("f", "false", "0", "0.0", "0,0", "-1", "-1.0", "-1,0")
+_POSITIVE = ("t", "true", "1", "1.0", "1,0", "+1")
 _LIMIT_SIGN = r"^[<>≤≥]=?\s*"
 
 
@@ -110,5 +112,7 @@ def from_magnitudes(mag_ab: Floats, err: Floats, marks: Marks) -> Values:
 
 def is_negative(rows: Rows, name: str) -> Bools:
     """By ZTF's `isdiffpos`, in each broker's spelling."""
-    negative = ("f", "false", "0", "0.0", "-1", "-1.0")
-    return np.asarray(rows.each(name, lambda text: text.str.lower().isin(negative)), dtype=bool)
+    signs = rows.each(name, lambda text: text.str.lower().str.replace("−", "-"))
+    is_known = signs.isin([*_NEGATIVE, *_POSITIVE, *BLANKS])
+    rows.refuse(~is_known, name, "is not a sign: write t or 1, and f, 0 or -1")
+    return np.asarray(signs.isin(_NEGATIVE), dtype=bool)
