@@ -30,7 +30,7 @@ groups:
         expr: sum(fluxbroker_paused_partitions) > 0
         for: 5m
         labels: {severity: page}
-        annotations: {summary: Reading is paused by dead letters of one cause. Is there a new schema?}
+        annotations: {summary: "Reading is paused by dead letters of one cause. Is there a new schema?"}
       - alert: FluxbrokerAlertsExpired
         # The second part is for a worker that found them as it started.
         expr: >-
@@ -42,7 +42,7 @@ groups:
         expr: sum(increase(fluxbroker_alerts_total[30h])) == 0
         for: 1h
         labels: {severity: warning}
-        annotations: {summary: No alert for a whole night. Has the survey moved to another topic?}
+        annotations: {summary: "No alert for a whole night. Has the survey moved to another topic?"}
       - alert: FluxbrokerWorkersDiffer
         expr: max(fluxbroker_setups) > 1
         for: 30m

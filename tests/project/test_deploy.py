@@ -33,3 +33,8 @@ def test_kubernetes_probes_the_port_that_the_settings_open():
         == Settings.load(folder / "fluxbroker.toml").metrics_port
     )
     fluxbroker(*container["args"], "--help")
+
+
+def test_each_alerting_rule_parses_and_says_what_is_wrong():
+    (group,) = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"]
+    assert {tuple(rule["annotations"]) for rule in group["rules"]} == {("summary",)}

@@ -85,6 +85,8 @@ def test_secrets_are_masked_in_logs(load, capsys):
         ('[filters.f]\ntopic = "t"\nwatchlist = "none.csv"', "none.csv: No such file"),
         ('config = "other.toml"', "config: is not a known name"),
         ("prior = {Ia = -1}", "prior.Ia"),
+        ('output_format = "registry"', "needs output_schema_registry"),
+        ('filters = {a = {topic = "t"}, b = {topic = "t", output_format = "json"}}', "one format"),
     ],
 )
 def test_a_bad_setting_is_named_without_its_value(load, text, cause):
