@@ -100,6 +100,8 @@ def _rows(table: Table) -> Iterator[Rows]:
 
 def facts_in(rows: Rows) -> pd.DataFrame:
     """Under their own names, with NaN where a row has none."""
+    if FACT_COLUMNS.isdisjoint(rows.frame.columns):
+        return pd.DataFrame(index=rows.frame.index)
     is_plasticc = "hostgal_photoz" in rows and any(column in rows for column in _ONLY_PLASTICC_HAS)
     # PLAsTiCC's test objects mostly lack a spectrum. Beside other bands, z is a magnitude.
     has_truth = is_plasticc or ("hostgal_photoz" in rows and rows.first_of("target", "true_target"))

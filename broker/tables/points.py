@@ -65,7 +65,7 @@ def read_points(
 
 def _without_notes(rows: Rows) -> Rows:
     """A footer or a note has one cell."""
-    is_point = rows.frame.notna().sum(axis="columns") > 1
+    is_point = rows.frame.notna().to_numpy().sum(axis=1) > 1
     return rows if is_point.all() else Rows(rows.source, rows.frame[is_point])
 
 

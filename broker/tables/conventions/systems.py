@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from broker.base.arrays import Floats
+from broker.base.arrays import Array, Floats
 from broker.base.errors import FluxbrokerError
 from broker.photometry.bands import UVOT_NAMES, VEGA_LETTERS, Band
 from broker.tables.delimited import BLANKS, Rows
@@ -54,12 +54,12 @@ def customary_system(name: str, band: Band) -> str:
 
 
 def ab_offsets(
-    source: str, names: pd.Series, bands: dict[str, Band | None], systems: pd.Series
+    source: str, names: pd.Series, bands: dict[str, Band | None], systems: Array
 ) -> Floats:
     """What to add to each row's magnitude. An empty system is the customary one."""
     offsets = np.zeros(len(names))
-    for system in set(systems.unique()) - {AB}:
-        own = (systems == system).to_numpy()
+    for system in set(pd.unique(systems)) - {AB}:
+        own = systems == system
         by_name = {n: _offset(source, n, bands[n], system) for n in names[own].unique()}
         offsets[own] = names[own].map(by_name)
     return offsets

@@ -1,22 +1,14 @@
 """What a table's columns mean. Each format has a module here, and knows its own tables."""
 
 from dataclasses import replace
+from importlib import import_module
 
 from broker.tables.delimited import Rows
-from broker.tables.formats import (
-    atlas,
-    lasair_table,
-    plain,
-    plasticc,
-    rubin_alerts,
-    snana,
-    ztf_alerts,
-    ztf_forced,
-)
-from broker.tables.formats.brokers import without_prefixes
+from broker.tables.formats import plain, plasticc
 from broker.tables.sheet import Header, Reader
 
-_SERVICES = (ztf_forced, atlas, snana, lasair_table, rubin_alerts, ztf_alerts)
+# In the order in which they are tried. They are imported only then, so a plain table starts sooner.
+_SERVICES = ("ztf_forced", "atlas", "snana", "lasair_table", "rubin_alerts", "ztf_alerts")
 
 
 def reader_for(rows: Rows, header: Header) -> Reader:
@@ -32,8 +24,10 @@ def _service_reader(rows: Rows, header: Header) -> Reader | None:
     names = set(rows.frame.columns)
     if names >= {"band", "flux", "flux_err"} or names >= {"band", "mag", "mag_err"}:
         return None  # the plain table, with some of a service's columns left in it
+    from broker.tables.formats.brokers import without_prefixes
+
     bare = without_prefixes(rows)
-    readers = (service.reader_for(bare, header) for service in _SERVICES)
+    readers = (import_module(f"{__name__}.{name}").reader_for(bare, header) for name in _SERVICES)
     reader: Reader | None = next(filter(None, readers), None)
     if reader is None:
         return None

@@ -147,10 +147,10 @@ def _read(rows: Rows, layout: _Layout) -> Measured:
     """From the flux columns where a row has them, else its magnitude, else its depth."""
     names, marks = layout.band_names(rows), values.marks_of(rows, layout.columns)
     bands = {name: layout.band_of(name) for name in names.unique()}
-    stated = systems.systems_of(rows, layout.name("system"), layout.system)
+    stated = systems.systems_of(rows, layout.name("system"), layout.system).to_numpy()
 
     def ab_offsets(needed: Bools, otherwise: str = "") -> Floats:
-        own = stated.mask(stated == "", otherwise).where(needed, systems.AB)
+        own = np.where(needed, np.where(stated == "", otherwise, stated), systems.AB)
         return systems.ab_offsets(rows.source, names, bands, own)
 
     found = values.nothing(len(rows))
