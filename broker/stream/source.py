@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 NEW_TOPIC_SECONDS = 10  # how soon a new nightly topic, or one that was made again, is noticed
 PAUSE_SECONDS = 10.0
+STUCK_SECONDS = 30.0
 QUICK_SECONDS = 3.0  # for questions that can wait for the next time
 
 _DEFAULTS = {
@@ -54,11 +55,17 @@ class KafkaSource:
         self._is_astray = False  # the consumer must be placed afresh before it is read
         self._trouble: FluxbrokerError | None = None  # from a callback
         self._started, self._last_warning, self._lag = False, "", 0
-        self._topics, self._looked_at = set[str](), -math.inf
         # librdkafka must never move on by itself: what it passed over would go uncounted.
         self._cluster = Cluster.of(settings).with_options({"auto.offset.reset": "error"})
+        self._connect()
+
+    def _connect(self) -> None:
         own = {"stats_cb": self._note_statistics}
-        self._consumer = self._cluster.consumer(settings.group, _DEFAULTS | own)
+        self._consumer = self._cluster.consumer(self._settings.group, _DEFAULTS | own)
+        self._topics, self._looked_at = set[str](), -math.inf
+        self._topic_ids: dict[str, str] = {}  # as this consumer first saw them
+        self._behind: dict[tuple[Partition, int], float] = {}  # since when, at which offset
+        self._ran_dry_at = -math.inf
 
     def _place_new_group(self) -> None:
         """In the database, so that no restart can move the starting point and skip alerts."""
@@ -83,8 +90,9 @@ class KafkaSource:
         except KafkaException:
             return  # Kafka is away, and its client has said so
         named = {name for name in settings.topics if not name.startswith("^")}
-        if (topics := named | set(filter(settings.reads, present))) != self._topics:
-            self._topics = topics
+        inputs = set(filter(settings.reads, present))
+        if named | inputs != self._topics:
+            self._topics = named | inputs
             self._subscribe()
         with self._database.writing() as connection:
             stored = positions.read(connection, settings.group)
@@ -92,11 +100,24 @@ class KafkaSource:
             gone = set(filter(settings.reads, unread - present))
             n_expired = positions.write_off(connection, settings.group, gone) if gone else 0
         self._note_expired(n_expired)
-        own = {key: offset for key, offset in self._stored.items() if key[0] in present}
-        ids = self._offsets.topic_ids({topic for topic, _ in own}) if own else {}
-        for key, offset in own.items():
-            row = stored.get(key)
-            self._is_astray |= not row or row.next_offset < offset or row.topic_id != ids[key[0]]
+        went_back = any(
+            k not in stored or stored[k].next_offset < n for k, n in self._stored.items()
+        )
+        self._is_astray |= went_back or self._were_made_again(inputs) or self._is_stuck(inputs)
+
+    def _were_made_again(self, topics: set[str]) -> bool:
+        ids = self._offsets.topic_ids(topics) if topics else {}
+        return any(self._topic_ids.setdefault(topic, now) != now for topic, now in ids.items())
+
+    def _is_stuck(self, topics: set[str]) -> bool:
+        """Whether a partition has long had messages that don't come, though the worker waits."""
+        own = {k: n for k, n in self._stored.items() if k[0] in topics and k not in self.paused}
+        ends = self._offsets.ends(own) if own else {}
+        places = [(key, offset) for key, offset in own.items() if offset < ends[key]]
+        self._behind = {place: self._behind.get(place, time.monotonic()) for place in places}
+        if is_stuck := any(t + STUCK_SECONDS < self._ran_dry_at for t in self._behind.values()):
+            log.warning("Kafka has alerts that do not arrive: connecting afresh")
+        return is_stuck
 
     def _subscribe(self) -> None:
         if self._topics:
@@ -161,6 +182,7 @@ class KafkaSource:
             if offset > self._polled.get(key, self._stored.get(key, offset)):
                 self._polled[key] = offset
             timeout = 0
+        self._ran_dry_at = time.monotonic()
         trouble, self._trouble = self._trouble, None
         if trouble:
             raise trouble
@@ -203,11 +225,14 @@ class KafkaSource:
         return found
 
     def start_again(self) -> None:
-        """Forget what is polled, and go on from the database's positions."""
+        """Forget what is polled, and go on from the database's positions.
+
+        With a new consumer: librdkafka's may never again fetch from a topic that was made again.
+        """
         self._revoked(self._consumer, [TopicPartition(*key) for key in self._stored])
         self._is_astray, self._given_up = False, {}
-        self._consumer.unsubscribe()
-        self._subscribe()
+        self._consumer.close()
+        self._connect()
 
     def commit(self) -> None:
         """Call it once all that was polled is stored.

@@ -116,6 +116,17 @@ def test_a_running_worker_follows_a_topic_that_is_made_again(new_settings, packe
         work_until(worker, 12)
 
 
+def test_a_consumer_that_stops_fetching_is_replaced(new_settings, packets, monkeypatch):
+    monkeypatch.setattr("broker.stream.source.STUCK_SECONDS", 1.0)
+    settings = new_settings(partitions=1)
+    send(settings, packets[:3])
+    with stream_worker(settings) as (worker, reader):
+        work_until(worker, 3)
+        reader._consumer.pause(reader._consumer.assignment())
+        send(settings, packets[3:])
+        work_until(worker, 12)
+
+
 @pytest.mark.parametrize("is_stopped", [True, False])
 def test_after_a_restore_alerts_are_read_again_and_revisions_rise(
     new_settings, postgres, packets, is_stopped
