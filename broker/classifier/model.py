@@ -114,7 +114,7 @@ class Model:
             other_kind = max(kinds, key=kinds.__getitem__)
             if veto := veto_of(context, used):
                 shares = {name: DOUBT * share for name, share in shares.items()}
-                other_kind = veto.kind or other_kind
+                other_kind = max(veto.kinds, key=lambda name: kinds.get(name, 0.0))
             shares[OTHER] = 1 - sum(shares.values()) if veto else sum(kinds.values())
         is_other = max(shares, key=shares.__getitem__) == OTHER
         # A source that has only ever dimmed is no supernova, whatever a network makes of it.

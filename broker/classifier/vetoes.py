@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from broker.classifier.classes import ARTEFACT
-from broker.context.record import STAR, Context
+from broker.context.record import AGN, STAR, Context
 from broker.photometry.curve import LightCurve
 
 LEAST_REAL_BOGUS = 0.3  # of an object's best alert
@@ -16,7 +16,7 @@ DOUBT = 0.02
 
 class Veto(NamedTuple):
     reason: str
-    kind: str | None  # of `other`; None leaves that to the network
+    kinds: tuple[str, ...]  # of `other`, among which the network chooses
 
 
 def veto_of(context: Context, curve: LightCurve) -> Veto | None:
@@ -24,11 +24,12 @@ def veto_of(context: Context, curve: LightCurve) -> Veto | None:
     if context.known_kind is not None:
         entry = f": {context.known_as}" if context.known_as else ""
         what = "variable star" if context.known_kind == STAR else context.known_kind
-        return Veto(f"a known {what}{entry}", context.known_kind)
-    reasons, kind = [], None
+        return Veto(f"a known {what}{entry}", (context.known_kind,))
+    reasons: list[str] = []
+    kinds: tuple[str, ...] = (STAR, AGN)
     if context.real_bogus is not None and context.real_bogus < LEAST_REAL_BOGUS:
         reasons.append(f"its best real-bogus score is {context.real_bogus:.2f}")
-        kind = ARTEFACT
+        kinds = (ARTEFACT,)
     if context.first_seen_mjd is not None and _is_on_a_star(context):  # or on a quasar
         days = float(curve.mjd[curve.detected][-1]) - context.first_seen_mjd
         if days > OLD_DAYS:
@@ -36,7 +37,7 @@ def veto_of(context: Context, curve: LightCurve) -> Veto | None:
                 f"it lies {context.nearest_arcsec:.1f}″ from a star-like source, "
                 f"and was first seen {days / 365.25:.1f} years before"
             )
-    return Veto("; ".join(reasons), kind) if reasons else None
+    return Veto("; ".join(reasons), kinds) if reasons else None
 
 
 def _is_on_a_star(context: Context) -> bool:

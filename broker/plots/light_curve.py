@@ -71,11 +71,10 @@ def _band(
     is_limit = ~detected & ((flux < 3 * err) if magnitudes else (flux == 0))
     usable = ~is_limit & ((flux > 0) | (not magnitudes))
     bars = MAGNITUDES_PER_FRACTION * err / np.maximum(flux, err) if magnitudes else err
-    common = style | {"ls": "", "ms": 4.5, "lw": 0.8}
-    for keep, look in (
-        (usable & detected, {"label": band_name(wavelength[0])}),
-        (usable & ~detected, {"mfc": "white", "alpha": 0.55}),
-    ):
+    common: dict[str, Any] = style | {"ls": "", "ms": 4.5, "lw": 0.8}
+    filled: dict[str, Any] = {"label": band_name(wavelength[0])}
+    hollow: dict[str, Any] = {"mfc": "white", "alpha": 0.55}
+    for keep, look in ((usable & detected, filled), (usable & ~detected, hollow)):
         axes.errorbar(mjd[keep] - zero_mjd, scale(flux[keep]), bars[keep], **common, **look)
     limits = scale(DETECTION_SNR * err[is_limit])
     axes.plot(mjd[is_limit] - zero_mjd, limits, ls="", marker=11, alpha=0.5, color=style["color"])

@@ -161,6 +161,9 @@ def _cells(rows: Rows, column: str, name: str) -> Iterable[Any]:
         return angles.degrees("ra" if name == "ra" else "dec")
     if column == "jdstarthist":
         return rows.numbers(column) - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
+    if column == "drb":  # alerts from before there was one have exactly 0 for it
+        scores: Iterable[Any] = pd.Series(rows.numbers(column)).replace(0.0, math.nan)
+        return scores
     if kind is float:
         return rows.numbers(column)
     cells: Iterable[Any] = rows.flags(column) if kind is bool else rows.text(column)

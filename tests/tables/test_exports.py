@@ -9,9 +9,7 @@ import pytest
 from astropy.io import fits
 
 import broker
-from broker.alerts.surveys import rubin
 from broker.tables import plain
-from broker.tables.formats import rubin_alerts
 from broker.tables.grouping import CurveReader
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
@@ -114,7 +112,6 @@ def test_lasair_for_rubin(exports):
             own, given.midpointMjdTai, "lsst" + given.band, given.psfFlux, given.psfFluxErr
         )
     assert set(table.object_id) == {"170019695992242795"}
-    assert set(rubin_alerts.FLAGS) == set(rubin.FLAGS)
 
 
 def test_ztf_forced_photometry_has_its_cuts_and_loses_its_baseline(exports):

@@ -196,3 +196,8 @@ def test_a_watchlist_takes_degrees_or_sexagesimal(saved):
     np.testing.assert_allclose(read_positions(saved(text)), [(150.5, -0.5)] * 3)
     with pytest.raises(FluxbrokerError, match="line 2: dec '95'"):
         read_positions(saved("ra,dec\n1,95\n"))
+
+
+def test_a_drb_of_exactly_zero_in_the_metadata_gives_way_to_rb(saved):
+    contexts = read_contexts(saved("object_id,drb,rb\na,0,0.9\nb,0.02,0.9\n"))
+    assert [context.real_bogus for context in contexts.values()] == [0.9, 0.02]

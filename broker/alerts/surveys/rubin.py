@@ -7,30 +7,11 @@ from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Sur
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import fink
 from broker.context.record import Context
+from broker.photometry.quality import RUBIN_FLAGS
 
 GROUPS = {"diaSource": TRIGGER, "prvDiaSources": DETECTION, "prvDiaForcedSources": FORCED}
 BANDS: dict[int | str, str] = {letter: f"lsst{letter.lower()}" for letter in "ugrizyUGRIZY"}
 POINT_COLUMNS = ("midpointMjdTai", "band", "psfFlux", "psfFluxErr")
-# The flags that mean a bad flux; forced points have none. Saturation and the like count only at
-# the centre, since a supernova's footprint may take in its host's core. A failed shape is harmless.
-FLAGS = (
-    "psfFlux_flag",
-    "psfFlux_flag_edge",
-    "psfFlux_flag_noGoodPixels",
-    "centroid_flag",
-    "isDipole",
-    "glint_trail",
-    "pixelFlags_bad",
-    "pixelFlags_cr",
-    "pixelFlags_crCenter",
-    "pixelFlags_edge",
-    "pixelFlags_offimage",
-    "pixelFlags_interpolatedCenter",
-    "pixelFlags_nodataCenter",
-    "pixelFlags_saturatedCenter",
-    "pixelFlags_streakCenter",
-    "pixelFlags_suspectCenter",
-)
 
 
 def points_of(fields: Fields) -> Points:
@@ -69,7 +50,7 @@ def _read(fields: Fields) -> Alert:
     number, points = fields.integer("diaSource.diaObjectId"), points_of(fields)
     return fields.alert(
         str(number) if number else "",
-        points._replace(flagged=fields.any_set(FLAGS)),
+        points._replace(flagged=fields.any_set(RUBIN_FLAGS)),
         _context(fields),
         alert_id_field="diaSource.diaSourceId",
         withdrawn=_withdrawn(fields, points),
@@ -85,7 +66,7 @@ SURVEY = Survey(
     bands=BANDS,
     wanted=Wanted(
         GROUPS,
-        columns=(*POINT_COLUMNS, "timeWithdrawnMjdTai", *FLAGS),
+        columns=(*POINT_COLUMNS, "timeWithdrawnMjdTai", *RUBIN_FLAGS),
         head=(
             "diaSource.diaSourceId",
             "diaSource.diaObjectId",

@@ -12,17 +12,14 @@ from broker.alerts.walk import text_code
 from broker.base.arrays import Bools, Floats
 from broker.context.record import Context
 from broker.photometry import units
+from broker.photometry.quality import ASTEROID_ARCSEC, ZTF_SOUND_STATUSES, holds_asteroid
 from broker.photometry.times import JD_MINUS_MJD, TAI_MINUS_UTC_DAYS
 
-# ZTF names any asteroid within 30″, and at that distance the source is seldom the asteroid.
-ASTEROID_ARCSEC = 5.0
-ASTEROID_HARMLESS_MAGNITUDES = 2.5  # so much fainter than the source, it adds a tenth at most
 ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
 MAX_NAME_CHARS = 100
 
 _NO_FORCED_FLUX = -99999
-# 57 and 58 only say that the reference catalogue has nothing nearby, and 62 concerns the request.
-_SOUND_STATUSES = np.array([text_code(codes) for codes in ("0", "57", "58", "57,58", "62")], float)
+_SOUND_STATUSES = np.array([text_code(codes) for codes in (*ZTF_SOUND_STATUSES, "57,58")], float)
 _Times = TypeVar("_Times", float, Floats)
 
 
@@ -38,9 +35,9 @@ def _flagged(fields: Fields) -> Bools:
     """Forced points with a warning, and detections that hold an asteroid's light."""
     status, arcsec = fields.column("procstatus"), fields.column("ssdistnr")
     has_warning = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1)
-    contrast = fields.column("ssmagnr") - fields.column("magpsf")
-    is_close = (arcsec >= 0) & (arcsec <= ASTEROID_ARCSEC)
-    flagged: Bools = has_warning | (is_close & (contrast < ASTEROID_HARMLESS_MAGNITUDES))
+    flagged: Bools = has_warning | holds_asteroid(
+        arcsec, fields.column("ssmagnr"), fields.column("magpsf")
+    )
     return flagged
 
 

@@ -4,21 +4,12 @@ import numpy as np
 
 from broker.base.arrays import Bools
 from broker.photometry.bands import BY_NAME
+from broker.photometry.quality import RUBIN_FLAGS
 from broker.tables.conventions import values
 from broker.tables.delimited import Rows, column_name
 from broker.tables.formats.brokers import broker_facts, ids_in
 from broker.tables.sheet import Header, Measured, Reader
 
-# Those that mean a bad flux, as for the packets.
-FLAGS = (
-    *(f"psfFlux_flag{tail}" for tail in ("", "_edge", "_noGoodPixels")),
-    *("centroid_flag", "isDipole", "glint_trail"),
-    *(f"pixelFlags_{name}" for name in ("bad", "cr", "edge", "offimage")),
-    *(
-        f"pixelFlags_{name}Center"
-        for name in ("cr", "interpolated", "nodata", "saturated", "streak", "suspect")
-    ),
-)
 _ALERCE_NUMBERS = {"g": 1, "r": 2, "i": 3, "z": 4, "y": 5, "u": 6}
 _BANDS = {
     code: BY_NAME[f"lsst{letter}"]
@@ -45,7 +36,7 @@ def _read(rows: Rows) -> Measured:
     flux, err = rows.numbers(f"{name}"), rows.numbers(f"{name}err")
     is_withdrawn = rows.numbers_or_nan("timewithdrawnmjdtai") > 0
     flagged = np.zeros(len(rows), bool)
-    for flag in filter(rows.__contains__, map(column_name, FLAGS)):
+    for flag in filter(rows.__contains__, map(column_name, RUBIN_FLAGS)):
         flagged |= rows.flags(flag) == 1
     detected = _is_source(rows, otherwise=values.is_significant(flux, err))
     return Measured(

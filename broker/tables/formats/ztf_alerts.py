@@ -1,20 +1,17 @@
 """ZTF's alert photometry, as ALeRCE, Fink and Lasair give it. It reads as the packets do."""
 
 import numpy as np
-import pandas as pd
 
 from broker.base.arrays import Bools, Floats
 from broker.photometry import times, units
 from broker.photometry.bands import BY_NAME
+from broker.photometry.quality import holds_asteroid
 from broker.tables.conventions import values
 from broker.tables.conventions.values import Values
 from broker.tables.delimited import Rows
 from broker.tables.formats.brokers import broker_facts, ids_in
 from broker.tables.formats.ztf_forced import NO_FLUX, has_warning
 from broker.tables.sheet import Header, Measured, Reader
-
-# A known asteroid this near adds its light, unless it is this much fainter than the source.
-ASTEROID_ARCSEC, ASTEROID_HARMLESS_MAGNITUDES = 5.0, 2.5
 
 BANDS = {
     code: BY_NAME[f"ztf{letter}"]
@@ -57,7 +54,7 @@ def _read(rows: Rows) -> Measured:
         *found,
         flagged=has_warning(rows) | _holds_asteroid(rows, mag) | _is_bad_for_fink(rows),
         ids=ids_in(rows, "object_id", "oid"),
-        facts=broker_facts(_without_placeholders(rows), found.detected),
+        facts=broker_facts(rows, found.detected),
     )
 
 
@@ -80,18 +77,8 @@ def _counts(rows: Rows) -> Values:
 
 
 def _holds_asteroid(rows: Rows, mag: Floats) -> Bools:
-    arcsec, contrast = rows.numbers_or_nan("ssdistnr"), rows.numbers_or_nan("ssmagnr") - mag
-    is_close = (arcsec >= 0) & (arcsec <= ASTEROID_ARCSEC)
-    return np.asarray(is_close & (contrast < ASTEROID_HARMLESS_MAGNITUDES))
+    return holds_asteroid(rows.numbers_or_nan("ssdistnr"), rows.numbers_or_nan("ssmagnr"), mag)
 
 
 def _is_bad_for_fink(rows: Rows) -> Bools | bool:
     return np.asarray(rows.text("tag") == "badquality") if "tag" in rows else False
-
-
-def _without_placeholders(rows: Rows) -> Rows:
-    """Alerts from before there was a `drb` have exactly 0 for it."""
-    if "drb" not in rows:
-        return rows
-    scores = pd.Series(rows.numbers("drb"), rows.frame.index)
-    return Rows(rows.source, rows.frame.assign(drb=scores.mask(scores == 0)))

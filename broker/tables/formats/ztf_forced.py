@@ -5,14 +5,13 @@ import pandas as pd
 
 from broker.base.arrays import Bools, Floats
 from broker.photometry import times, units
+from broker.photometry.quality import ZTF_SOUND_STATUSES
 from broker.tables.conventions import values
 from broker.tables.delimited import Rows
 from broker.tables.formats.brokers import ids_in
 from broker.tables.sheet import Header, Measured, Reader
 
 NO_FLUX = -99999
-# 57 and 58 only say that the reference catalogue has nothing nearby, and 62 concerns the request.
-_SOUND_STATUSES = {"", "0", "57", "58", "62"}
 # The service's own cuts.
 CLOUDY_BIT, MAX_NOISE_DN, MAX_SEEING = 2**25, 25.0, 4.0
 # The baseline is measured far from the peak, as the Bright Transient Survey does it.
@@ -44,7 +43,7 @@ def has_warning(rows: Rows) -> Bools:
         return np.zeros(len(rows), bool)
 
     def is_unsound(codes: str) -> bool:
-        return not {*codes.removesuffix(".0").split(",")} <= _SOUND_STATUSES
+        return not {*codes.removesuffix(".0").split(",")} <= {"", *ZTF_SOUND_STATUSES}
 
     return np.asarray(rows.each("procstatus", lambda text: text.map(is_unsound)), dtype=bool)
 

@@ -81,18 +81,20 @@ class Contexts:
         place = self._redshifts[label].searchsorted(redshift) + rng.integers(
             -NEIGHBOURS, NEIGHBOURS
         )
-        like = pool[min(max(place, 0), len(pool) - 1)]
+        like = pool[int(np.clip(place, 0, len(pool) - 1))]
         return host_of(like.context, rng, redshift / (like.true_redshift or redshift))
 
     def packet_like(
         self, label: str, whole: LightCurve, known: LightCurve, rng: Generator
     ) -> Context:
         """`known` is the part of the `whole` light curve that the example has."""
+        if not self._packets:
+            return NO_CONTEXT
         group = label if label in OTHER_KINDS and label != TDE else SUPERNOVA
-        if rng.random() < WRONG_POOL or not self._packets[group]:
-            group = str(rng.choice([name for name, own in self._packets.items() if own]))
-        elif label == STAR and rng.random() < 0.15:  # a dwarf nova, too faint to be seen at rest
-            group = SUPERNOVA
+        if rng.random() < WRONG_POOL or group not in self._packets:
+            group = str(rng.choice(list(self._packets)))
+        elif label == STAR and rng.random() < 0.15 and SUPERNOVA in self._packets:
+            group = SUPERNOVA  # a dwarf nova, too faint to be seen at rest
         packet = self._packets[group][rng.integers(len(self._packets[group]))]
         if label == TDE:
             packet = packet._replace(nearest_arcsec=0.2, star_score=rng.uniform(0, 0.6) ** 2)
