@@ -92,7 +92,7 @@ class Selection(BaseModel):
     A field's name is its API parameter, its keyword in Python and its key in a filter.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     classes: Annotated[
         list[Text],

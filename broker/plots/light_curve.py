@@ -26,8 +26,11 @@ class Drawn(NamedTuple):
     left_out: LightCurve  # flagged or wild
     fit: Fit | None
     fit_mjd: Floats  # where to draw it
-    is_observed: Floats  # 1 at those times that are near a point, and NaN at the others
     zero_mjd: float
+
+    @property
+    def largest_njy(self) -> float:
+        return float(np.abs(self.points.flux_njy).max(initial=1e-30))
 
 
 def _magnitude(flux_njy: Floats) -> Floats:
@@ -86,8 +89,8 @@ def _fit(axes: Axes, drawn: Drawn, fit: Fit, bands: Floats, magnitudes: bool) ->
     days = drawn.fit_mjd - drawn.zero_mjd
     means, errors = fit.mean_and_std(drawn.fit_mjd, bands)
     for rank, band in enumerate(bands):
-        mean, error = means[:, rank] * drawn.is_observed, errors[:, rank]
-        mean = np.where(error < WIDEST_ERROR * np.abs(drawn.points.flux_njy).max(), mean, np.nan)
+        mean, error = means[:, rank], errors[:, rank]
+        mean = np.where(error < WIDEST_ERROR * drawn.largest_njy, mean, np.nan)
         if magnitudes:  # a magnitude means nothing where the flux could be zero
             mean = np.where(mean > 1.5 * error, mean, np.nan)
         colour = band_style(band, rank)["color"]

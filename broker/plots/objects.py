@@ -17,11 +17,10 @@ from broker.gp.compiled import CompiledFit
 from broker.gp.process import Fit
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
-from broker.plots.light_curve import Drawn, draw_light_curve
+from broker.plots.light_curve import WIDEST_ERROR, Drawn, draw_light_curve
 from broker.plots.style import class_style, new_figure, say
 
 History = Sequence[Mapping[str, Any]]
-UNOBSERVED_DAYS = 10.0  # farther than this from any point, the fit is a guess and is not drawn
 
 
 def object_figure(
@@ -70,7 +69,6 @@ def draw_object(
         left_out=shown(cleaned.wild.merged(curve[curve.flagged])),
         fit=inputs.fit if inputs else None,
         fit_mjd=times,
-        is_observed=_is_observed(times, cleaned.curve),
         zero_mjd=zero,
     )
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 1.4, 2])
@@ -100,26 +98,24 @@ def _with_limits_as_given(cleaned: LightCurve, measured: LightCurve) -> LightCur
     return cleaned[~is_limit].merged(given)
 
 
-def _is_observed(times: Floats, curve: LightCurve) -> Floats:
-    bounds = np.concatenate([[-np.inf], curve.mjd, [np.inf]])
-    after = bounds.searchsorted(times)
-    days = np.minimum(times - bounds[after - 1], bounds[after] - times)
-    return np.where(days < UNOBSERVED_DAYS, 1.0, np.nan)
-
-
 def _heatmap(axes: Axes, drawn: Drawn, fit: Fit, grid_aa: Floats) -> None:
     wavelengths, days = (
         np.linspace(grid_aa.min(), grid_aa.max(), 40),
         drawn.fit_mjd - drawn.zero_mjd,
     )
-    flux = fit.mean(drawn.fit_mjd, wavelengths)
-    flux = (
-        flux / np.abs(flux[drawn.is_observed > 0]).max(initial=1e-30) * drawn.is_observed[:, None]
-    )
+    flux, error = np.array(fit.mean_and_std(drawn.fit_mjd, wavelengths)) / drawn.largest_njy
+    sureness = np.clip(2 - error / WIDEST_ERROR, 0, 1)  # what is a guess fades out
     extent = days[0] - 0.01, days[-1] + 0.01, wavelengths[0], wavelengths[-1]
-    lowest = -1 if (flux < -0.3).any() else 0
+    lowest = -1 if (flux * sureness < -0.3).any() else 0
     image = axes.imshow(
-        flux.T, "cividis", aspect="auto", origin="lower", extent=extent, vmin=lowest, vmax=1
+        flux.T,
+        "cividis",
+        alpha=sureness.T,
+        aspect="auto",
+        origin="lower",
+        extent=extent,
+        vmin=lowest,
+        vmax=1,
     )
     scale = axes.inset_axes((1.01, 0, 0.02, 1))
     axes.figure.colorbar(image, cax=scale, ticks=[lowest, 1]).set_label(
