@@ -15,6 +15,7 @@ LISTS: dict[str, dict[str, Any]] = {
     "newest": {},
     "newest, half a year back": {"after": "60180.0_1"},
     "a rare class, by probability": {"classes": "SLSN-I", "sort": "probability"},
+    "`other`, brightest": {"classes": "other", "sort": "brightest"},
     "ranked by a rare class's probability": {"probability_of": "SLSN-I"},
     "Ia with a host": {"classes": "Ia", "has_host": True},
     "two classes, brightest": {"classes": "SLSN-I,II", "sort": "brightest"},

@@ -88,7 +88,12 @@ ZONE = func.floor(objects.c.dec * _number(str(ZONES_PER_DEGREE)))
 
 for _name, _key in SORT_KEYS.items():
     Index(f"objects_{_name}", _key.expression, objects.c.id)
-    Index(f"objects_class_{_name}", CLASS_KEY, _key.expression, objects.c.id)
+    # Most objects are `other`, for which the plain index does as well, so alerts of those need not
+    # write these. One stays whole, since the planner takes its statistics only from such a one.
+    _which = None if _name == "newest" else sa.text("lower(top_class) != 'other'")
+    Index(
+        f"objects_class_{_name}", CLASS_KEY, _key.expression, objects.c.id, postgresql_where=_which
+    )
 Index("objects_sky", ZONE, objects.c.ra)
 
 

@@ -95,3 +95,14 @@ def upgrade() -> None:
         INSERT INTO marks VALUES ('table', 'marks'::regclass::oid::bigint), ('least revision', 0);
         INSERT INTO marks SELECT DISTINCT 'group:' || consumer_group, 0 FROM positions;
     """)
+    sort_keys = {
+        "youngest": "coalesce(first_mjd, 0::float8)",
+        "brightest": "-coalesce(magnitude, 999::float8)",
+        "probability": "coalesce(top_probability, 0::float8)",
+    }
+    for name, key in sort_keys.items():
+        op.execute(f"""
+            DROP INDEX objects_class_{name};
+            CREATE INDEX objects_class_{name} ON objects (lower(top_class), ({key}), id)
+                WHERE lower(top_class) != 'other'
+        """)
