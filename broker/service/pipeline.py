@@ -17,7 +17,7 @@ from broker.context.sky import Sky
 from broker.objects.routing import Router
 from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
-from broker.store import migrate, restores, workers
+from broker.store import migrate, workers
 from broker.store.database import STALL_SECONDS, Database
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,6 @@ class Pipeline:
         self.settings = settings
         self.database = Database(database_url(settings), stall_seconds)
         migrate.check(self.database, create=create)
-        restores.check(self.database)
         self._sky: Sky | None = None
         self._library_state = library.state()
 

@@ -92,7 +92,9 @@ def upgrade() -> None:
 
         ALTER TABLE positions ADD topic_id text;
         CREATE TABLE marks (name text PRIMARY KEY, n bigint NOT NULL);
-        INSERT INTO marks VALUES ('table', 'marks'::regclass::oid::bigint), ('least revision', 0);
+        INSERT INTO marks VALUES ('least revision', 0);
+        INSERT INTO marks SELECT 'identity', (oid::bigint << 31) # 'marks'::regclass::oid::bigint
+            FROM pg_database WHERE datname = current_database();
         INSERT INTO marks SELECT DISTINCT 'group:' || consumer_group, 0 FROM positions;
     """)
     sort_keys = {

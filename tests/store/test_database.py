@@ -121,3 +121,18 @@ def test_an_idle_connection_that_was_dropped_does_not_fail_the_next_query(pipeli
         ended = f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}"
         assert any(connection.scalars(sa.text(ended)).all())
     assert client.overview().alerts == {}
+
+
+@pytest.mark.parametrize("is_dump", [False, True])
+def test_the_first_batch_after_a_restore_already_skips_the_lost_revisions(
+    postgres, pipeline, client, is_dump
+):
+    url, alerts = pipeline.settings.database_url.get_secret_value(), alerts_of(curve_of(4))
+    store(pipeline, alerts[:1])
+    backup = postgres.dump(url) if is_dump else postgres.copy(url)
+    store(pipeline, alerts[1:3])
+    assert client.history("1").revision.tolist() == [1, 2, 3]
+    (postgres.restore if is_dump else postgres.put_back)(url, backup)
+    store(pipeline, alerts[3:])
+    first, following = client.history("1").revision
+    assert (first, following > 3) == (1, True)
