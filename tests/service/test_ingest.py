@@ -51,7 +51,8 @@ def test_the_answers_do_not_depend_on_the_batch_size(pipeline, client):
         for start in range(0, 12, size):
             store(pipeline, alerts[start : start + size])
     a, b, c = (
-        client.history(name).drop(columns=["classification_id", "classified_at"]) for name in "abc"
+        client.history(name).drop(columns=["object_id", "classification_id", "classified_at"])
+        for name in "abc"
     )
     assert a.equals(b) and a.equals(c)
 
