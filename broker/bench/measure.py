@@ -22,7 +22,7 @@ class Measure:
 
     @property
     def median(self) -> float:
-        return statistics.median(self.values)
+        return float(statistics.median(self.values))  # NumPy's own would make `met` no JSON
 
     @property
     def met(self) -> bool | None:

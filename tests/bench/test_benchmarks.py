@@ -3,6 +3,7 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from broker.alerts.decode import Decoder
@@ -82,3 +83,8 @@ def test_a_target_is_judged_by_the_median():
     )
     assert first == ["a", "3×", "1–9", "≥ 4×", "missed"]
     assert second == ["b", "3 s", "1–9", "≤ 4 s", "met"]
+
+
+def test_a_verdict_on_numpys_numbers_can_be_written_as_json():
+    measure = Measure("a", [np.float64(1.5)], "kB", at_most=2)
+    assert json.dumps([measure.median, measure.met]) == "[1.5, true]"
