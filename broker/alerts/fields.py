@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from broker.alerts.alert import Alert, Epoch, Unreadable
-from broker.alerts.limits import MJD_RANGE
 from broker.alerts.plan import Path, Wanted
 from broker.alerts.walk import text_code
 from broker.base.arrays import Bools, Floats, Ints
@@ -17,6 +16,7 @@ from broker.base.jit import compiled
 from broker.context.record import Context
 from broker.photometry.bands import wavelength_of
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import CALENDAR_MJD
 
 TRIGGER, DETECTION, FORCED = range(3)  # the groups of a packet's points
 
@@ -105,9 +105,9 @@ class Fields:
         trigger, alert_id = triggers[0], self.integer(alert_id_field)
         mjd = float(points.mjd[trigger])
         skipped = "solar_system" if solar_system else None if object_id else "no_object_id"
-        if not skipped and not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
+        if not skipped and not CALENDAR_MJD[0] <= mjd <= CALENDAR_MJD[1]:
             raise Unreadable(f"the alert's MJD, {mjd:g}, is outside the years 1900 to 2100")
-        times = _plausible(points.mjd, *MJD_RANGE)
+        times = _plausible(points.mjd, *CALENDAR_MJD)
         curve, n_dropped = LightCurve.counting_drops(
             times,
             points.wavelength_aa,

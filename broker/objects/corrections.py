@@ -1,20 +1,21 @@
 """What a user does to an object. Each can be undone, since what the survey said is kept."""
 
 from broker.alerts.alert import Epoch
-from broker.alerts.limits import MAX_POINTS_PER_ALERT, MJD_RANGE, latest_real_mjd
+from broker.alerts.limits import MAX_POINTS_PER_ALERT, latest_real_mjd
 from broker.base.errors import FluxbrokerError
 from broker.context.merging import merged
 from broker.context.record import FROM_SURVEY, FROM_USER, Context
 from broker.objects.points import nearest
 from broker.objects.tracking import Tracked
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import CALENDAR_MJD
 
 TYPED_TIME_DAYS = 0.001  # a time that is given to three decimals finds its point
 
 
 def add_points(tracked: Tracked, curve: LightCurve) -> None:
     for mjd in (curve.mjd[0], curve.mjd[-1]):
-        if not MJD_RANGE[0] <= mjd <= MJD_RANGE[1]:
+        if not CALENDAR_MJD[0] <= mjd <= CALENDAR_MJD[1]:
             raise FluxbrokerError(f"mjd {mjd} is no MJD; from a Julian date, subtract 2400000.5")
     if not tracked.told.simulated and tracked.newest.mjd <= latest_real_mjd() < curve.mjd[-1]:
         raise FluxbrokerError(f"mjd {curve.mjd[-1]} is in the future")

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from broker.base.errors import FluxbrokerError
 
@@ -15,9 +15,10 @@ JD_MINUS_MJD = 2_400_000.5
 CALENDAR_MJD = (15_020.0, 88_069.0)  # the years 1900 to 2100
 
 _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
+_Times = TypeVar("_Times", float, "Floats")
 
 
-def mjd_from_jd(jd_utc: "Floats") -> "Floats":
+def mjd_from_jd(jd_utc: _Times) -> _Times:
     return jd_utc - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
 
 

@@ -10,11 +10,10 @@ from broker.base.arrays import Floats
 from broker.gp.process import Fit
 from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import DETECTION_SNR, NJY_ZERO_POINT
+from broker.photometry.units import DETECTION_SNR, MAGNITUDES_PER_FRACTION, NJY_ZERO_POINT
 from broker.plots.style import band_style, say
 
 MAX_BANDS_DRAWN = 12
-MAGNITUDES_PER_FRACTION = 1.0857
 MARGIN_MAGNITUDES = 0.4
 WIDEST_ERROR = 0.3  # of the largest flux: a fit that is less sure would only hide the points
 

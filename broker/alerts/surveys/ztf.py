@@ -1,7 +1,5 @@
 """ZTF's packets, schemas 3.2 to 4.02."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from broker.alerts.alert import Alert, Unreadable
@@ -13,22 +11,17 @@ from broker.base.arrays import Bools, Floats
 from broker.context.record import Context
 from broker.photometry import units
 from broker.photometry.quality import ASTEROID_ARCSEC, ZTF_SOUND_STATUSES, holds_asteroid
-from broker.photometry.times import JD_MINUS_MJD, TAI_MINUS_UTC_DAYS
+from broker.photometry.times import mjd_from_jd
 
 ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
 MAX_NAME_CHARS = 100
 
 _NO_FORCED_FLUX = -99999
 _SOUND_STATUSES = np.array([text_code(codes) for codes in (*ZTF_SOUND_STATUSES, "57,58")], float)
-_Times = TypeVar("_Times", float, Floats)
 
 
 def _magnitudes(values: Floats) -> Floats:
     return np.where((values > 0) & (values < 40), values, np.nan)
-
-
-def _mjd_tai(jd_utc: _Times) -> _Times:
-    return jd_utc - JD_MINUS_MJD + TAI_MINUS_UTC_DAYS
 
 
 def _flagged(fields: Fields) -> Bools:
@@ -58,7 +51,7 @@ def _points(fields: Fields) -> Points:
     scale = np.where(counts == _NO_FORCED_FLUX, np.nan, scale)
     flux, err = np.where(is_forced, (counts * scale, count_err * scale), (flux, err))
     return Points(
-        mjd=_mjd_tai(fields.column("jd")),
+        mjd=mjd_from_jd(fields.column("jd")),
         wavelength_aa=fields.wavelengths("fid"),
         flux_njy=flux,
         flux_err_njy=err,
@@ -87,7 +80,7 @@ def _context(fields: Fields) -> Context:
         real_bogus=deep_score if deep_score > 0 else fields.number("candidate.rb"),
         nearest_arcsec=nearest_arcsec,
         star_score=fields.number("candidate.sgscore1"),
-        first_seen_mjd=_mjd_tai(fields.number("candidate.jdstarthist")),
+        first_seen_mjd=mjd_from_jd(fields.number("candidate.jdstarthist")),
         n_times_seen=fields.number("candidate.ndethist"),
         tns_type=fink.tns_text(fields.text("tns")),
         **fink.simbad_facts(fields.text("cdsxmatch"), nearest_arcsec),
