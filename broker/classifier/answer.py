@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from broker.classifier.classes import OTHER
+from broker.classifier.forecast import Forecast
+
+LIKELY_SUPERNOVA = 0.2  # from this probability on, it is worth a forecast and its cutouts
+
 
 class Status(StrEnum):
     CLASSIFIED = "classified"
@@ -23,6 +28,7 @@ class Answer:
     redshift: float | None = None  # the one that the network was given
     other_kind: str | None = None  # if the top class is `other`: star, AGN, TDE or artefact
     reason: str | None = None  # in words, if the context has ruled a supernova out
+    forecast: Forecast | None = None  # for a likely supernova
 
     @property
     def top_class(self) -> str | None:
@@ -32,3 +38,12 @@ class Answer:
     @property
     def top_probability(self) -> float | None:
         return max(self.probabilities.values()) if self.probabilities else None
+
+    @property
+    def supernova_probability(self) -> float | None:
+        """Of any kind."""
+        return 1.0 - self.probabilities.get(OTHER, 0.0) if self.probabilities else None
+
+    @property
+    def is_likely_supernova(self) -> bool:
+        return (self.supernova_probability or 0.0) >= LIKELY_SUPERNOVA

@@ -177,7 +177,7 @@ def all_keys(database: Database, per_chunk: int) -> Iterator[list[Key]]:
 
 def load_answers(connection: Connection, wanted: Collection[Tracked]) -> None:
     by_id, c = {tracked.id: tracked for tracked in wanted}, classifications.c
-    query = sa.select(c.object, *c[*(field.name for field in fields(Answer))]).where(
+    query = sa.select(c.object, *c[*(f.name for f in fields(Answer) if f.name in c)]).where(
         c.object == objects.c.id, c.revision == objects.c.revision
     )
     for row in connection.execute(query.where(objects.c.id == sa.any_(id_array(by_id)))):
