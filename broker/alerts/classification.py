@@ -53,7 +53,8 @@ class Classification:
 
 
 def _own_record(c: Classification) -> dict[str, Any]:
-    context = {field: getattr(c.context, name) for field, name in _CONTEXT_FIELDS.items()}
+    facts = vars(c.context)
+    context = {field: facts[name] for field, name in _CONTEXT_FIELDS.items()}
     return {
         "classificationId": c.id,
         "survey": c.survey,

@@ -27,6 +27,10 @@ USUAL_DAYS = 30.0  # every allowed range of ℓ_t includes it
 SCAN = ((0.05, 0.0), (0.3, 0.0), (2.0, 0.0), (8.0, 0.0), (30.0, 0.3), (150.0, 1.0), (3000.0, 1.5))
 
 
+# Day, wavelength, flux, noise and ℓ_λ. From Python, a named tuple would pass far more slowly.
+Points = tuple[Floats, Floats, Floats, Floats, float]
+
+
 class Series(NamedTuple):
     """Points in time order. A point of infinite noise is a place to predict at."""
 
@@ -60,10 +64,17 @@ def matern(a: Floats, b: Floats, scale: float) -> Floats:
 
 
 @compiled
-def index_bands(wavelength_aa: Floats, scale_aa: float) -> tuple[Floats, Ints, Floats]:
-    """The distinct wavelengths, each point's place among them, and their kernel."""
-    bands = np.array(sorted(set(wavelength_aa)))
-    return bands, np.searchsorted(bands, wavelength_aa), matern(bands, bands, scale_aa)
+def series_of(points: Points) -> tuple[Series, Floats]:
+    """With the distinct wavelengths."""
+    day, wavelength_aa, flux, noise, scale_aa = points
+    bands, count = np.empty(len(day)), 0
+    for value in wavelength_aa:
+        if value not in bands[:count]:
+            bands[count] = value
+            count += 1
+    bands = np.sort(bands[:count])
+    places = np.searchsorted(bands, wavelength_aa)
+    return Series(day, places, flux, noise, matern(bands, bands, scale_aa)), bands
 
 
 @compiled
@@ -116,14 +127,18 @@ def forward(series: Series, variance: float, scale_days: float, tape: Tape) -> f
                 deficits[t, block, i] = deficit[block, i]
 
         b = band[t]
+        if noise[t] == math.inf:  # a place to predict at changes nothing
+            precisions[t] = residuals[t] = 0.0
+            for i in range(bands):
+                means[t, 0, i], means[t, 1, i] = mean[0, i], mean[1, i]
+            continue
         for i in range(bands):
             cross[0, i] = variance * band_kernel[b, i] + deficit[0, b * bands + i]
             cross[1, i] = deficit[1, b * bands + i]
         precision = 1.0 / (max(cross[0, b], 0.0) + noise[t])
         innovation = flux[t] - mean[0, b]
         precisions[t], residuals[t] = precision, innovation * precision
-        if precision > 0.0:
-            total += math.log(precision / (2 * math.pi)) - innovation * innovation * precision
+        total += math.log(precision / (2 * math.pi)) - innovation * innovation * precision
 
         for i in range(bands):
             value_gain, slope_gain = cross[0, i] * precision, cross[1, i] * precision
@@ -144,7 +159,8 @@ def forward(series: Series, variance: float, scale_days: float, tape: Tape) -> f
 def backward(series: Series, tape: Tape, information: Floats) -> tuple[float, float]:
     """Sweep back, and return the likelihood's gradient in (ln σ², ln ℓ_t).
 
-    `information` receives Durbin & Koopman's N at each place to predict at, if it has room.
+    If `information` has room, it receives Durbin & Koopman's N at each place to predict at, and the
+    gradient is not worked out.
     """
     _, band, flux, noise, band_kernel = series
     means, deficits, gains, steps, residuals, precisions, weights = tape
@@ -153,27 +169,26 @@ def backward(series: Series, tape: Tape, information: Floats) -> tuple[float, fl
     by_variance = by_scale = 0.0
     slot = len(information)
     for t in range(len(band) - 1, -1, -1):
-        b = band[t]
-        weight, inverse = residuals[t], precisions[t]  # become (K⁻¹ y)_t and (K⁻¹)_tt
-        for i in range(bands):
-            value = slope = 0.0
-            for j in range(bands):
-                k = np.uint64(i * bands + j)
-                value += n[0, k] * gains[t, 0, j] + n[1, k] * gains[t, 1, j]
-                slope += n[2, k] * gains[t, 0, j] + n[3, k] * gains[t, 1, j]
-            z[0, i], z[1, i] = value, slope
-            weight -= gains[t, 0, i] * r[0, i] + gains[t, 1, i] * r[1, i]
-            inverse += gains[t, 0, i] * value + gains[t, 1, i] * slope
-        for i in range(bands):
-            n[0, b * bands + i] -= z[0, i]
-            n[0, i * bands + b] -= z[0, i]
-            n[1, b * bands + i] -= z[1, i]
-            n[2, i * bands + b] -= z[1, i]
-        n[0, b * bands + b] += inverse
-        r[0, b] += weight
-        weights[t] = weight
-
         if precisions[t] > 0.0:
+            b = band[t]
+            weight, inverse = residuals[t], precisions[t]  # become (K⁻¹ y)_t and (K⁻¹)_tt
+            for i in range(bands):
+                value = slope = 0.0
+                for j in range(bands):
+                    k = np.uint64(i * bands + j)
+                    value += n[0, k] * gains[t, 0, j] + n[1, k] * gains[t, 1, j]
+                    slope += n[2, k] * gains[t, 0, j] + n[3, k] * gains[t, 1, j]
+                z[0, i], z[1, i] = value, slope
+                weight -= gains[t, 0, i] * r[0, i] + gains[t, 1, i] * r[1, i]
+                inverse += gains[t, 0, i] * value + gains[t, 1, i] * slope
+            for i in range(bands):
+                n[0, b * bands + i] -= z[0, i]
+                n[0, i * bands + b] -= z[0, i]
+                n[1, b * bands + i] -= z[1, i]
+                n[2, i * bands + b] -= z[1, i]
+            n[0, b * bands + b] += inverse
+            r[0, b] += weight
+            weights[t] = weight
             by_variance += weight * flux[t] - 1.0 - noise[t] * (weight * weight - inverse)
         elif slot > 0:
             slot -= 1
@@ -183,7 +198,7 @@ def backward(series: Series, tape: Tape, information: Floats) -> tuple[float, fl
 
         # A step is exp(F x) with F = [[0, 1], [−1, −2]], so its derivative in ln ℓ_t is −x F A.
         change = 0.0
-        for i in range(bands):
+        for i in range(0 if len(information) else bands):
             change += r[0, i] * means[t, 1, i] - r[1, i] * (means[t, 0, i] + 2 * means[t, 1, i])
             for j in range(bands):
                 k = np.uint64(i * bands + j)
@@ -252,11 +267,12 @@ def _climb(
 
 
 @compiled
-def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, float, float]:
+def optimise(points: Points, scale_range: tuple[float, float]) -> tuple[float, float, float]:
     """The highest log likelihood, and its σ² and ℓ_t.
 
     The likelihood can peak at several time scales, so scan them first, then climb from each peak.
     """
+    series, _ = series_of(points)
     tape = new_tape(series)
     power = total = 0.0
     for t in range(len(series.flux)):
@@ -284,9 +300,11 @@ def optimise(series: Series, scale_range: tuple[float, float]) -> tuple[float, f
 
 @compiled
 def posterior_mean(
-    series: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
+    points: Points, variance: float, scale_days: float, days: Floats, wavelength_aa: Floats
 ) -> Floats:
-    """The mean at rising `days`, at the wavelengths whose kernel with the bands is `to_bands`."""
+    """The mean at rising `days`, at each of the wavelengths."""
+    series, bands_aa = series_of(points)
+    to_bands = matern(bands_aa, wavelength_aa, points[-1])
     tape = new_tape(series)
     forward(series, variance, scale_days, tape)
     backward(series, tape, np.empty((0, 0, 0)))
@@ -397,9 +415,11 @@ def _add_multiple(total: Floats, more: Floats, factor: float) -> None:
 
 @compiled
 def posterior(
-    data: Series, variance: float, scale_days: float, days: Floats, to_bands: Floats
+    points: Points, variance: float, scale_days: float, days: Floats, wavelength_aa: Floats
 ) -> tuple[Floats, Floats]:
     """`posterior_mean` and its uncertainty, from a sweep that also stops at each of the days."""
+    data, bands_aa = series_of(points)
+    to_bands = matern(bands_aa, wavelength_aa, points[-1])
     all_days, blank = np.concatenate((data.day, days)), np.zeros(len(days))
     order = np.argsort(all_days, kind="mergesort")
     series = Series(

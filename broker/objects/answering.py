@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 from broker.classifier.answer import Answer
 from broker.classifier.choice import Classifier
 from broker.classifier.model import Question
-from broker.context.record import Context
 from broker.context.sky import Sky
 from broker.objects.facts import facts_of
 from broker.objects.tracking import Answered, Tracked
@@ -76,10 +75,10 @@ class Answerer:
         known.update(zip(new, answers, strict=True))
         return [known[key] for key in keys]
 
-    def _key(self, question: Question) -> tuple[int | bytes, Context]:
+    def _key(self, question: Question) -> Hashable:
         """A run of late alerts that add nothing asks for the same refresh each time."""
         curve, context = question
-        return id(curve) if self._remembered is None else curve.digest(), context
+        return id(curve) if self._remembered is None else curve.digest(), *vars(context).values()
 
     def _stored_answer(self, tracked: Tracked, question: Question) -> Answer | None:
         """Most late alerts bring nothing new, so their refresh is the answer that is stored."""

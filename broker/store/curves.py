@@ -5,7 +5,6 @@ adds a part with only what is new. Every 4th write joins the last 4, every 16th 
 on: so a curve has few parts, and each point is written only a few times in its life.
 """
 
-import io
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -18,7 +17,7 @@ from broker.alerts.alert import Epoch
 from broker.objects.points import Points
 from broker.objects.tracking import Tracked
 from broker.photometry.curve import NO_POINTS, LightCurve
-from broker.store.bulk import copy, copy_rows, id_array
+from broker.store.bulk import copy_binary, copy_rows, id_array
 from broker.store.database import Connection
 from broker.store.tables import light_curves, own_points
 
@@ -30,8 +29,6 @@ _POINT_BYTES = _N_COLUMNS * _CELL.itemsize
 # Dimensions, "has nulls", the type of float8, then each dimension's length and first index.
 _ARRAY_HEADER = struct.Struct(">7i")
 _FLOAT8 = 701
-_ROW_HEADER = struct.Struct(">hiqiii")  # three fields, each after its size: id, part and array
-_COPY_START, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _WITHDRAWN, _FLAGGED = -1.0, 2.0
 
 c = light_curves.c
@@ -119,8 +116,7 @@ def write_points(connection: Connection, changed: Collection[Tracked]) -> None:
                 joined[tracked.id] = first
     earlier = _take_parts(connection, joined) if joined else {}
     rows = [_row(owner, part, earlier.get(owner, b"") + own) for owner, (part, own) in new.items()]
-    data = io.BytesIO(b"".join([_COPY_START, *rows, _COPY_END]))
-    copy(connection, "COPY light_curves (object, part, points) FROM STDIN (FORMAT binary)", data)
+    copy_binary(connection, "light_curves (object, part, points)", rows)
     for tracked in changed:
         if tracked.points.own is not tracked.stored_points.own:
             _replace_own(connection, tracked.id, tracked.points.own)
@@ -138,9 +134,9 @@ def _take_parts(connection: Connection, first_parts: Mapping[int, int]) -> dict[
     return cells
 
 
-def _row(owner: int, part: int, cells: bytes) -> bytes:
+def _row(owner: int, part: int, cells: bytes) -> list[bytes]:
     header = _ARRAY_HEADER.pack(2, 0, _FLOAT8, len(cells) // _POINT_BYTES, 1, _N_COLUMNS, 1)
-    return _ROW_HEADER.pack(3, 8, owner, 4, part, len(header) + len(cells)) + header + cells
+    return [owner.to_bytes(8), part.to_bytes(4), header + cells]
 
 
 def _replace_own(connection: Connection, owner: int, curve: LightCurve) -> None:
