@@ -10,7 +10,9 @@ import pandas as pd
 import sqlalchemy as sa
 
 from broker.alerts import classification
+from broker.alerts.limits import MAX_POINTS_PER_OBJECT
 from broker.classifier.offline import classify
+from broker.objects.points import KEPT_SHARE
 from broker.photometry.curve import LightCurve
 from broker.service.client import Client
 from broker.service.connect import open_database
@@ -20,6 +22,7 @@ from broker.stream.tail import tail
 from broker.tables.plain import photometry_frame
 
 FILTER_TOPIC = "type-ia"  # of the harness's filter
+LEAST_KEPT_POINTS = int(KEPT_SHARE * MAX_POINTS_PER_OBJECT)
 
 _ANSWERS = sa.text("""
     SELECT object_id, c.alert_id, trigger, classification_id::text, c.revision = o.revision AS last,
@@ -77,6 +80,10 @@ def audit(
     stored = {
         name: LightCurve.of(*own.to_numpy()[:, 1:].T) for name, own in points.groupby("object_id")
     }
+    for name, curve in expected.items():
+        if len(curve) > MAX_POINTS_PER_OBJECT:  # it keeps its newest, and nearly all that it may
+            n_kept = np.clip(len(stored[name]), LEAST_KEPT_POINTS, MAX_POINTS_PER_OBJECT)
+            expected[name] = curve[-n_kept:]
     table = pd.concat([photometry_frame(name, curve) for name, curve in stored.items()])
     offline = classify(table, current, model=settings.model).set_index("object_id").sort_index()
     odds = [name for name in offline if name.startswith("p_")]
@@ -143,6 +150,7 @@ def audit(
         "alerts pruned": len(pruned),
         "objects": len(current),
         "objects with dust and scores": int((current["mwebv"] > 0).sum()),
+        "points cut from objects past the limit": state.cut_points,
         "points flagged": int(points["flagged"].sum()),
         "answers stored, refreshes included": len(answers),
         "answers pruned, or lost in a restore": len(versions) - len(answers),

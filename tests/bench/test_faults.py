@@ -13,12 +13,13 @@ from tests.support import curve_of, packets_of, send
 
 
 def test_every_promise_holds_through_each_kind_of_fault():
-    report = faults.run(n_alerts=6_000, n_faults=13, seed=1)
+    report = faults.run(n_alerts=6_000, n_faults=16, seed=1)
     assert report.broken == []
-    assert report.figures["alerts answered"] == 6_000
+    assert report.figures["alerts answered"] == 6_008  # with those of the object past its limit
+    assert report.figures["points cut from objects past the limit"] > 0
     assert report.figures["objects with dust and scores"] > 10
     assert report.figures["points flagged"] > 10
-    assert sum(name.startswith("faults:") for name in report.figures) == 13
+    assert sum(name.startswith("faults:") for name in report.figures) == 16
     assert report.figures["alerts expired"] > 0 and report.figures["alerts pruned"] > 0
     assert report.figures["retries with back-off"] > 0
 
