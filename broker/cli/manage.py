@@ -25,11 +25,11 @@ def publishing(settings: "Settings", *, dry_run: bool = False) -> Iterator["Pipe
     """New answers go out at the end, or else with any worker's next batch."""
     from broker.service.pipeline import Pipeline
     from broker.store import outbox
-    from broker.stream.consume import sender_if_any
+    from broker.stream.consume import connect_output_if_any
 
     pipeline = Pipeline(settings)
     with closing(pipeline.database):
-        send = None if dry_run else sender_if_any(settings)
+        send = None if dry_run else connect_output_if_any(pipeline)
         pipeline.prepare()
         pipeline.compare_with_workers()
         yield pipeline

@@ -4,6 +4,7 @@ import math
 
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import latest_real_mjd
+from broker.objects.tracking import AlertIds, Tracked
 
 LIVE_SURVEYS = ("rubin", "ztf")
 LONGEST_LEAP_DAYS = 20 * 365.25  # longer than any survey that is simulated
@@ -27,3 +28,15 @@ def _latest_possible(alert: Alert, newest_mjd: float, now: float) -> float:
     if is_live and (newest_mjd or alert.mjd) <= now:
         return now
     return max(now, newest_mjd) + LONGEST_LEAP_DAYS if is_live or newest_mjd else math.inf
+
+
+def forget_the_far_future(tracked: Tracked) -> None:
+    """Release 0.1.0 took any date. Where a real object has one that no survey can, it goes."""
+    now = latest_real_mjd()
+    if tracked.newest.mjd <= now + LONGEST_LEAP_DAYS:
+        return
+    surveyed = tracked.points.surveyed
+    past = surveyed.until(now).detections()
+    if tracked.survey in LIVE_SURVEYS and not tracked.told.simulated and len(past):
+        tracked.points = tracked.points.without_surveyed(surveyed.mjd > now)
+        tracked.newest = AlertIds(mjd=float(past.mjd[-1]))

@@ -24,7 +24,7 @@ class Intake:
     """`one_by_one` is far slower, but a failure then touches only the alert that causes it."""
 
     def __init__(self, connection: Connection, pipeline: Pipeline, *, one_by_one: bool) -> None:
-        self._connection, self._one_by_one = connection, one_by_one
+        self._connection, self._pipeline, self._one_by_one = connection, pipeline, one_by_one
         self._beat = heartbeat(connection)
         self._answerer = Answerer(
             pipeline.classifier, pipeline.sky, self._beat, for_filters=bool(pipeline.router.filters)
@@ -38,7 +38,7 @@ class Intake:
         keys = {alert.key for alert in wanted}
         if objects.are_held(self._connection, keys):
             self._rehearse(wanted)
-        self.locked = objects.lock(self._connection, keys, create=True)
+        self.locked = self._pipeline.lock(self._connection, keys, create=True)
         if late := {a.key for a in wanted if a.mjd < self.locked[a.key].newest.mjd}:
             objects.load_answers(self._connection, [self.locked[key] for key in late])
         self._taken = objects.already_answered(self._connection, list(map(self._identity, wanted)))

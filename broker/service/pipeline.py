@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from collections.abc import Collection
 from functools import cached_property
 
 from broker.alerts.classification import Encoding
@@ -15,10 +16,12 @@ from broker.context import library
 from broker.context.record import Context
 from broker.context.sky import Sky
 from broker.objects.routing import Router
+from broker.objects.timing import forget_the_far_future
+from broker.objects.tracking import Tracked
 from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
-from broker.store import migrate, workers
-from broker.store.database import STALL_SECONDS, Database
+from broker.store import migrate, objects, restores, workers
+from broker.store.database import STALL_SECONDS, Connection, Database
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,7 @@ class Pipeline:
         migrate.check(self.database, create=create)
         self._sky: Sky | None = None
         self._library_state = library.state()
+        self.highest_published: restores.HighestPublished = lambda _: 0  # unless Kafka is at hand
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -87,6 +91,16 @@ class Pipeline:
         }
         digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()[:8]
         return f"{text}, filters {' '.join(sorted(rules))} ({digest})"
+
+    def lock(
+        self, connection: Connection, keys: Collection[objects.Key], *, create: bool
+    ) -> dict[objects.Key, Tracked]:
+        """The objects, ready for new answers, and held until the transaction ends."""
+        least = restores.least_revision(connection, self.highest_published)
+        locked = objects.lock(connection, keys, least, create=create)
+        for tracked in locked.values():
+            forget_the_far_future(tracked)
+        return locked
 
     def compare_with_workers(self) -> None:
         """For a command that makes answers beside the running workers."""

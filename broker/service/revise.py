@@ -26,7 +26,7 @@ def revise(
 ) -> list[Tracked]:
     """Change each of these objects, classify it again, and queue the answer for publishing."""
     with pipeline.database.writing() as connection:
-        locked = objects.lock(connection, set(keys), create=False)
+        locked = pipeline.lock(connection, set(keys), create=False)
         answerer = Answerer(pipeline.classifier, pipeline.sky, heartbeat(connection))
         for tracked in locked.values():
             change(tracked)

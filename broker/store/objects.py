@@ -15,7 +15,7 @@ from broker.context.record import Context
 from broker.objects.facts import facts_of
 from broker.objects.routing import Router
 from broker.objects.tracking import AlertIds, Tracked
-from broker.store import outbox, restores
+from broker.store import outbox
 from broker.store.bulk import copy_rows, id_array
 from broker.store.counts import NOT_CLASSIFIED
 from broker.store.curves import read_points, write_points
@@ -94,7 +94,9 @@ def peek(connection: Connection, keys: Collection[Key]) -> dict[Key, Tracked]:
     return {key: Tracked(0, *key) for key in keys} | {tracked.key: tracked for tracked in found}
 
 
-def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict[Key, Tracked]:
+def lock(
+    connection: Connection, keys: Collection[Key], least_revision: int, *, create: bool
+) -> dict[Key, Tracked]:
     """The objects with their light curves, held until the transaction ends."""
     given = _as_json(keys)
     while True:
@@ -104,7 +106,7 @@ def lock(connection: Connection, keys: Collection[Key], *, create: bool) -> dict
         if len(found) == len(keys) or not create:  # else one was pruned just now
             break
     _load_points(connection, found)
-    _skip_published_revisions(connection, found)
+    _skip_published_revisions(connection, found, least_revision)
     return {tracked.key: tracked for tracked in found}
 
 
@@ -117,15 +119,13 @@ def _load_points(connection: Connection, found: Sequence[Tracked]) -> None:
             tracked.stored_points = tracked.points
 
 
-def _skip_published_revisions(connection: Connection, found: Sequence[Tracked]) -> None:
+def _skip_published_revisions(connection: Connection, found: Sequence[Tracked], least: int) -> None:
     """Consumers keep the highest revision, so none may come twice after a prune or a restore."""
-    new = id_array(tracked.id for tracked in found if tracked.is_new)
-    query = sa.select(objects.c.id, pruned.c.revision).where(_WAS_PRUNED)
-    before = {
-        row.id: row.revision
-        for row in connection.execute(query.where(objects.c.id == sa.any_(new)))
-    }
-    least = restores.least_revision(connection)
+    before: dict[int, int] = {}
+    if new := [tracked.id for tracked in found if tracked.is_new]:
+        query = sa.select(objects.c.id, pruned.c.revision).where(_WAS_PRUNED)
+        rows = connection.execute(query.where(objects.c.id == sa.any_(id_array(new))))
+        before = {row.id: row.revision for row in rows}
     for tracked in found:
         tracked.revision = max(tracked.revision, before.get(tracked.id, 0), least)
 

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from broker.alerts.files import read_packets
@@ -19,6 +20,7 @@ from broker.store.database import STALL_SECONDS
 from broker.store.positions import Partition, Stretch
 from broker.stream.cluster import Cluster
 from broker.stream.offsets import progress
+from broker.stream.published import highest_revision
 from broker.stream.publisher import Publisher
 from broker.stream.source import KafkaSource, Raw
 from broker.stream.tally import Tally
@@ -36,8 +38,14 @@ def sender(settings: Settings) -> outbox.Send:
     return Publisher(cluster, settings.topic_of).send
 
 
-def sender_if_any(settings: Settings) -> outbox.Send | None:
-    return sender(settings) if settings.kafka or settings.output_kafka else None
+def connect_output(pipeline: Pipeline) -> outbox.Send:
+    pipeline.highest_published = partial(highest_revision, pipeline.settings)
+    return sender(pipeline.settings)
+
+
+def connect_output_if_any(pipeline: Pipeline) -> outbox.Send | None:
+    settings = pipeline.settings
+    return connect_output(pipeline) if settings.kafka or settings.output_kafka else None
 
 
 @contextmanager
@@ -46,7 +54,7 @@ def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
     stall = min(STALL_SECONDS, Cluster.of(settings).poll_limit_seconds)
     pipeline = Pipeline(settings, create=True, stall_seconds=stall)
     with closing(pipeline.database):
-        send = sender(settings)
+        send = connect_output(pipeline)
         pipeline.prepare()
         gc.freeze()  # the libraries' many objects need not be searched for cycles in every batch
         with closing(KafkaSource(settings, pipeline.database)) as source:
@@ -123,7 +131,7 @@ class _FileSource:
 def consume_files(settings: Settings, paths: Iterable[Path]) -> Tally:
     pipeline, source = Pipeline(settings, create=True), _FileSource(paths)
     with closing(pipeline.database):
-        worker = Worker(pipeline, source, sender_if_any(settings), patient=False)
+        worker = Worker(pipeline, source, connect_output_if_any(pipeline), patient=False)
         pipeline.prepare()
         pipeline.compare_with_workers()
         with stopping_on_signals(worker.stop.set):

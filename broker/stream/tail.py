@@ -1,10 +1,10 @@
 """Read a topic as a bystander: no group is joined, and no offset is moved."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from broker.base.errors import FluxbrokerError, Outage
 from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
@@ -32,15 +32,7 @@ def tail(
     partitions = cluster.partitions().get(topic)
     if not partitions:
         raise FluxbrokerError(f"Kafka at {cluster.servers} has no topic {topic}")
-    own = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
-    with closing(cluster.consumer(group, own)) as consumer:
-        try:
-            for partition in partitions:
-                low, high = once_settled(consumer.get_watermark_offsets, partition, TIMEOUT_SECONDS)
-                partition.offset = low if last is None else max(low, high - last)
-        except KafkaException as error:
-            raise Outage(f"cannot read {topic}: {cause_of(error)}") from None
-        consumer.assign(partitions)
+    with _reader(cluster, group, partitions, last) as consumer:
         present = _until_ends(consumer, {partition.partition for partition in partitions})
         if last is None:
             yield from present
@@ -48,6 +40,29 @@ def tail(
             yield from sorted(present, key=lambda seen: seen.sent_ms)[::-1][:last][::-1]
         while follow:
             yield from _until_ends(consumer, {-1}, patient=True)
+
+
+def newest_of_each_partition(
+    cluster: Cluster, group: str, partitions: list[TopicPartition], count: int
+) -> Iterator[Seen]:
+    with _reader(cluster, group, partitions, count) as consumer:
+        yield from _until_ends(consumer, {partition.partition for partition in partitions})
+
+
+@contextmanager
+def _reader(
+    cluster: Cluster, group: str, partitions: list[TopicPartition], last: int | None
+) -> Iterator[Consumer]:
+    own = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
+    with closing(cluster.consumer(group, own)) as consumer:
+        try:
+            for partition in partitions:
+                low, high = once_settled(consumer.get_watermark_offsets, partition, TIMEOUT_SECONDS)
+                partition.offset = low if last is None else max(low, high - last)
+        except KafkaException as error:
+            raise Outage(f"cannot read {partitions[0].topic}: {cause_of(error)}") from None
+        consumer.assign(partitions)
+        yield consumer
 
 
 def _until_ends(

@@ -14,6 +14,7 @@ from broker.classifier.choice import Classifier
 from broker.classifier.model import Model
 from broker.objects import points
 from broker.photometry.curve import LightCurve
+from broker.service import revise
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.service.revise import retry
@@ -283,6 +284,24 @@ def test_a_date_in_the_future_cannot_hold_a_live_objects_answer_there(pipeline, 
     state = client.overview()
     assert (state.alerts, state.dropped_points) == ({"answered": 2, "dead_letter": 3}, 1)
     assert client.history("170587115523932323").mjd.tolist() == [60_001, 60_002]
+
+
+@pytest.mark.parametrize("by_alert", [True, False])
+def test_an_object_that_was_stored_with_such_a_date_comes_back(
+    pipeline, client, monkeypatch, by_alert
+):
+    packets = [rubin_packet(s) for s in (source(1), source(9, midpointMjdTai=MJD_2090), source(2))]
+    *before, after = (receive(pipeline.decoder, packet, "file") for packet in packets)
+    with monkeypatch.context() as lax:
+        lax.setattr("broker.service.intake.believable", lambda alert, _: alert)
+        store(pipeline, before)
+    assert client.objects().last_mjd.tolist() == [MJD_2090]
+    if by_alert:
+        store(pipeline, [after])
+    else:
+        revise.revise(pipeline, [after.alerts[0].key], "reclassify")
+    stored = client.look_up(after.alerts[0].object_id)
+    assert stored.history[-1]["mjd"] == stored.curve.mjd[-1] == 60_001 + by_alert
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import Producer
@@ -150,6 +151,23 @@ def test_after_a_restore_alerts_are_read_again_and_revisions_rise(
     assert all(a["revision"] < b["revision"] for a, b in pairwise(messages))
     assert (len(messages), messages[-1]["nPointsUsed"]) == (20, 12)
     assert overview(settings).alerts == {"answered": 12}
+
+
+def test_revisions_rise_through_restores_that_come_faster_than_the_clock(
+    new_settings, postgres, packets, monkeypatch
+):
+    monkeypatch.setattr("broker.store.restores.time", SimpleNamespace(time=lambda: 1.8e9))
+    settings = new_settings(partitions=1)
+    send(settings, packets[:2])
+    drain(settings)
+    dump = postgres.dump(url := settings.database_url.get_secret_value())
+    send(settings, packets[2:])
+    for _ in range(3):
+        drain(settings)
+        postgres.restore(url, dump)
+    revisions = [message["revision"] for message in published(settings)]
+    assert len(revisions) == 2 + 3 * 10
+    assert revisions == sorted(set(revisions))
 
 
 def test_a_restore_is_noticed_without_kafka_too(new_settings, postgres, packets):
