@@ -8,11 +8,12 @@ from broker.base.errors import FluxbrokerError
 if TYPE_CHECKING:
     from broker.classifier.notebook import fit, history
     from broker.classifier.offline import classify
+    from broker.observing.targets import tonight
     from broker.plots.notebook import plot
     from broker.service.client import Client
     from broker.tables.plain import read
 
-__all__ = ["Client", "FluxbrokerError", "classify", "fit", "history", "plot", "read"]
+__all__ = ["Client", "FluxbrokerError", "classify", "fit", "history", "plot", "read", "tonight"]
 
 _HOMES = {
     "Client": "broker.service.client",
@@ -21,6 +22,7 @@ _HOMES = {
     "history": "broker.classifier.notebook",
     "plot": "broker.plots.notebook",
     "read": "broker.tables.plain",
+    "tonight": "broker.observing.targets",
 }
 
 

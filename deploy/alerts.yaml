@@ -17,6 +17,11 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations: {summary: Answers are stored but Kafka does not take them. See `fluxbroker refused list`.}
+      - alert: FluxbrokerNoticesWait
+        expr: max(fluxbroker_unsent_notices) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: An endpoint does not take its notices. See `fluxbroker notices list`.}
       - alert: FluxbrokerFallingBehind
         expr: sum(fluxbroker_lag_messages) > 100000
         for: 15m

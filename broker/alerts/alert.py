@@ -13,6 +13,14 @@ class Unreadable(FluxbrokerError):
     """Trying again as things stand would fail again, so the message becomes a dead letter."""
 
 
+class Stamps(NamedTuple):
+    """A packet's three FITS files, unread."""
+
+    science: memoryview
+    template: memoryview
+    difference: memoryview
+
+
 class Alert(NamedTuple):
     survey: str
     object_id: str
@@ -28,6 +36,7 @@ class Alert(NamedTuple):
     n_dropped: int = 0  # points with a missing or absurd value
     skipped: str | None = None  # why there is no object to classify
     sent_ms: int | None = None  # Kafka's timestamp
+    cutouts: Stamps | None = None
 
     @property
     def key(self) -> tuple[str, str]:

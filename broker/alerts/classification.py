@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from broker.alerts.formats import OutputFormat
 from broker.alerts.schemas import own_schema
 from broker.classifier.answer import Answer
+from broker.classifier.forecast import DAYS, Forecast
 from broker.context.record import FACTS, Context
 
 OWN_SCHEMA = "fluxbroker.v1.Classification"
@@ -26,7 +27,7 @@ _CLASS_IDS = {"Ia": 2222, "Ibc": 2223, "II": 2224, "Iax": 2225, "Ia-91bg": 2226,
 _CONTEXT_FIELDS = {to_camel(name): name for name in FACTS if name not in ("ra", "dec")}
 # New fields go at the end, and may be null, which is a zero byte. So an earlier release's message,
 # with these after it, is a whole record.
-_NULLS = bytes(3)
+_NULLS = bytes(4)
 _FRAME_BYTES = 5  # Confluent's: a zero, and the schema's id
 _RESIDUAL, _NOT_CLASSIFIED = 200, 300
 
@@ -79,6 +80,21 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "otherKind": c.answer.other_kind,
         "reason": c.answer.reason,
         "context": context,
+        "forecast": _forecast_record(c.answer.forecast) if c.answer.forecast else None,
+    }
+
+
+def _forecast_record(forecast: Forecast) -> dict[str, Any]:
+    return {
+        "band": forecast.band,
+        "mjdTai": forecast.mjd,
+        "days": DAYS,
+        "magnitudes": forecast.magnitudes,
+        "magnitudeErrors": forecast.magnitude_errors,
+        "peakMjdTai": forecast.peak_mjd,
+        "peakMjdError": forecast.peak_mjd_error,
+        "peakMagnitude": forecast.peak_magnitude,
+        "peakMagnitudeError": forecast.peak_magnitude_error,
     }
 
 
@@ -143,8 +159,9 @@ class Encoding:
 
 def encode(classification: Classification, schema: str = OWN_SCHEMA) -> bytes:
     body, record = io.BytesIO(), _FORMATS[schema][1](classification)
-    if "context" in record:  # named, or fastavro would check it twice
-        record["context"] = "fluxbroker.v1.Context", record["context"]
+    for field in ("context", "forecast"):  # named, or fastavro would check them twice
+        if record.get(field):
+            record[field] = f"fluxbroker.v1.{field.title()}", record[field]
     fastavro.schemaless_writer(body, _parsed(schema), record)
     return body.getvalue()
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from broker.alerts.alert import Alert, Epoch, Unreadable
+from broker.alerts.alert import Alert, Epoch, Stamps, Unreadable
 from broker.alerts.plan import Path, Wanted
 from broker.alerts.walk import text_code
 from broker.base.arrays import Bools, Floats, Ints
@@ -87,6 +87,16 @@ class Fields:
         start, size = divmod(self.integer(path), 2**32)
         return self.data[start : start + size].decode(errors="replace")
 
+    def stamps(self, paths: Sequence[Path]) -> Stamps | None:
+        """They are not copied, since few alerts' are ever read."""
+        whole, found = memoryview(self.data), []
+        for path in paths:
+            start, size = divmod(self.integer(path), 2**32)
+            if not size or self.schema_fields.get(path) != "bytes":
+                return None
+            found.append(whole[start : start + size])
+        return Stamps(*found)
+
     def alert(
         self,
         object_id: str,
@@ -97,6 +107,7 @@ class Fields:
         packet_id: int = 0,
         withdrawn: frozenset[Epoch] = frozenset(),
         solar_system: bool = False,
+        cutouts: Stamps | None = None,
     ) -> Alert:
         """Check and put together what the survey's reader found."""
         (triggers,) = (self.groups == TRIGGER).nonzero()
@@ -130,6 +141,7 @@ class Fields:
             withdrawn=withdrawn,
             n_dropped=n_dropped,
             skipped=skipped,
+            cutouts=cutouts,
         )
 
 

@@ -42,7 +42,10 @@ class Received:
     @property
     def n_bytes(self) -> int:
         """About how much memory it holds."""
-        return len(self.data) + sum(1_000 + 40 * len(alert.curve) for alert in self.alerts)
+        # Cutouts keep alive the bytes that they are in, which may have been decompressed.
+        holders = [alert.cutouts.science.obj for alert in self.alerts if alert.cutouts]
+        sizes = {id(data): memoryview(data).nbytes for data in (self.data, *holders)}
+        return sum(sizes.values()) + sum(1_000 + 40 * len(alert.curve) for alert in self.alerts)
 
     def as_dead_letter(self, cause: str) -> DeadLetter:
         return DeadLetter(printable(self.source), self.topic, printable(cause), self.data)

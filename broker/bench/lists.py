@@ -8,7 +8,7 @@ from broker.bench.measure import Measure, ratios, seconds_per_call
 from broker.bench.workload import filled_database
 from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
-from broker.objects.selection import Page
+from broker.objects.listing import Page
 from broker.service.client import Client
 
 LISTS: dict[str, dict[str, Any]] = {
@@ -27,6 +27,13 @@ LISTS: dict[str, dict[str, Any]] = {
     },
     "under 30 days old, brightest": {"max_age_days": 30, "sort": "brightest"},
     "brighter than 20, youngest": {"max_magnitude": 20, "sort": "youngest"},
+    "the smaller survey, under 15 days old": {"survey": "ztf", "max_age_days": 15},
+    "any supernova above 0.9": {"probability_of": "supernova", "min_probability": 0.9},
+    "not there 10 days ago": {"max_non_detection_days": 10, "sort": "non-detection"},
+    "the fastest to rise": {"sort": "rising"},
+    "blue and off the plane, bluest": {"min_galactic_latitude": 20, "sort": "bluest"},
+    "the nearest Ia": {"classes": "Ia", "sort": "nearest"},
+    "the page before": {"before": "60180.0_1"},
     "a time window": {"since": 60_100, "until": 60_110},
     "a cone of 1°": {"ra": 10, "dec": -30, "radius_arcsec": 3600},
 }
@@ -43,7 +50,8 @@ def run(repeats: int) -> Iterator[Measure]:
         for name, given in LISTS.items():
             page = Page.of(**given)
             calls = [
-                partial(c.page, page, page.sort, page.limit, page.after) for c in (large, small)
+                partial(c.page, page, page.sort, page.limit, page.after, page.before)
+                for c in (large, small)
             ]
             for call in calls:
                 call()  # warm

@@ -43,20 +43,32 @@ def plasticc_alerts(count: int) -> tuple[list[Packet], dict[str, LightCurve]]:
 
 _OBJECTS = sa.text("""
     INSERT INTO objects (survey, object_id, ra, dec, revision, top_class, top_probability,
-        probabilities, n_detections, first_mjd, last_mjd, band, magnitude, trend, host_name)
-    SELECT 'rubin', (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
+        probabilities, n_detections, first_mjd, last_mjd, band, magnitude, trend, host_name,
+        start_mjd, non_detection_mjd, rise_rate, colour, galactic_latitude, redshift)
+    SELECT CASE WHEN is_ztf THEN 'ztf' ELSE 'rubin' END,
+        (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
         :answers, class, p,
-        jsonb_build_object('SLSN-I', 0.3 * random() ^ 50) || jsonb_build_object(class, p),
-        :answers, last - 100 * random(), last, 'lsstr',
+        jsonb_build_object('SLSN-I', 0.3 * random() ^ 50, 'other', (1 - p) * random())
+            || jsonb_build_object(class, p),
+        :answers, last - span, last, 'lsstr',
         24.5 + ln(1 - random()), (ARRAY['rising', 'fading', NULL])[1 + i % 3],
-        CASE WHEN random() < 0.05 THEN 'PGC' || i END
+        CASE WHEN random() < 0.05 THEN 'PGC' || i END,
+        last - span, CASE WHEN random() < 0.3 THEN last - span - 10 * random() END,
+        CASE WHEN i % 3 < 2 THEN (1 - 2 * (i % 3)) * 0.5 * random() END, 2 * random() - 0.7,
+        asind(2 * random() - 1), CASE WHEN random() < 0.05 THEN 0.2 * random() END
     FROM (
-        SELECT i, random() AS u, 0.3 + 0.7 * random() AS p, 60000 + 365 * random() AS last
+        -- A tenth are ZTF's, whose newest alert is half a year before Rubin's.
+        SELECT i, random() AS u, 0.3 + 0.7 * random() AS p, 100 * random() AS span,
+            i % 10 = 0 AS is_ztf,
+            60000 + CASE i % 10 WHEN 0 THEN 180 ELSE 365 END * random() AS last
         FROM generate_series(1::bigint, :count) AS i
     ) AS drawn, LATERAL (
         SELECT CASE WHEN u < 0.005 THEN 'SLSN-I' WHEN u < 0.1 THEN 'II' WHEN u < 0.3 THEN 'Ia'
             ELSE 'other' END AS class
     ) AS named
+""")
+_CLOCKS = sa.text("""
+    INSERT INTO surveys SELECT survey, true, max(last_mjd), 0 FROM objects GROUP BY survey
 """)
 _ANSWERS = sa.text("""
     INSERT INTO classifications (object, revision, classification_id, trigger, is_current, alert_id,
@@ -85,6 +97,7 @@ def filled_database(postgres: Postgres, count: int, points: int = 0, answers: in
                 connection.execute(sa.select(sa.func.setseed(0.5)))
                 connection.execute(_OBJECTS, {"count": count, "answers": answers})
                 connection.execute(_ANSWERS)
+                connection.execute(_CLOCKS)
                 if points:
                     connection.execute(_CURVES, {"points": points})
             with database.writing() as connection:

@@ -1,7 +1,8 @@
 """What a supernova is expected to do next."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +26,13 @@ class Forecast:
     peak_mjd_error: float
     peak_magnitude: float
     peak_magnitude_error: float
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any] | None) -> Self | None:
+        if fields is None:
+            return None
+        series = {name: tuple(fields[name]) for name in ("magnitudes", "magnitude_errors")}
+        return cls(**{**fields, **series})
 
     def after(self, days: float) -> Estimate | None:
         """None outside the days that are forecast."""

@@ -6,16 +6,26 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from broker.base.errors import FluxbrokerError
-from broker.cli.options import DATABASE, check_output, print_table, with_conditions, with_settings
+from broker.classifier.classes import ANY_SUPERNOVA, OTHER
+from broker.cli.options import (
+    DATABASE,
+    ages_as_text,
+    check_output,
+    print_table,
+    with_conditions,
+    with_settings,
+)
 from broker.context.record import described
-from broker.objects.selection import Selection, Sort
+from broker.objects.listing import Sort, extra_facts
+from broker.objects.selection import Selection
 
 if TYPE_CHECKING:
+    from broker.classifier.forecast import Forecast
+    from broker.service.client import Client
     from broker.service.settings import Settings
     from broker.store.lookup import StoredObject
 
-Name = Annotated[str, Argument(metavar="OBJECT", help="Its id, or survey:id.")]
+Name = Annotated[str, Argument(metavar="OBJECT", help="Its id or TNS name, or survey:id.")]
 TABLE_ROWS = 50
 
 
@@ -24,9 +34,6 @@ TABLE_ROWS = 50
 def query(
     settings: "Settings",
     selection: Selection,
-    rule: Annotated[
-        str | None, Option("--filter", help="Try this filter from the settings.")
-    ] = None,
     sort: Annotated[
         Sort | None, Option(help="Default: newest, or with --probability-of, probability.")
     ] = None,
@@ -41,42 +48,35 @@ def query(
 ) -> None:
     """List objects by class, probability, age, brightness, place and context."""
     from broker.service.client import Client
-    from broker.tables import export
+    from broker.tables.parts import in_parts, write_parts
 
-    if rule is not None:
-        if rule not in settings.filters:
-            known = ", ".join(settings.filters) or "none"
-            raise FluxbrokerError(f"the settings have no filter {rule!r}; they have {known}")
-        if selection.model_fields_set:
-            raise FluxbrokerError("--filter takes the place of the other conditions: drop them")
-        selection = settings.filters[rule]
     kind = None if form == "table" else form
     with Client(settings) as client:
-        listing = client.all_of(selection, sort, limit or (None if kind or output else TABLE_ROWS))
-    frame = listing.frame()
-    if output:
-        export.write(frame, output, kind)
-    elif kind:
-        sys.stdout.buffer.write(export.to_bytes(frame, kind))
-    else:
-        frame["class"] = frame["top_class"].fillna(frame["status"])
-        ranked = [f"p_{selection.probability_of}"] if selection.probability_of else []
-        shown = [
-            "object_id",
-            "class",
-            "top_probability",
-            *ranked,
-            "magnitude",
-            "trend",
-            "age_days",
-            "last_mjd",
-            "redshift",
-            "ra",
-            "dec",
-        ]
-        digits = {"ra": 5, "dec": 5, "age_days": 1} | dict.fromkeys(["redshift", *ranked], 3)
-        print_table(frame.reindex(columns=shown), "No object matches.", **digits)
-    if listing.next and not limit:
+        if output:
+            write_parts(client.frames(selection, sort, limit), output, kind)
+        elif kind:
+            sys.stdout.buffer.writelines(in_parts(client.frames(selection, sort, limit), kind))
+        else:
+            _print_objects(client, selection, sort, limit)
+
+
+def _print_objects(
+    client: "Client", selection: Selection, sort: Sort | None, limit: int | None
+) -> None:
+    import pandas as pd
+
+    frame = pd.concat(client.frames(selection, sort, limit or TABLE_ROWS + 1))
+    has_more, frame = not limit and len(frame) > TABLE_ROWS, frame.head(limit or TABLE_ROWS)
+    frame = frame.assign(**{"class": frame["top_class"].fillna(frame["status"])})
+    frame["age_days"] = ages_as_text(frame)
+    frame[f"p_{ANY_SUPERNOVA}"] = 1 - frame.get(f"p_{OTHER}", 0 * frame["top_probability"])
+    ranked = [f"p_{selection.probability_of}"] if selection.probability_of else []
+    shown = [
+        *("object_id", "survey", "class", "top_probability", *ranked, "magnitude", "trend"),
+        *("age_days", *extra_facts(selection, sort), "last_mjd", "redshift", "ra", "dec"),
+    ]
+    print_table(frame.reindex(columns=shown), "No object matches.", ra=5, dec=5, redshift=3)
+    if has_more:
         print(f"These are the first {len(frame)}; --limit shows more.", file=sys.stderr)
 
 
@@ -96,11 +96,12 @@ def show(
     import re
 
     from broker.plots import objects, style
-    from broker.service.client import Client, history_frame
+    from broker.service.client import Client
+    from broker.service.frames import answers_frame
 
     with Client(settings) as client:
         stored = client.look_up(name)
-    facts, history = stored.facts, history_frame(stored)
+    facts, history = stored.facts, answers_frame(stored.history)
     title = f"{facts['survey']}:{facts['object_id']}"
     print(title, *_described(stored), "", sep="\n")
     history["class"] = history["top_class"].fillna(history["status"])
@@ -113,12 +114,25 @@ def show(
     print(f"\nPlot: {output}")
 
 
+def _peak(forecast: "Forecast") -> str:
+    return (
+        f"MJD {forecast.peak_mjd:.1f} +/- {forecast.peak_mjd_error:.1f}, at "
+        f"{forecast.peak_magnitude:.2f} +/- {forecast.peak_magnitude_error:.2f} in {forecast.band}"
+    )
+
+
 def _described(stored: "StoredObject") -> list[str]:
+    from broker.classifier.forecast import Forecast
+
     facts, curve = stored.facts, stored.curve
+    forecast = Forecast.from_json(facts["forecast"])
+    at_least = "at least " if facts["age_is_lower_limit"] else ""
     others = (
         f"{n['survey']}:{n['object_id']} ({n['arcsec']:.1f} arcsec)" for n in stored.neighbours
     )
     lines = described(facts) | {
+        "Age": facts["age_days"] is not None and f"{at_least}{facts['age_days']:.1f} days",
+        "Peak": forecast and _peak(forecast),
         "Most likely": facts["other_kind"],
         "Why": facts["reason"],
         "Perhaps the same source": ", ".join(others),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import probability_text
 from broker.cli.explore import Name
 from broker.cli.manage import publishing
 from broker.cli.options import DATABASE, KAFKA, MODEL, print_table, with_settings
@@ -132,7 +133,7 @@ def _correct(
 
 
 def _verdict(top_class: str | None, probability: float | None, status: str) -> str:
-    return f"{top_class} {probability:.2f}" if top_class else status
+    return f"{top_class} {probability_text(probability or 0)}" if top_class else status
 
 
 def _basis(n_points: int, redshift: float | None) -> str:

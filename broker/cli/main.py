@@ -19,10 +19,12 @@ from broker.cli import (
     explore,
     follow_up,
     manage,
+    notices,
     offline,
     refused,
     replay,
     stream,
+    tonight,
     training,
 )
 
@@ -38,7 +40,7 @@ _PANELS = {
     "Files": (offline.classify, offline.convert, offline.inspect),
     "The stream": (stream.consume, replay.replay, stream.tail, stream.status),
     "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve),
-    "Follow-up": (follow_up.add, follow_up.added, follow_up.remove),
+    "Follow-up": (tonight.tonight, follow_up.add, follow_up.added, follow_up.remove),
     "Upkeep": (manage.reclassify, manage.prune),
     "Models": (training.transfer, training.evaluate, training.train, training.reproduce),
 }
@@ -50,6 +52,7 @@ for _name, _group in (
     ("db", manage.db),
     ("dead-letters", manage.dead_letters),
     ("refused", refused.app),
+    ("notices", notices.app),
     ("bench", bench.app),
 ):
     app.add_typer(_group, name=_name, rich_help_panel="Upkeep")

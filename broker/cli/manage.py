@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,12 +23,13 @@ dead_letters = Typer(help="Messages that could not be read.", no_args_is_help=Tr
 @contextmanager
 def publishing(settings: "Settings", *, dry_run: bool = False) -> Iterator["Pipeline"]:
     """New answers go out at the end, or else with any worker's next batch."""
+    from broker.service.notifier import notifying
     from broker.service.pipeline import Pipeline
     from broker.store import outbox
     from broker.stream.consume import connect_output_if_any
 
     pipeline = Pipeline(settings)
-    with closing(pipeline.database):
+    with closing(pipeline.database), nullcontext() if dry_run else notifying(settings):
         send = None if dry_run else connect_output_if_any(pipeline)
         pipeline.prepare()
         pipeline.compare_with_workers()

@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import probability_text
 from broker.objects.conditions import Comparison
 from broker.objects.selection import Selection
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from broker.service.settings import Settings
 
 Command = Callable[..., None]
 
@@ -86,25 +89,40 @@ def with_settings(*names: str, demo_needs_kafka: bool = False) -> Callable[[Comm
 
 def with_conditions(command: Command) -> Command:
     """Give a command a flag for each condition, and pass it the `selection` that they make."""
-    conditions = Selection.conditions()
-
-    @functools.wraps(command)
-    def run(*first: Any, cone: tuple[float, float, float] | None, **given: Any) -> None:
-        ra, dec, radius = cone or (None, None, None)
-        chosen = {name: given.pop(name) for name in conditions}
-        selection = Selection.of(**chosen, ra=ra, dec=dec, radius_arcsec=radius)
-        command(*first, selection=selection, **given)
-
     flags = {
         name: _condition(
             list[str] if rule.comparison is Comparison.ONE_OF else str, rule.flag, rule.help
         )
-        for name, rule in conditions.items()
+        for name, rule in Selection.conditions().items()
     }
+    flags["position"] = _condition(str, "--near", "A position, as you would paste it.", "'RA DEC'")
+    flags["radius_arcsec"] = _condition(str, "--radius", "Around it. Default: 2.", "ARCSEC")
     flags["cone"] = _condition(
-        tuple[float, float, float], "--cone", "Degrees, and a radius.", "RA DEC ARCSEC"
+        tuple[str, str, str], "--cone", "Degrees or sexagesimal, and a radius.", "RA DEC ARCSEC"
     )
+    flags["as_of"] = _condition(str, "--as-of", "Count ages to this date or MJD, or `now`.", "TIME")
+    flags["rule"] = _condition(str, "--filter", "A filter from the settings, instead.", "NAME")
+
+    @functools.wraps(command)
+    def run(settings: "Settings", **given: Any) -> None:
+        chosen = {name: given.pop(name) for name in flags}
+        if cone := chosen.pop("cone"):
+            chosen |= {"ra": cone[0].rstrip(","), "dec": cone[1], "radius_arcsec": cone[2]}
+        rule, selection = chosen.pop("rule"), Selection.of(**chosen)
+        if rule is not None:
+            selection = _filter_instead(settings, rule, selection)
+        command(settings, selection=selection, **given)
+
     return _with_parameters(run, command, flags, "selection")
+
+
+def _filter_instead(settings: "Settings", name: str, given: Selection) -> Selection:
+    if name not in settings.filters:
+        known = ", ".join(settings.filters) or "none"
+        raise FluxbrokerError(f"the settings have no filter {name!r}; they have {known}")
+    if given.model_fields_set - {"as_of"}:
+        raise FluxbrokerError("--filter takes the place of the other conditions: drop them")
+    return settings.filters[name].changed(as_of=given.as_of)
 
 
 def _condition(kind: Any, flag: str, text: str, metavar: str = "VALUE") -> Any:
@@ -161,9 +179,16 @@ def print_table(frame: "pd.DataFrame", empty: str = "None.", **digits: int) -> N
     """Whole cells, however wide: an id cut short is another id."""
     text = frame.astype(object).where(frame.notna(), "-")
     for name in frame.columns[[kind.kind == "f" for kind in frame.dtypes]]:
-        style = f"{{:.{digits.get(name, 2)}f}}".format
+        is_probability = name.startswith("p_") or name.endswith("probability")
+        style = probability_text if is_probability else f"{{:.{digits.get(name, 2)}f}}".format
         text[name] = frame[name].map(style).where(frame[name].notna(), "-")
     print(text.to_string(index=False) if len(frame) else empty)
+
+
+def ages_as_text(frame: "pd.DataFrame") -> "pd.Series":
+    """With `>` before one that is only a lower limit."""
+    days = frame["age_days"].map("{:.1f}".format).astype(object)
+    return days.mask(frame["age_is_lower_limit"], ">" + days).where(frame["age_days"].notna())
 
 
 def cores() -> int:

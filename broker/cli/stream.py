@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from broker.classifier.classes import probability_text
 from broker.cli.options import (
     DATABASE,
     KAFKA,
@@ -92,7 +93,7 @@ def _line(record: dict[str, Any]) -> str:
     if "topClass" not in record:
         return json.dumps(record, default=str)
     verdict = (
-        f"{record['topClass']} {record['topProbability']:.2f}"
+        f"{record['topClass']} {probability_text(record['topProbability'])}"
         if record["topClass"]
         else record["status"]
     )
@@ -120,6 +121,7 @@ def status(settings: "Settings", as_json: AsJson = False) -> None:
         "lag": lag,
         "expired": state.expired + sum(p.expired for p in partitions or []),
         "unsent": state.unsent,
+        "unsent_notices": sum(state.unsent_notices.values()),
         "dropped_points": state.dropped_points,
         "cut_points": state.cut_points,
         "last_batch_at": state.last_batch_at and state.last_batch_at.isoformat(timespec="seconds"),

@@ -4,6 +4,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from broker.base.arrays import Floats
+
+
+def unit_vectors(ra_degrees: ArrayLike, dec_degrees: ArrayLike) -> Floats:
+    """A row for each position."""
+    ra, dec = np.radians(ra_degrees), np.radians(dec_degrees)
+    return np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
 
 
 def haversine_of(arcsec: float) -> float:

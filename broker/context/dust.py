@@ -1,11 +1,13 @@
 """The Milky Way's reddening, from the map of Schlegel, Finkbeiner & Davis (1998)."""
 
+import math
 from functools import cache
 from importlib.metadata import distribution
 
 import numpy as np
 
 from broker.base.arrays import Floats
+from broker.context.cones import unit_vectors
 
 RECALIBRATION = 0.86  # Schlafly & Finkbeiner 2011
 _MAP_FILE = "gdpyc/data/dust_ebv_SFD_healpix_lowres.fits"  # HEALPix, RING, Galactic; 0.9° pixels
@@ -16,6 +18,7 @@ _TO_GALACTIC = np.array(  # from ICRS: the Hipparcos catalogue, volume 1, equati
         [-0.8676661490, -0.1980763734, +0.4559837762],
     ]
 )
+_POLE_X, _POLE_Y, _POLE_Z = _TO_GALACTIC[2].tolist()
 
 
 @cache
@@ -30,8 +33,14 @@ def reddening(ra_degrees: Floats, dec_degrees: Floats) -> Floats:
     from astropy.units import rad
     from astropy_healpix import interpolate_bilinear_lonlat
 
-    ra, dec = np.radians(ra_degrees), np.radians(dec_degrees)
-    x, y, z = _TO_GALACTIC @ [np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)]
+    x, y, z = _TO_GALACTIC @ unit_vectors(ra_degrees, dec_degrees).T
     longitude, latitude = np.arctan2(y, x) % (2 * np.pi), np.arctan2(z, np.hypot(x, y))
     sfd: Floats = interpolate_bilinear_lonlat(longitude * rad, latitude * rad, _sfd_map())
     return RECALIBRATION * sfd
+
+
+def galactic_latitude(ra_degrees: float, dec_degrees: float) -> float:
+    ra, dec = math.radians(ra_degrees), math.radians(dec_degrees)
+    in_equator = _POLE_X * math.cos(ra) + _POLE_Y * math.sin(ra)
+    height = in_equator * math.cos(dec) + _POLE_Z * math.sin(dec)
+    return math.degrees(math.asin(min(max(height, -1.0), 1.0)))

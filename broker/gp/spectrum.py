@@ -12,11 +12,12 @@ from broker.photometry.curve import LightCurve
 
 REACH_DAYS = 120.0
 MAX_GAP_DAYS = 20.0  # from the nearest point
+SAME_DAYS = 1.0
 MAX_POINTS = 2_000
 _NJY_TO_CGS_AA = 1e-32 * 2.99792458e18  # × λ⁻²: from nJy to erg/s/cm²/Å
 
 
-def points_near(curve: LightCurve, day: float) -> LightCurve:
+def _points_near(curve: LightCurve, day: float) -> LightCurve:
     """Those that the day's spectrum rests on. Raises if there can be no spectrum."""
     if not curve.unflagged().detected.any():
         raise FluxbrokerError("a spectrum needs a detection")
@@ -34,17 +35,32 @@ def points_near(curve: LightCurve, day: float) -> LightCurve:
     return near
 
 
+def _covered_bands(curve: LightCurve, mjd: float) -> set[float]:
+    """Those that were measured at about that time, or on both sides of it."""
+    measured = curve[curve.flux_njy != 0]
+
+    def bands(first: float, last: float) -> set[float]:
+        days = measured.mjd - mjd
+        return set(measured.wavelength_aa[(days >= first) & (days <= last)].tolist())
+
+    return bands(-SAME_DAYS, SAME_DAYS) | (bands(-MAX_GAP_DAYS, 0) & bands(0, MAX_GAP_DAYS))
+
+
 def spectrum(curve: LightCurve, day: float) -> pd.DataFrame:
     """The flux between the bluest and reddest band, `day` days after the first detection."""
-    near = points_near(curve, day)
+    near = _points_near(curve, day)
     fit = CompiledFit(Problem.of(near, CATALOG_GRID.wavelength_scale_aa, (10.0, 300.0), 0.01))
     wavelengths = np.linspace(near.wavelength_aa.min(), near.wavelength_aa.max(), 50)
-    mean, std = fit.mean_and_std(curve.detections().mjd[:1] + day, wavelengths)
+    mjd = curve.detections().mjd[:1] + day
+    mean, std = fit.mean_and_std(mjd, wavelengths)
+    covered = _covered_bands(near, float(mjd[0]))
     return pd.DataFrame(
         {
             "wavelength_aa": wavelengths,
             "flux_njy": mean[0],
             "flux_err_njy": std[0],
             "flux_erg_s_cm2_aa": mean[0] * _NJY_TO_CGS_AA / wavelengths**2,
+            "extrapolated": (wavelengths < min(covered, default=np.inf))
+            | (wavelengths > max(covered, default=0.0)),
         }
     )

@@ -46,19 +46,20 @@ class Answerer:
     def finish(self) -> None:
         objects = list(self._waiting.values())
         self._waiting, self._n_points = {}, 0
-        asked = [(tracked, *one) for tracked in objects for one in tracked.asked]
-        contexts = self._sky.complete_all([question.context for _, question, _ in asked])
-        questions = [Question(q.curve, c) for (_, q, _), c in zip(asked, contexts, strict=True)]
-        answers = self._answers(questions, [tracked for tracked, _, _ in asked])
+        asked = [(tracked, one) for tracked in objects for one in tracked.asked]
+        contexts = self._sky.complete_all([one.question.context for _, one in asked])
+        questions = [
+            Question(one.question.curve, context)
+            for (_, one), context in zip(asked, contexts, strict=True)
+        ]
+        answers = self._answers(questions, [tracked for tracked, _ in asked])
         now_ms = time.time_ns() // 1_000_000
-        for (tracked, _, classification), (curve, context), answer in zip(
-            asked, questions, answers, strict=True
-        ):
-            item = classification(context=context, answer=answer, classified_ms=now_ms)
+        for (tracked, one), (curve, context), answer in zip(asked, questions, answers, strict=True):
+            item = one.classification(context=context, answer=answer, classified_ms=now_ms)
             facts = None
             if self._for_filters and item.is_current:
                 facts = facts_of(tracked.survey, context, Summary.of(curve), answer)
-            tracked.answered.append(Answered(item, facts))
+            tracked.answered.append(Answered(item, facts, one.now_mjd))
         for tracked in objects:
             tracked.summary = Summary.of(tracked.curve)
             tracked.asked.clear()

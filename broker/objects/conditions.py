@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from broker.classifier.classes import ANY_SUPERNOVA, supernova_probability
+
+RISING_LAPSES_DAYS = 7.0  # after the last detection
+
 
 class Comparison(Enum):
     """Of a fact about an object with the value given. An unknown fact fails all but the last."""
@@ -13,6 +17,7 @@ class Comparison(Enum):
     ONE_OF = auto()  # in any letter case
     AT_LEAST = auto()
     AT_MOST = auto()
+    SIZE_AT_LEAST = auto()  # of either sign
     WITHIN_DAYS = auto()  # of now
     IS_KNOWN = auto()  # or with the value false, is not
 
@@ -31,8 +36,16 @@ class Comparison(Enum):
                 return bool(fact >= value)
             case Comparison.AT_MOST:
                 return bool(fact <= value)
+            case Comparison.SIZE_AT_LEAST:
+                return bool(abs(fact) >= value)
             case Comparison.WITHIN_DAYS:
                 return bool(fact >= now_mjd - value)
+
+
+def probability_in(probabilities: Mapping[str, float], name: str) -> float | None:
+    return (
+        supernova_probability(probabilities) if name == ANY_SUPERNOVA else probabilities.get(name)
+    )
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,7 @@ class Condition:
     help: str
     hint: str = ""  # shown in the empty form field
     choices: Callable[[], Sequence[str]] | None = None  # the form offers these instead
-    prominent: bool = False  # the form folds the others away
+    group: str = ""  # the form folds away those that have one
     unknown_as: str | None = None  # the word by which to ask for objects without the fact
     of_class: str | None = None  # the fact is `probabilities`, and this class's is meant
 
@@ -53,7 +66,7 @@ class Condition:
         if fact is None:
             fact = self.unknown_as
         elif self.of_class:
-            fact = fact.get(self.of_class)
+            fact = probability_in(fact, self.of_class)
         return self.comparison.holds(fact, value, now_mjd)
 
     def __get_pydantic_json_schema__(self, schema: Any, describe: Callable[[Any], Any]) -> Any:

@@ -3,11 +3,14 @@
 from typing import Any
 
 from broker.classifier.answer import Answer
+from broker.context.dust import galactic_latitude
 from broker.context.record import Context
+from broker.objects.ages import start_of
 from broker.photometry.summary import Summary
 
 
 def facts_of(survey: str, context: Context, summary: Summary, answer: Answer) -> dict[str, Any]:
+    position = context.position
     return {
         "survey": survey,
         "top_class": answer.top_class,
@@ -16,5 +19,7 @@ def facts_of(survey: str, context: Context, summary: Summary, answer: Answer) ->
         "other_kind": answer.other_kind,
         **vars(context),
         "tns_status": context.tns_status,
+        "galactic_latitude": galactic_latitude(*position) if position else None,
         **vars(summary),
+        **start_of(summary, context)._asdict(),
     }

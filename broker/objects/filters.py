@@ -1,36 +1,50 @@
-"""Filters and watchlists: a selection with an output topic of its own."""
+"""Filters and watchlists: a selection with an output topic of its own, or people to tell."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from broker.alerts.formats import OutputFormat
 from broker.base.errors import FluxbrokerError
 from broker.context.cones import Cones
-from broker.objects.selection import MAX_POSITIONS, Dec, Ra, Selection
+from broker.objects.selection import MAX_POSITIONS, Selection
+from broker.objects.typed import Position
 
+ENDPOINT_NAME = re.compile(r"[\w-]{1,60}")
 Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
+def _endpoint_names(value: object) -> object:
+    """An address that was put here by mistake is a secret, and so must not be shown."""
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(ENDPOINT_NAME.fullmatch(str(n)) for n in names):
+        raise ValueError("give names from the setting `endpoints`, which holds the addresses")
+    return [str(name).lower() for name in names]
+
+
 class Filter(Selection):
-    topic: Topic
+    topic: Topic | None = None
+    notify: Annotated[list[str], BeforeValidator(_endpoint_names)] = Field([])
     output_format: OutputFormat | None = None  # by default, the output's
-    positions: list[tuple[Ra, Dec]] = Field([], max_length=MAX_POSITIONS)
+    positions: list[Position] = Field([], max_length=MAX_POSITIONS)
     watchlist: Path | None = None  # a table with ra and dec
 
     @model_validator(mode="after")
-    def _read_watchlist_now(self) -> Self:
+    def _check(self) -> Self:
+        if self.topic is None and not self.notify:
+            raise ValueError("a filter needs a topic, or endpoints to notify")
+        if self.as_of is not None:
+            raise ValueError("as_of: on the stream, ages count to each survey's newest alert")
         _ = self.centres  # so that a bad file stops the start, and not a batch
         return self
 
     @cached_property
     def centres(self) -> list[tuple[float, float]]:
-        places = list(self.positions)
-        if self.ra is not None and self.dec is not None:
-            places.append((self.ra, self.dec))
+        places = [*self.positions, *self._own_centre()]
         if self.watchlist is not None:
             from broker.tables.watchlist import read_positions
 

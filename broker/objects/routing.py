@@ -1,7 +1,7 @@
 """Which messages a classification, or a dead letter, gives rise to."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from broker.alerts.classification import Encoding
 from broker.alerts.received import DeadLetter
 from broker.alerts.topics import DEAD_LETTERS, OUTPUT
 from broker.objects.filters import Filter
+from broker.objects.notices import Notice, notice_of
 from broker.objects.tracking import Tracked
 
 MAX_DEAD_LETTER_BYTES = 900_000  # Kafka refuses 1 MiB by default; the database keeps the whole
@@ -24,13 +25,16 @@ class Outgoing(NamedTuple):
 @dataclass(frozen=True)
 class Router:
     encodings: Mapping[str, Encoding]  # of `OUTPUT`, and of each filter's topic
-    filters: Sequence[Filter] = ()
+    filters: Mapping[str, Filter]  # by name
 
-    def answers(self, tracked: Tracked, now_mjd: float = 0.0) -> Iterator[Outgoing]:
-        """Ages count to the answer's own time, or to `now_mjd` if that is later."""
-        for item, facts in tracked.answered:
-            values, now = dict[Encoding, bytes](), max(now_mjd, item.mjd)
-            topics = {rule.topic for rule in self.filters if facts and rule.passes(facts, now)}
+    def route(self, tracked: Tracked) -> Iterator[Outgoing | Notice]:
+        for item, facts, now_mjd in tracked.answered:
+            topics, values = set[str](), dict[Encoding, bytes]()
+            for name, rule in self.filters.items():
+                if facts and rule.passes(facts, now_mjd):
+                    topics.update(filter(None, [rule.topic]))
+                    for endpoint in rule.notify:
+                        yield notice_of(endpoint, name, item, facts, now_mjd)
             for topic in (OUTPUT, *sorted(topics)):
                 if (encoding := self.encodings[topic]) not in values:
                     values[encoding] = encoding.encode(item)

@@ -1,83 +1,38 @@
 """Which objects someone wants. The command line, the API and the stream's filters all use this."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    StringConstraints,
     ValidationError,
     model_validator,
 )
 
 from broker.base.errors import FluxbrokerError, explain
-from broker.classifier.classes import CLASSES
+from broker.classifier.classes import ANY_SUPERNOVA, CLASSES, UNCLASSIFIED
+from broker.context.angles import parse_position
 from broker.context.record import AGN, STAR
-from broker.objects.conditions import Comparison, Condition
-from broker.photometry.times import parse_time
+from broker.objects import typed
+from broker.objects.conditions import RISING_LAPSES_DAYS, Comparison, Condition
+from broker.objects.typed import Dec, Ra, Text
 
 MAX_RADIUS_ARCSEC = 5 * 3600.0
 MAX_POSITIONS = 100_000
-MAX_PAGE_SIZE = 10_000
 
 KNOWN_KINDS = (STAR, AGN, "none")
 TNS_STATUSES = ("typed", "reported", "none")
 OTHER_KINDS = (STAR, AGN, "TDE", "artefact")
 
 
-def _time(value: object, *, end_of_day: bool = False) -> float | None:
-    try:
-        return None if value is None else parse_time(str(value), end_of_day=end_of_day)
-    except FluxbrokerError as error:
-        raise ValueError(str(error)) from None
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _names(value: object) -> object:
-    items = [value] if isinstance(value, str) else value
-    if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
-        return [name.strip() for item in items for name in item.split(",") if name.strip()]
-    return value
-
-
-def _spelt(name: object, known: Sequence[str]) -> object:
-    """As in `known`, if it is there in any letter case."""
-    return next((own for own in known if own.lower() == _lower(name)), name)
-
-
-def _class_name(value: object) -> object:
-    return _spelt(value, CLASSES)
-
-
-def _one_of(known: Sequence[str]) -> BeforeValidator:
-    def checked(value: object) -> object:
-        if not isinstance(names := _names(value), list):
-            return names
-        names = [_spelt(name, known) for name in names]
-        if any(name not in known for name in names):
-            raise ValueError(f"give any of {', '.join(known)}")
-        return names
-
-    return BeforeValidator(checked)
-
-
-Text = Annotated[str, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
-Ra = Annotated[float, Field(ge=0, le=360)]
-Dec = Annotated[float, Field(ge=-90, le=90)]
 Trend = Literal["rising", "fading"]
-Sort = Literal["newest", "youngest", "brightest", "probability"]
+LIGHT_CURVE, CONTEXT = "Light curve", "Context"
 
-
-def _end_of_day(value: object) -> float | None:
-    return _time(value, end_of_day=True)
+IS_FRESH = Condition("last_mjd", Comparison.WITHIN_DAYS, flag="", label="", help="")
 
 
 def _surveys() -> list[str]:
@@ -96,29 +51,28 @@ class Selection(BaseModel):
 
     classes: Annotated[
         list[Text],
-        BeforeValidator(_names),
+        BeforeValidator(typed.class_names),
         Field(max_length=20),
         Condition(
             "top_class",
             Comparison.ONE_OF,
             flag="--class",
             label="Top class",
-            help="The top class; may be repeated.",
-            prominent=True,
+            help="The top class, or `unclassified`; may be repeated.",
+            unknown_as=UNCLASSIFIED,
         ),
     ] = []
     probability_of: Annotated[
         Text | None,
-        BeforeValidator(_class_name),
+        BeforeValidator(typed.class_name),
         Condition(
             "probabilities",
             Comparison.IS_KNOWN,
             flag="--probability-of",
             label="Probability of",
-            help="The class whose probability to rank by and to test. Default: the top class.",
+            help="A class, or `supernova` for any, to rank by and to test. Default: the top class.",
             hint="top class",
-            choices=lambda: CLASSES,
-            prominent=True,
+            choices=lambda: [ANY_SUPERNOVA, *CLASSES],
         ),
     ] = None
     min_probability: Annotated[
@@ -131,20 +85,18 @@ class Selection(BaseModel):
             label="Probability at least",
             help="Of the top class, or of the one that you name; 0 to 1.",
             hint="0 to 1",
-            prominent=True,
         ),
     ] = None
     max_age_days: Annotated[
         float | None,
         Field(ge=0),
         Condition(
-            "first_mjd",
+            "start_mjd",
             Comparison.WITHIN_DAYS,
             flag="--max-age",
             label="Age at most",
-            help="Days from the first detection to the newest alert stored.",
+            help="Days from when it was first seen to its survey's newest alert.",
             hint="days",
-            prominent=True,
         ),
     ] = None
     max_magnitude: Annotated[
@@ -156,25 +108,23 @@ class Selection(BaseModel):
             label="Brighter than",
             help="Of the latest detection, AB.",
             hint="AB mag",
-            prominent=True,
         ),
     ] = None
     trend: Annotated[
         Trend | None,
-        BeforeValidator(_lower),
+        BeforeValidator(typed.lower),
         Condition(
             "trend",
             Comparison.EQUALS,
             flag="--trend",
             label="Trend",
-            help="rising or fading.",
+            help="rising or fading. Rising lapses a week after the last detection.",
             choices=lambda: get_args(Trend),
-            prominent=True,
         ),
     ] = None
     survey: Annotated[
         Text | None,
-        BeforeValidator(_lower),
+        BeforeValidator(typed.lower),
         Condition(
             "survey",
             Comparison.EQUALS,
@@ -186,7 +136,7 @@ class Selection(BaseModel):
     ] = None
     since: Annotated[
         float | None,
-        BeforeValidator(_time),
+        BeforeValidator(typed.time),
         Condition(
             "last_mjd",
             Comparison.AT_LEAST,
@@ -194,11 +144,12 @@ class Selection(BaseModel):
             label="Last seen since",
             help="Last detected at or after this date or MJD.",
             hint="date or MJD",
+            group=LIGHT_CURVE,
         ),
     ] = None
     until: Annotated[
         float | None,
-        BeforeValidator(_end_of_day),
+        BeforeValidator(typed.end_of_day),
         Condition(
             "last_mjd",
             Comparison.AT_MOST,
@@ -206,6 +157,85 @@ class Selection(BaseModel):
             label="Last seen by",
             help="Last detected at or before this date or MJD.",
             hint="date or MJD",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    max_probability: Annotated[
+        float | None,
+        Field(ge=0, le=1),
+        Condition(
+            "top_probability",
+            Comparison.AT_MOST,
+            flag="--max-probability",
+            label="Probability at most",
+            help="Of the top class, or of the one that you name; 0 to 1.",
+            hint="0 to 1",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    max_non_detection_days: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "non_detection_mjd",
+            Comparison.WITHIN_DAYS,
+            flag="--max-non-detection",
+            label="Not there within",
+            help="Days since the last non-detection before it appeared.",
+            hint="days",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    min_rise_rate: Annotated[
+        float | None,
+        BeforeValidator(typed.number),
+        Condition(
+            "rise_rate",
+            Comparison.AT_LEAST,
+            flag="--min-rise-rate",
+            label="Rise rate at least",
+            help="Magnitudes a day, in the last week.",
+            hint="mag a day",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    max_rise_rate: Annotated[
+        float | None,
+        BeforeValidator(typed.number),
+        Condition(
+            "rise_rate",
+            Comparison.AT_MOST,
+            flag="--max-rise-rate",
+            label="Rise rate at most",
+            help="Negative, for what fades fast.",
+            hint="mag a day",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    min_colour: Annotated[
+        float | None,
+        BeforeValidator(typed.number),
+        Condition(
+            "colour",
+            Comparison.AT_LEAST,
+            flag="--min-colour",
+            label="Redder than",
+            help="The latest g - r, as measured.",
+            hint="g − r",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    max_colour: Annotated[
+        float | None,
+        BeforeValidator(typed.number),
+        Condition(
+            "colour",
+            Comparison.AT_MOST,
+            flag="--max-colour",
+            label="Bluer than",
+            help="The latest g - r, as measured.",
+            hint="g − r",
+            group=LIGHT_CURVE,
         ),
     ] = None
 
@@ -220,6 +250,7 @@ class Selection(BaseModel):
             label="Real-bogus at least",
             help="The best score of its alerts, 0 to 1.",
             hint="0 to 1",
+            group=CONTEXT,
         ),
     ] = None
     min_redshift: Annotated[
@@ -231,6 +262,7 @@ class Selection(BaseModel):
             flag="--min-redshift",
             label="Redshift at least",
             help="From a user, the survey or a catalogue.",
+            group=CONTEXT,
         ),
     ] = None
     max_redshift: Annotated[
@@ -242,6 +274,7 @@ class Selection(BaseModel):
             flag="--max-redshift",
             label="Redshift at most",
             help="From a user, the survey or a catalogue.",
+            group=CONTEXT,
         ),
     ] = None
     max_mwebv: Annotated[
@@ -254,6 +287,20 @@ class Selection(BaseModel):
             label="E(B−V) at most",
             help="The Milky Way's E(B-V).",
             hint="mag",
+            group=CONTEXT,
+        ),
+    ] = None
+    min_galactic_latitude: Annotated[
+        float | None,
+        Field(ge=0, le=90),
+        Condition(
+            "galactic_latitude",
+            Comparison.SIZE_AT_LEAST,
+            flag="--min-galactic-latitude",
+            label="Off the plane by",
+            help="Degrees from the Galactic plane, on either side.",
+            hint="|b|, degrees",
+            group=CONTEXT,
         ),
     ] = None
     has_host: Annotated[
@@ -265,11 +312,38 @@ class Selection(BaseModel):
             label="Has a host",
             help="yes or no: whether a catalogue has its galaxy.",
             choices=lambda: ("yes", "no"),
+            group=CONTEXT,
+        ),
+    ] = None
+    min_host_arcsec: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "host_arcsec",
+            Comparison.AT_LEAST,
+            flag="--min-host-offset",
+            label="Host offset at least",
+            help="From its host's centre, in arcsec.",
+            hint="arcsec",
+            group=CONTEXT,
+        ),
+    ] = None
+    max_host_arcsec: Annotated[
+        float | None,
+        Field(ge=0),
+        Condition(
+            "host_arcsec",
+            Comparison.AT_MOST,
+            flag="--max-host-offset",
+            label="Host offset at most",
+            help="From its host's centre, in arcsec.",
+            hint="arcsec",
+            group=CONTEXT,
         ),
     ] = None
     known_kind: Annotated[
         list[str],
-        _one_of(KNOWN_KINDS),
+        typed.one_of(KNOWN_KINDS),
         Condition(
             "known_kind",
             Comparison.ONE_OF,
@@ -278,11 +352,12 @@ class Selection(BaseModel):
             help="What a catalogue has there: star, AGN or none; may be repeated.",
             choices=lambda: KNOWN_KINDS,
             unknown_as="none",
+            group=CONTEXT,
         ),
     ] = []
     tns: Annotated[
         list[str],
-        _one_of(TNS_STATUSES),
+        typed.one_of(TNS_STATUSES),
         Condition(
             "tns_status",
             Comparison.ONE_OF,
@@ -290,11 +365,12 @@ class Selection(BaseModel):
             label="In TNS",
             help="typed, reported (without a type) or none; may be repeated.",
             choices=lambda: TNS_STATUSES,
+            group=CONTEXT,
         ),
     ] = []
     other_kind: Annotated[
         list[str],
-        _one_of(OTHER_KINDS),
+        typed.one_of(OTHER_KINDS),
         Condition(
             "other_kind",
             Comparison.ONE_OF,
@@ -302,18 +378,29 @@ class Selection(BaseModel):
             label="Kind of other",
             help="star, AGN, TDE or artefact; may be repeated.",
             choices=lambda: OTHER_KINDS,
+            group=CONTEXT,
         ),
     ] = []
 
-    # A cone takes three values, and so is no `Condition`.
-    ra: Ra | None = Field(None, description="Degrees.")
-    dec: Dec | None = Field(None, description="Degrees.")
+    # These test no single fact, and so are no `Condition`.
+    as_of: Annotated[float | None, BeforeValidator(typed.time)] = Field(
+        None, description="Count ages to this date or MJD, and leave out what appeared later."
+    )
+    position: Annotated[Text | None, BeforeValidator(typed.position_text)] = Field(
+        None, description="RA and Dec together, in degrees or sexagesimal."
+    )
+    ra: Ra | None = Field(None, description="Degrees, or sexagesimal.")
+    dec: Dec | None = Field(None, description="Degrees, or sexagesimal.")
     radius_arcsec: float = Field(2.0, ge=0, le=MAX_RADIUS_ARCSEC)
 
     @model_validator(mode="after")
     def _check_cone(self) -> Self:
         if (self.ra is None) != (self.dec is None):
             raise ValueError("a cone needs both ra and dec")
+        if self.position and self.ra is not None:
+            raise ValueError("position: give either that, or ra and dec")
+        if "radius_arcsec" in self.model_fields_set and not self.centres:
+            raise ValueError("position: a radius needs one")
         return self
 
     @classmethod
@@ -322,6 +409,11 @@ class Selection(BaseModel):
             return cls(**{key: value for key, value in given.items() if value is not None})
         except ValidationError as error:
             raise FluxbrokerError(explain(error)) from None
+
+    def changed(self, **values: Any) -> Self:
+        """With these values, which are taken as they are."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return cast(Self, self.model_construct(**fields | values))
 
     @classmethod
     def conditions(cls) -> dict[str, Condition]:
@@ -337,33 +429,22 @@ class Selection(BaseModel):
         """The conditions that are set, each with its value."""
         rules, values = self.conditions(), vars(self).copy()
         if self.probability_of:
-            for name in ("probability_of", "min_probability"):
+            for name in ("probability_of", "min_probability", "max_probability"):
                 rules[name] = replace(
                     rules[name], fact="probabilities", of_class=self.probability_of
                 )
             values["probability_of"] = True  # an object must have such a probability
-        return [
-            (rule, values[name])
-            for name, rule in rules.items()
-            if values[name] not in (None, [], "")
-        ]
-
-    @property
-    def usual_sort(self) -> Sort:
-        return "probability" if self.probability_of else "newest"
+        given = [(rules[n], values[n]) for n in rules if values[n] not in (None, [], "")]
+        if self.trend == "rising" or any(rule.fact == "rise_rate" for rule, _ in given):
+            given.append((IS_FRESH, RISING_LAPSES_DAYS))
+        return given
 
     @cached_property
     def centres(self) -> list[tuple[float, float]]:
         """If there are any, the object must be within the radius of one."""
+        return self._own_centre()
+
+    def _own_centre(self) -> list[tuple[float, float]]:
+        if self.position:
+            return [parse_position(self.position)]
         return [] if self.ra is None or self.dec is None else [(self.ra, self.dec)]
-
-
-class Page(Selection):
-    sort: Annotated[Sort | None, BeforeValidator(_lower)] = Field(
-        None, description="Default: newest, or with `probability_of`, probability."
-    )
-    limit: int = Field(50, ge=1, le=MAX_PAGE_SIZE)
-    after: (
-        Annotated[str, StringConstraints(pattern=r"^-?\d{1,30}(\.\d{1,30})?(e-?\d\d?)?_\d{1,18}$")]
-        | None
-    ) = Field(None, description="The `next` of the page before.")

@@ -4,6 +4,7 @@ import math
 
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import latest_real_mjd
+from broker.objects.ages import Clock
 from broker.objects.tracking import AlertIds, Tracked
 
 LIVE_SURVEYS = ("rubin", "ztf")
@@ -40,3 +41,8 @@ def forget_the_far_future(tracked: Tracked) -> None:
     if tracked.survey in LIVE_SURVEYS and not tracked.told.simulated and len(past):
         tracked.points = tracked.points.without_surveyed(surveyed.mjd > now)
         tracked.newest = AlertIds(mjd=float(past.mjd[-1]))
+
+
+def clock_of(alert: Alert) -> Clock:
+    is_real = alert.survey not in LIVE_SURVEYS or alert.mjd <= latest_real_mjd()
+    return Clock(is_real=is_real, mjd=alert.mjd, sent_ms=alert.sent_ms or 0)

@@ -31,11 +31,13 @@ class AlertIds(NamedTuple):
 class Asked(NamedTuple):
     question: Question  # its context is what was told, without dust and matches
     classification: Callable[..., Classification]  # lacks `context`, `answer` and `classified_ms`
+    now_mjd: float  # to which filters count ages
 
 
 class Answered(NamedTuple):
     classification: Classification
     facts: dict[str, Any] | None  # for filters to test; None if they should not
+    now_mjd: float = 0.0
 
 
 @dataclass
@@ -53,6 +55,8 @@ class Tracked:
     is_new: bool = True  # none of its answers is stored
     newest: AlertIds = field(default_factory=AlertIds)
     stored_class: str | None = None
+    has_cutouts: bool = False  # in the database
+    with_cutouts: Alert | None = None  # the newest of those that it has taken
     stored_context: Context = NO_CONTEXT
     stored_answer: Answer | None = None  # loaded only where a refresh may repeat it
     points: Points = NONE_YET
@@ -78,7 +82,7 @@ class Tracked:
     def curve(self) -> LightCurve:
         return self.points.curve
 
-    def take(self, alert: Alert, *, refresh: bool = True) -> None:
+    def take(self, alert: Alert, now_mjd: float = 0.0, *, refresh: bool = True) -> None:
         """Ask for an answer as of the alert's time and, if that is in the past, one for now."""
         self.points = self.points.with_alert(alert.curve, alert.withdrawn)
         ids = AlertIds(mjd=alert.mjd, alert_id=alert.alert_id, packet_id=alert.packet_id)
@@ -89,23 +93,26 @@ class Tracked:
         if alert.context.redshift is not None and not (is_late and self.alert_redshift):
             self.alert_redshift = alert.context.redshift
         self.newest = max(self.newest, ids)
+        if alert.cutouts and (self.with_cutouts is None or self.with_cutouts.mjd < alert.mjd):
+            self.with_cutouts = alert
 
         known = self.curve.until(alert.mjd)
         is_current = len(known) == len(self.curve) and alert.mjd >= self.newest.mjd
-        self._ask("alert", known, ids, is_current=is_current, sent_ms=alert.sent_ms)
+        self._ask("alert", known, ids, now_mjd, is_current=is_current, sent_ms=alert.sent_ms)
         if refresh and not is_current:
-            self.ask_again("refresh")
+            self.ask_again("refresh", now_mjd)
 
-    def ask_again(self, trigger: Trigger) -> None:
+    def ask_again(self, trigger: Trigger, now_mjd: float = 0.0) -> None:
         last_point = float(self.curve.mjd[-1]) if len(self.curve) else -math.inf
         now = self.newest._replace(mjd=max(self.newest.mjd, last_point))
-        self._ask(trigger, self.curve, now, is_current=True)
+        self._ask(trigger, self.curve, now, now_mjd, is_current=True)
 
     def _ask(
         self,
         trigger: Trigger,
         curve: LightCurve,
         as_of: AlertIds,
+        now_mjd: float,
         *,
         is_current: bool,
         sent_ms: int | None = None,
@@ -124,4 +131,5 @@ class Tracked:
             mjd=as_of.mjd,
             alert_sent_ms=sent_ms,
         )
-        self.asked.append(Asked(Question(curve, self.told), classification))
+        now_mjd = max(now_mjd, self.newest.mjd)
+        self.asked.append(Asked(Question(curve, self.told), classification, now_mjd))

@@ -1,9 +1,11 @@
 """The few facts about a light curve that lists are filtered and sorted by."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
+from broker.base.arrays import Bools, Floats
+from broker.base.jit import compiled
 from broker.photometry.bands import band_name
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
@@ -11,6 +13,11 @@ from broker.photometry.units import magnitude_of
 
 TREND_DAYS = (0.3, 60.0)  # how far back the point of comparison may lie
 TREND_SIGMAS = 2.0
+QUIET_SIGMAS = 3.0  # a point below this shows nothing, and rules out only what is above it
+NIGHT_DAYS = 0.5
+G_BANDS_AA, R_BANDS_AA = (4_500.0, 5_000.0), (6_100.0, 6_500.0)
+COLOUR_PAIR_DAYS = 3.0  # between its two detections
+COLOUR_RECENT_DAYS = 10.0  # before the latest detection
 
 
 @dataclass(frozen=True)
@@ -18,39 +25,87 @@ class Summary:
     n_detections: int = 0
     first_mjd: float | None = None
     last_mjd: float | None = None
+    # The last night before the first detection on which that would have been seen, and was not.
+    non_detection_mjd: float | None = None
     band: str | None = None  # this and the rest are of the latest detection, after cleaning
     magnitude: float | None = None  # None for a negative flux
     trend: str | None = None  # against the band's previous night; None if unclear
+    rise_rate: float | None = None  # of that trend, in magnitudes a day; negative if fading
+    colour: float | None = None  # g − r, as measured
 
     @classmethod
     def of(cls, curve: LightCurve) -> Self:
         seen = curve.mjd[curve.detected]
         if not len(seen):
             return cls()
-        dated = cls(n_detections=len(seen), first_mjd=float(seen[0]), last_mjd=float(seen[-1]))
+        quiet_mjd = _last_non_detection(*curve.columns, curve.flagged)
         cleaned = clean(curve).curve
-        if not cleaned.detected.any():
-            return dated
-        last = int(cleaned.detected.nonzero()[0][-1])
-        return replace(
-            dated,
-            band=band_name(float(cleaned.wavelength_aa[last])),
-            magnitude=magnitude_of(float(cleaned.flux_njy[last])),
-            trend=_trend(cleaned, last),
+        last, sigmas, rate, colour = _latest(*cleaned.columns)
+        has_trend = abs(sigmas) > TREND_SIGMAS
+        return cls(
+            n_detections=len(seen),
+            first_mjd=float(seen[0]),
+            last_mjd=float(seen[-1]),
+            non_detection_mjd=_known(quiet_mjd),
+            band=band_name(float(cleaned.wavelength_aa[last])) if last >= 0 else None,
+            magnitude=magnitude_of(float(cleaned.flux_njy[last])) if last >= 0 else None,
+            trend=("rising" if sigmas > 0 else "fading") if has_trend else None,
+            rise_rate=rate if has_trend and rate * sigmas > 0 else None,
+            colour=_known(colour),
         )
 
 
-def _trend(curve: LightCurve, last: int) -> str | None:
-    mjd, wavelength, flux, err, _ = curve.columns
-    start, stop = mjd.searchsorted([mjd[last] - TREND_DAYS[1], mjd[last] - TREND_DAYS[0]])
-    (earlier,) = (wavelength[start:stop] == wavelength[last]).nonzero()
-    if not len(earlier):
-        return None
-    before = start + earlier[-1]
-    change = (flux[last] - flux[before]) / math.hypot(err[last], err[before])
-    if abs(change) <= TREND_SIGMAS:
-        return None
-    return "rising" if change > 0 else "fading"
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+@compiled
+def _last_non_detection(
+    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, detected: Bools, flagged: Bools
+) -> float:
+    first = detected.argmax()
+    for i in range(first - 1, -1, -1):
+        is_quiet_and_deep = abs(flux[i]) < QUIET_SIGMAS * err[i] < abs(flux[first])
+        if is_quiet_and_deep and not flagged[i] and mjd[i] < mjd[first] - NIGHT_DAYS:
+            return float(mjd[i])
+    return math.nan
+
+
+@compiled
+def _latest(
+    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, detected: Bools
+) -> tuple[int, float, float, float]:
+    """The last detection's place or −1, its change in σ and in magnitudes a day, and the colour."""
+    last = len(mjd) - 1
+    while last >= 0 and not detected[last]:
+        last -= 1
+    if last < 0 or flux[last] <= 0:  # below its template, a source has no trend to speak of
+        return last, 0.0, 0.0, math.nan
+    sigmas = rate = 0.0
+    for i in range(last - 1, -1, -1):
+        days = mjd[last] - mjd[i]
+        if days > TREND_DAYS[1]:
+            break
+        if days > TREND_DAYS[0] and wavelength[i] == wavelength[last]:
+            sigmas = (flux[last] - flux[i]) / math.hypot(err[last], err[i])
+            rate = 2.5 * math.log10(flux[last] / max(flux[i], QUIET_SIGMAS * err[i])) / days
+            break
+    return last, sigmas, rate, _colour(mjd, wavelength, flux, detected, last)
+
+
+@compiled
+def _colour(mjd: Floats, wavelength: Floats, flux: Floats, detected: Bools, last: int) -> float:
+    """From the latest pair of detections that are close enough in time."""
+    g = r = -1
+    for i in range(last, -1, -1):
+        if mjd[i] < mjd[last] - COLOUR_RECENT_DAYS:
+            break
+        if detected[i] and flux[i] > 0:
+            g = i if G_BANDS_AA[0] < wavelength[i] < G_BANDS_AA[1] else g
+            r = i if R_BANDS_AA[0] < wavelength[i] < R_BANDS_AA[1] else r
+            if g >= 0 and r >= 0 and abs(mjd[g] - mjd[r]) <= COLOUR_PAIR_DAYS:
+                return 2.5 * math.log10(flux[r] / flux[g])
+    return math.nan
 
 
 def peak_magnitude(curve: LightCurve) -> float | None:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, TypeVar
 
 from broker.base.errors import FluxbrokerError
@@ -37,11 +37,13 @@ def datetime_from_mjd(mjd_tai: float) -> datetime:
 
 
 def parse_time(text: str, *, end_of_day: bool = False) -> float:
-    """The MJD (TAI) of a typed MJD or year-first date (UTC unless it says otherwise).
+    """The MJD (TAI) of a typed MJD, `now`, or a year-first date (UTC unless it says otherwise).
 
     With `end_of_day`, a date without a time includes that whole day.
     """
     text = text.strip()
+    if text.lower() == "now":
+        return mjd_from_datetime(datetime.now(UTC))
     try:
         if 10_000 <= float(text) < 100_000:
             return float(text)
@@ -55,6 +57,14 @@ def parse_time(text: str, *, end_of_day: bool = False) -> float:
             "or a date with the year first, such as 2023-09-13 or 2023-09-13T12:00"
         ) from None
     return mjd_from_datetime(moment) + (1.0 if end_of_day and _date(text) else 0.0)
+
+
+def parse_date(given: str | date) -> date:
+    if isinstance(given, date):
+        return date(given.year, given.month, given.day)  # a datetime is a date too
+    if (moment := _date(given.strip())) is None:
+        raise FluxbrokerError(f"date: cannot read {given[:40]!r}; write it as 2023-09-13")
+    return moment.date()
 
 
 def _date(text: str) -> datetime | None:

@@ -1,12 +1,14 @@
 """An object's figure, for a user's own table."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
+from broker.classifier.classes import probability_text
 from broker.classifier.notebook import by_night, chosen
 from broker.plots.objects import object_figure
 from broker.plots.style import png
@@ -37,12 +39,16 @@ def plot(
     nights = by_night(question)
     answers = Classifier(model, prior=prior).classify_all(list(nights.values()))
     history = [
-        {**vars(answer), "mjd": mjd, "top_class": answer.top_class}
+        {**asdict(answer), "mjd": mjd, "top_class": answer.top_class}
         for mjd, answer in zip(nights, answers, strict=True)
     ]
     figure = object_figure(question.curve, history, magnitudes=magnitudes, whole=whole)
     last = answers[-1]
-    verdict = f"{last.top_class} {last.top_probability:.2f}" if last.top_class else last.status
+    verdict = (
+        f"{last.top_class} {probability_text(last.top_probability or 0)}"
+        if last.top_class
+        else last.status
+    )
     figure.suptitle(f"{name}: {verdict.replace('_', ' ')}", x=0.01, ha="left")
     # Jupyter shows a figure by itself only once pyplot is loaded.
     vars(figure)["_repr_png_"] = lambda: png(figure, dpi=100)

@@ -1,6 +1,5 @@
 """One object: its light curve, heatmap and probabilities on one time axis, and its spectrum."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,30 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from broker.base.arrays import Floats
-from broker.classifier.choice import default_recipe
 from broker.classifier.classes import in_usual_order
-from broker.classifier.inputs import Inputs
-from broker.context.record import NO_CONTEXT
-from broker.gp.compiled import CompiledFit
-from broker.gp.process import Fit
-from broker.photometry.cleaning import clean
+from broker.classifier.forecast import DAYS, Forecast
 from broker.photometry.curve import LightCurve
-from broker.plots.light_curve import WIDEST_ERROR, Drawn, draw_light_curve
-from broker.plots.style import class_style, new_figure, say
-
-History = Sequence[Mapping[str, Any]]
+from broker.plots.colours import class_style
+from broker.plots.light_curve import draw_light_curve
+from broker.plots.scene import Heatmap, History, Scene, answers_in_time
+from broker.plots.style import legend_above, new_figure, say
 
 
 def object_figure(
-    curve: LightCurve,
-    history: History,
-    *,
-    magnitudes: bool = False,
-    whole: bool = False,
-    narrow: bool = False,
+    curve: LightCurve, history: History, *, magnitudes: bool = False, whole: bool = False
 ) -> Figure:
-    figure = new_figure(*((4.6, 8.2) if narrow else (9.0, 8.0)))
-    draw_object(figure, curve, history, magnitudes=magnitudes, whole=whole, narrow=narrow)
+    figure = new_figure(9.0, 8.0)
+    draw_object(figure, curve, history, magnitudes=magnitudes, whole=whole)
     return figure
 
 
@@ -43,68 +32,33 @@ def draw_object(
     *,
     magnitudes: bool = False,
     whole: bool = False,
-    narrow: bool = False,
 ) -> None:
     """Shows the main event, or with `whole` all that is stored."""
-    recipe = default_recipe()
-    prepared = recipe.prepare(curve, NO_CONTEXT, CompiledFit)
-    inputs = prepared if isinstance(prepared, Inputs) else None
-    seen = curve.mjd[curve.detected]
-    zero = float(seen[0] if len(seen) else history[-1]["mjd"])
-    first, last = (curve.mjd[0], curve.mjd[-1]) if len(curve) else (zero, zero)
-    times = np.empty(0)
-    if inputs:
-        start, stop = inputs.origin_mjd + recipe.days[[0, -1]]
-        inside = seen[(seen >= start) & (seen <= stop)]
-        if not whole and len(inside) > 0.7 * len(seen):
-            first, last = max(first, inside[0] - 30), min(last, inside[-1] + 30)
-        times = np.linspace(max(start, first), min(stop, last), 200)
-
-    def shown(points: LightCurve) -> LightCurve:
-        return points[(points.mjd >= first) & (points.mjd <= last)]
-
-    cleaned = clean(curve)
-    drawn = Drawn(
-        points=shown(_with_limits_as_given(cleaned.curve, curve)),
-        left_out=shown(cleaned.wild.merged(curve[curve.flagged])),
-        fit=inputs.fit if inputs else None,
-        fit_mjd=times,
-        zero_mjd=zero,
-    )
+    scene = Scene.of(curve, history[-1]["mjd"])
+    zero, (first, last) = scene.zero_mjd, scene.whole_mjd if whole else scene.event_mjd
+    forecast = Forecast.from_json(history[-1]["forecast"])
+    if forecast and forecast.mjd > last:
+        forecast = None
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 1.4, 2])
-    draw_light_curve(top, drawn, magnitudes=magnitudes)
-    if cleaned.lift_njy:
-        note = f"Raised by up to {cleaned.lift_njy / 1000:.2g} µJy, for light in the template"
+    draw_light_curve(top, scene, (first, last), magnitudes=magnitudes, forecast=forecast)
+    if scene.lift_njy:
+        note = f"Raised by up to {scene.lift_njy / 1000:.2g} µJy, for light in the template"
         top.annotate(note, (0.99, 0.99), xycoords="axes fraction", ha="right", va="top", size=8)
-    if inputs:
-        _heatmap(middle, drawn, inputs.fit, recipe.wavelengths_aa)
+    if heatmap := scene.heatmap():
+        _heatmap(middle, heatmap, scene.fit_mjd[[0, -1]] - zero)
     else:
-        say(middle, f"No heatmap: {str(prepared).replace('_', ' ')}")
+        say(middle, f"No heatmap: {str(scene.inputs).replace('_', ' ')}")
     _probabilities(bottom, history, zero)
-    for axes in (top, bottom):
-        if axes.get_legend_handles_labels()[0]:
-            place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
-            axes.legend(ncols=4 if narrow else 8, columnspacing=0.9, handletextpad=0.2, **place)
+    legend_above(top)
+    legend_above(bottom)
     margin = max(0.02 * (last - first), 1.0)
-    bottom.set_xlim(first - zero - margin, last - zero + margin)
+    bottom.set_xlim(first - zero - margin, last - zero + margin + (DAYS[-1] if forecast else 0))
     bottom.set_xlabel(f"Days since first detection (MJD {zero:.2f})")
     figure.align_ylabels()
 
 
-def _with_limits_as_given(cleaned: LightCurve, measured: LightCurve) -> LightCurve:
-    """The fit doubts a limit by widening its error, which would draw it at another depth."""
-    is_limit = (cleaned.flux_njy == 0) & ~cleaned.detected
-    given = measured[(measured.flux_njy == 0) & np.isin(measured.mjd, cleaned.mjd[is_limit])]
-    return cleaned[~is_limit].merged(given)
-
-
-def _heatmap(axes: Axes, drawn: Drawn, fit: Fit, grid_aa: Floats) -> None:
-    wavelengths, days = (
-        np.linspace(grid_aa.min(), grid_aa.max(), 40),
-        drawn.fit_mjd - drawn.zero_mjd,
-    )
-    flux, error = np.array(fit.mean_and_std(drawn.fit_mjd, wavelengths)) / drawn.largest_njy
-    sureness = np.clip(2 - error / WIDEST_ERROR, 0, 1)  # what is a guess fades out
+def _heatmap(axes: Axes, heatmap: Heatmap, days: Floats) -> None:
+    wavelengths, flux, sureness = heatmap
     extent = days[0] - 0.01, days[-1] + 0.01, wavelengths[0], wavelengths[-1]
     lowest = -1 if (flux * sureness < -0.3).any() else 0
     image = axes.imshow(
@@ -126,9 +80,9 @@ def _heatmap(axes: Axes, drawn: Drawn, fit: Fit, grid_aa: Floats) -> None:
 
 def _probabilities(axes: Axes, history: History, zero: float) -> None:
     latest = history[-1]
-    # One answer for each time, by the model that gave the current one.
-    by_time = {h["mjd"]: h["probabilities"] for h in history if h["model"] == latest["model"]}
-    answers = sorted((mjd, odds) for mjd, odds in by_time.items() if odds)
+    answers = [
+        (h["mjd"], h["probabilities"]) for h in answers_in_time(history) if h["probabilities"]
+    ]
     if not answers:
         say(axes, f"Not classified: {latest['status'].replace('_', ' ')}")
         return
@@ -144,11 +98,14 @@ def _probabilities(axes: Axes, history: History, zero: float) -> None:
     axes.set(ylim=(-0.03, 1.03), ylabel="Probability")
 
 
-def spectrum_figure(spectrum: pd.DataFrame, day: float, *, narrow: bool = False) -> Figure:
-    figure = new_figure(4.6 if narrow else 9.0, 2.8)
+def spectrum_figure(spectrum: pd.DataFrame, day: float) -> Figure:
+    figure = new_figure(9.0, 2.8)
     axes = figure.subplots()
     x, y, err = (spectrum[name] for name in ("wavelength_aa", "flux_njy", "flux_err_njy"))
-    axes.plot(x, y / 1000, color="#0072B2")
+    axes.plot(x, y.mask(spectrum["extrapolated"]) / 1000, color="#0072B2")
+    if spectrum["extrapolated"].any():
+        axes.plot(x, y / 1000, ":", color="#0072B2", label="extrapolated")
+        axes.legend()
     axes.fill_between(x, (y - err) / 1000, (y + err) / 1000, color="#0072B2", alpha=0.15, lw=0)
     axes.axhline(0, color="#bbbbbb", lw=0.6, zorder=0)
     axes.set(xlabel="Wavelength (Å)", ylabel="Flux (µJy)")

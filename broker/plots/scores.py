@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from broker.base.arrays import Floats, Ints
-from broker.plots.style import COLOURS, MARKERS
+from broker.plots.colours import COLOURS, MARKERS
 
 
 def draw_confusion(axes: Axes, counts: Ints, classes: Sequence[str], title: str = "") -> None:

@@ -1,20 +1,15 @@
-"""One look for all figures. Colours are Okabe & Ito's, and never the only cue."""
+"""One look for all figures."""
 
 import io
 from pathlib import Path
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from broker.base.errors import FluxbrokerError
-from broker.classifier.classes import CLASSES
-from broker.photometry.bands import LSST_AA
-
-COLOURS = ["#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#555555"]
-MARKERS = "os^Dv*X"
 
 matplotlib.rcParams.update(
     {
@@ -28,19 +23,10 @@ matplotlib.rcParams.update(
 )
 
 
-def new_figure(width: float, height: float) -> Figure:
-    return Figure((width, height), layout="constrained")
-
-
-def band_style(wavelength_aa: float, rank: int) -> dict[str, Any]:
-    """The colour of the nearest LSST band, and a marker by its rank among the bands shown."""
-    nearest = int(np.abs(np.array(LSST_AA) - wavelength_aa).argmin())
-    return {"color": COLOURS[(1, 2, 4, 3, 5, 6)[nearest]], "marker": "os^DvP<>"[rank % 8]}
-
-
-def class_style(name: str, rank: int) -> dict[str, Any]:
-    index = CLASSES.index(name) if name in CLASSES else rank % len(COLOURS)
-    return {"color": COLOURS[index], "marker": MARKERS[index]}
+def new_figure(width: float, height: float, margin_inches: float = 0.0) -> Figure:
+    across, up = margin_inches / width, margin_inches / height
+    layout = ConstrainedLayoutEngine(rect=(across, up, 1 - 2 * across, 1 - 2 * up))
+    return Figure((width, height), layout=layout)
 
 
 def png(figure: Figure, dpi: int = 160) -> bytes:
@@ -60,3 +46,13 @@ def save(figure: Figure, path: Path, dpi: int = 110) -> None:
 def say(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes, color="#555555")
     axes.set_yticks([])
+
+
+def legend_above(axes: Axes, columns: int = 8) -> None:
+    if axes.get_legend_handles_labels()[0]:
+        place: dict[str, Any] = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "borderaxespad": 0.1,
+        }
+        axes.legend(ncols=columns, columnspacing=0.9, handletextpad=0.3, **place)

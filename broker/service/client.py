@@ -1,43 +1,39 @@
 """Read what a broker has stored. The command line and the web page read through this too."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
 from broker.base.errors import FluxbrokerError
-from broker.classifier.classes import CLASSES, in_usual_order
-from broker.context.record import FACT_TYPES
+from broker.classifier.classes import ANY_SUPERNOVA, CLASSES, UNCLASSIFIED
 from broker.gp.spectrum import spectrum
-from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
-from broker.photometry.curve import NO_POINTS
+from broker.objects.listing import Page, Sort, usual_sort
+from broker.objects.selection import Selection
+from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.service.connect import open_database
+from broker.service.frames import answers_frame, objects_frame
 from broker.service.settings import Settings
 from broker.store import counts, lookup, migrate, search
 from broker.store.curves import read_curves
 from broker.store.database import Connection
+from broker.store.search import Found
+from broker.store.tables import SORT_KEYS
 from broker.tables.plain import frame_of, with_magnitudes, with_units
 
+EXPORT_ROWS = 5_000  # in memory at a time
+EXPORT_SECONDS = 600.0  # for each query of an export, and for its reader to take each part
+
 Names: TypeAlias = str | int | Iterable[str | int] | pd.DataFrame  # the last as `objects` gives it
-
-
-@dataclass(frozen=True)
-class Listing:
-    rows: list[dict[str, Any]]
-    next: str | None  # the `after` of the following page
-    survey_mjd: float  # the time to which ages count
-
-    def frame(self) -> pd.DataFrame:
-        return _frame(self.rows, [*(c.name for c in search.COLUMNS[:-1]), "age_days"])
 
 
 class Client:
     """Give a URL or a settings file, or neither to use the environment.
 
-    An object is named by its id, or as `survey:id` where two surveys share an id.
+    An object is named by its id or its TNS name, or as `survey:id` where two surveys share an id.
     """
 
     def __init__(
@@ -47,6 +43,7 @@ class Client:
             database_url = Settings.load(
                 Path(config) if config else None, database_url=database_url
             )
+        self.settings = database_url
         self._database = open_database(database_url)
 
     def __enter__(self) -> Self:
@@ -68,7 +65,7 @@ class Client:
         The conditions are the fields of `Selection`, such as `min_probability=0.7`.
         """
         page = Page.of(classes=classes, sort=sort, **conditions)
-        return self.all_of(page, page.sort, limit).frame()
+        return pd.concat(self.frames(page, page.sort, limit), ignore_index=True)
 
     def photometry(self, names: Names) -> pd.DataFrame:
         """Of one object or many, as a plain table in nJy with AB magnitudes.
@@ -91,8 +88,7 @@ class Client:
             for label, row in zip(_labels(found), found, strict=True)
             for answer in answers[row.id]
         ]
-        columns = rows[0].keys() if rows else ["object_id"]
-        return with_units(_frame(rows, (name for name in columns if name != "probabilities")))
+        return with_units(answers_frame(rows))
 
     def neighbours(self, name: str) -> pd.DataFrame:
         """Other objects within 3″, which may be the same source under another id."""
@@ -105,24 +101,59 @@ class Client:
         return spectrum(self.look_up(name).curve, day)
 
     def page(
-        self, selection: Selection, sort: Sort | None, limit: int, after: str | None = None
-    ) -> Listing:
+        self,
+        selection: Selection,
+        sort: Sort | None,
+        limit: int,
+        after: str | None = None,
+        before: str | None = None,
+    ) -> Found:
         with self._database.reading() as connection:
-            return _page(connection, selection, sort, limit, after)
+            _check_classes(connection, selection)
+            sort = sort or usual_sort(selection)
+            return search.search(connection, selection, sort, limit, after, before)
 
-    def all_of(self, selection: Selection, sort: Sort | None, limit: int | None) -> Listing:
-        """From one snapshot: an object that alerts meanwhile would move to a page already read."""
-        rows: list[dict[str, Any]] = []
-        after = None
+    def count(self, selection: Selection, sort: Sort | None, most: int | None = None) -> int:
+        """With `most`, counting stops there, unless the number is known without it."""
+        sort = sort or usual_sort(selection)
         with self._database.reading() as connection:
+            is_everything = not (selection.given or selection.centres or selection.as_of)
+            if is_everything and SORT_KEYS[sort].if_unknown is not None:
+                return counts.n_objects(connection)
+            return search.count(connection, selection, sort, most)
+
+    def frames(
+        self, selection: Selection, sort: Sort | None, limit: int | None = None
+    ) -> Generator[pd.DataFrame]:
+        """A list in parts that have the same columns. There is always at least one.
+
+        From one snapshot: an object that alerts meanwhile would move to a page already read.
+        """
+        if limit is not None and limit < 1:
+            raise FluxbrokerError("limit: must be at least 1")
+        sort, left = sort or usual_sort(selection), limit or math.inf
+        with self._database.reading(EXPORT_SECONDS, idle_seconds=EXPORT_SECONDS) as connection:
+            _check_classes(connection, selection)
+            after, classes = None, None
             while True:
-                size = MAX_PAGE_SIZE if limit is None else min(limit - len(rows), MAX_PAGE_SIZE)
-                if size < 1:
-                    raise FluxbrokerError("limit: must be at least 1")
-                part = _page(connection, selection, sort, size, after)
-                rows += part.rows
-                if (after := part.next) is None or len(rows) == limit:
-                    return Listing(rows, after, part.survey_mjd)
+                size = int(min(left, EXPORT_ROWS))
+                part = search.search(connection, selection, sort, size, after)
+                after, left = part.next, left - size
+                if after and left and classes is None:
+                    classes = search.classes_among(connection, selection, sort)
+                yield objects_frame(part.rows, classes)
+                if not (after and left):
+                    return
+
+    def around(self, places: Sequence[tuple[float, float]]) -> list[dict[str, Any]]:
+        with self._database.reading() as connection:
+            return lookup.around(connection, places)
+
+    def curves(self, names: Sequence[str]) -> list[LightCurve]:
+        with self._database.reading() as connection:
+            found = lookup.find_all(connection, names)
+            curves = read_curves(connection, [row.id for row in found])
+        return [curves.get(row.id, NO_POINTS) for row in found]
 
     def look_up(self, name: str) -> lookup.StoredObject:
         with self._database.reading() as connection:
@@ -161,36 +192,18 @@ def _labels(found: list[lookup.Found]) -> list[str]:
     ]
 
 
-def _page(
-    connection: Connection, selection: Selection, sort: Sort | None, limit: int, after: str | None
-) -> Listing:
-    _check_classes(connection, selection)
-    sort = sort or selection.usual_sort
-    rows, following, now = search.search(connection, selection, sort, limit, after)
-    for row in rows:
-        row["age_days"] = row["first_mjd"] and now - row["first_mjd"]
-    return Listing(rows, following, now)
-
-
 def _check_classes(connection: Connection, selection: Selection) -> None:
     """A misspelt class would give an empty list. A user's own model may have any classes."""
     usual = ", ".join(CLASSES)
     for name in selection.classes:
-        if name.lower() not in map(str.lower, CLASSES) and not search.has_class(connection, name):
-            raise FluxbrokerError(f"classes: there is no {name!r}; try {usual}")
+        if name not in (*CLASSES, UNCLASSIFIED) and not search.has_class(connection, name):
+            raise FluxbrokerError(f"classes: there is no {name!r}; try {usual} or {UNCLASSIFIED}")
     ranked = selection.probability_of
-    if ranked and ranked not in CLASSES and not search.has_probability(connection, ranked):
-        raise FluxbrokerError(f"probability_of: there is no {ranked!r}; try {usual}")
-
-
-def _frame(rows: Sequence[Mapping[str, Any]], columns: Iterable[str]) -> pd.DataFrame:
-    odds = pd.DataFrame([row["probabilities"] or {} for row in rows], dtype=float)
-    frame = pd.DataFrame(rows, columns=list(columns))
-    numbers = {"top_probability", "magnitude", "first_mjd", "last_mjd", "age_days"}
-    numbers |= {name for name, kind in FACT_TYPES.items() if kind is float}
-    frame = frame.astype(dict.fromkeys(numbers & set(frame.columns), float))
-    return frame.join(odds[in_usual_order(odds.columns)].add_prefix("p_"))
-
-
-def history_frame(stored: lookup.StoredObject) -> pd.DataFrame:
-    return _frame(stored.history, (name for name in stored.history[0] if name != "probabilities"))
+    if (
+        ranked
+        and ranked not in (*CLASSES, ANY_SUPERNOVA)
+        and not search.has_probability(connection, ranked)
+    ):
+        raise FluxbrokerError(
+            f"probability_of: there is no {ranked!r}; try {usual} or {ANY_SUPERNOVA}"
+        )

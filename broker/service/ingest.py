@@ -9,7 +9,7 @@ from broker.alerts.received import DeadLetter, Position, Received
 from broker.objects.routing import Router
 from broker.service.intake import take_in
 from broker.service.pipeline import Pipeline
-from broker.store import counts, dead_letters, objects, outbox, positions
+from broker.store import clocks, counts, dead_letters, objects, outbox, positions
 from broker.store.database import Connection
 from broker.store.positions import Reading
 
@@ -42,6 +42,7 @@ def ingest(
     totals = intake.totals
     totals[counts.DEAD_LETTERS] = _keep_dead_letters(connection, letters, pipeline.router) - revived
     totals.update(objects.save(connection, intake.locked.values(), pipeline.router))
+    clocks.advance(connection, intake.clocks)
     counts.add(connection, totals)
     return Outcome(totals, intake.unanswered, intake.seconds)
 

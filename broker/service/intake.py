@@ -9,10 +9,11 @@ from dataclasses import replace
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.received import DeadLetter, Received
 from broker.base.errors import FluxbrokerError
+from broker.objects.ages import Clock
 from broker.objects.answering import Answerer
-from broker.objects.timing import believable
+from broker.objects.timing import believable, clock_of
 from broker.service.pipeline import Pipeline
-from broker.store import counts, objects
+from broker.store import clocks, counts, objects
 from broker.store.database import DATABASE_ERRORS, Connection, heartbeat
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Intake:
         if late := {a.key for a in wanted if a.mjd < self.locked[a.key].newest.mjd}:
             objects.load_answers(self._connection, [self.locked[key] for key in late])
         self._taken = objects.already_answered(self._connection, list(map(self._identity, wanted)))
+        self.clocks = clocks.read(self._connection)
         started = time.perf_counter()
         for message, is_first in zip(batch, are_first, strict=True):
             for alert in message.alerts:
@@ -75,21 +77,23 @@ class Intake:
             self.totals[counts.skipped(alert.skipped or "duplicate")] += is_first
             return
         alert = believable(alert, self.locked[alert.key].newest.mjd)
+        clock = self.clocks.get(alert.survey, Clock())
         if self._one_by_one:
-            self._answer_alone(alert)
+            self._answer_alone(alert, clock.now_for(alert))
         else:
-            self.locked[alert.key].take(alert)
+            self.locked[alert.key].take(alert, clock.now_for(alert))
             self._answerer.add(self.locked[alert.key])
+        self.clocks[alert.survey] = max(clock, clock_of(alert))
         self._taken.add(self._identity(alert))
         self.totals[counts.ANSWERED] += 1
         self.totals[counts.DROPPED_POINTS] += alert.n_dropped
 
-    def _answer_alone(self, alert: Alert) -> None:
+    def _answer_alone(self, alert: Alert, now_mjd: float) -> None:
         """On a copy of the object, which a failure leaves behind."""
         tracked = self.locked[alert.key]
         trial = replace(tracked, asked=[], answered=list(tracked.answered))
         try:
-            trial.take(alert)
+            trial.take(alert, now_mjd)
             self._answerer.add(trial)
             self._answerer.finish()
         except _NOT_THE_ALERTS_FAULT:

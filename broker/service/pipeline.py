@@ -12,6 +12,7 @@ from broker.alerts.formats import OutputFormat
 from broker.alerts.schemas import own_schema
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
+from broker.classifier.classes import ANY_SUPERNOVA, UNCLASSIFIED
 from broker.context import library
 from broker.context.record import Context
 from broker.context.sky import Sky
@@ -58,15 +59,16 @@ class Pipeline:
     def router(self) -> Router:
         classes = self.classifier.default.classes
         for name, rule in self.settings.filters.items():
-            unknown = [c for c in rule.classes if c.lower() not in map(str.lower, classes)]
-            if rule.probability_of and rule.probability_of not in classes:
+            known = {name.lower() for name in (*classes, UNCLASSIFIED)}
+            unknown = [wanted for wanted in rule.classes if wanted.lower() not in known]
+            if rule.probability_of and rule.probability_of not in (*classes, ANY_SUPERNOVA):
                 unknown.append(rule.probability_of)
             if unknown:
                 raise FluxbrokerError(
                     f"filter {name}: there is no class {unknown[0]!r}, only {', '.join(classes)}"
                 )
         encodings = {t: self._encoding(t, form) for t, form in self.settings.formats.items()}
-        return Router(encodings, tuple(self.settings.filters.values()))
+        return Router(encodings, self.settings.filters)
 
     def _encoding(self, topic: str, form: OutputFormat) -> Encoding:
         if form != "registry" or (url := self.settings.output_schema_registry) is None:

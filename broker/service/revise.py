@@ -9,7 +9,7 @@ from broker.objects.answering import Answerer
 from broker.objects.tracking import Tracked
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
-from broker.store import counts, dead_letters, objects, search
+from broker.store import clocks, counts, dead_letters, objects
 from broker.store.database import heartbeat
 from broker.store.objects import Key
 
@@ -28,14 +28,14 @@ def revise(
     with pipeline.database.writing() as connection:
         locked = pipeline.lock(connection, set(keys), create=False)
         answerer = Answerer(pipeline.classifier, pipeline.sky, heartbeat(connection))
+        newest = clocks.read(connection)
         for tracked in locked.values():
             change(tracked)
-            tracked.ask_again(trigger)
+            tracked.ask_again(trigger, newest[tracked.survey].mjd)
             answerer.add(tracked)
         answerer.finish()
         if not dry_run:
-            now = search.survey_time(connection)
-            counts.add(connection, objects.save(connection, locked.values(), pipeline.router, now))
+            counts.add(connection, objects.save(connection, locked.values(), pipeline.router))
     return list(locked.values())
 
 

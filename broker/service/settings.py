@@ -12,6 +12,7 @@ from broker.alerts.formats import OutputFormat
 from broker.alerts.topics import DEAD_LETTERS, OUTPUT, names_topic
 from broker.base.errors import FluxbrokerError, explain
 from broker.base.logs import keep_secret
+from broker.context.site import Site
 from broker.objects.filters import Filter, Topic
 from broker.photometry.times import parse_time
 from broker.service import sources
@@ -31,7 +32,7 @@ def _shares(value: Any) -> Any:
     return {name.strip(): share for name, _, share in (p.partition("=") for p in value.split(","))}
 
 
-KafkaOptions = Annotated[dict[str, SecretStr], BeforeValidator(sources.flattened)]
+Secrets = Annotated[dict[str, SecretStr], BeforeValidator(sources.flattened)]
 Share = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -43,9 +44,9 @@ class Settings(BaseModel, extra="forbid"):
 
     database_url: SecretStr | None = None
     kafka: str | None = None
-    kafka_options: KafkaOptions = {}
+    kafka_options: Secrets = {}
     output_kafka: str | None = None
-    output_kafka_options: KafkaOptions = {}
+    output_kafka_options: Secrets = {}
     topics: Annotated[list[str], NoDecode, BeforeValidator(_listed), Field(min_length=1)] = [
         "alerts"
     ]
@@ -66,6 +67,9 @@ class Settings(BaseModel, extra="forbid"):
     metrics_port: Annotated[int, Field(ge=1, le=65_535)] | None = None
     log_json: bool = False
     filters: dict[str, Filter] = {}
+    endpoints: Secrets = {}
+    public_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] = "http://127.0.0.1:8000"
+    sites: dict[str, Site] = {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -77,7 +81,7 @@ class Settings(BaseModel, extra="forbid"):
             raise ValueError("the output, the dead letters and the filters need different topics")
         formats = self.formats
         for rule in self.filters.values():
-            if formats[rule.topic] != (rule.output_format or self.output_format):
+            if rule.topic and formats[rule.topic] != (rule.output_format or self.output_format):
                 raise ValueError(f"the filters that share the topic {rule.topic} need one format")
         if "registry" in formats.values() and self.output_schema_registry is None:
             raise ValueError("the format `registry` needs output_schema_registry")
@@ -94,6 +98,8 @@ class Settings(BaseModel, extra="forbid"):
         return self
 
     def hide_secrets(self) -> None:
+        for address in self.endpoints.values():
+            keep_secret(address.get_secret_value())
         for options in (self.kafka_options, self.output_kafka_options):
             for name in filter(_SECRET_OPTION.search, options):
                 keep_secret(options[name].get_secret_value())
@@ -109,13 +115,14 @@ class Settings(BaseModel, extra="forbid"):
 
     @property
     def output_topics(self) -> list[str]:
-        filtered = (rule.topic for rule in self.filters.values())
+        filtered = (rule.topic for rule in self.filters.values() if rule.topic)
         return list(dict.fromkeys([self.output_topic, self.dead_letter_topic, *filtered]))
 
     @property
     def formats(self) -> dict[str, OutputFormat]:
         """Of the output, under its stand-in, and of each filter's topic."""
-        own = {r.topic: r.output_format or self.output_format for r in self.filters.values()}
+        rules = self.filters.values()
+        own = {r.topic: r.output_format or self.output_format for r in rules if r.topic}
         return {OUTPUT: self.output_format, **own}
 
     def topic_of(self, name: str) -> str:

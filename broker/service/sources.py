@@ -11,6 +11,7 @@ from pydantic_settings import EnvSettingsSource, InitSettingsSource
 from broker.base.errors import FluxbrokerError
 
 KAFKA_OPTIONS = ("kafka_options", "output_kafka_options")
+MERGED = (*KAFKA_OPTIONS, "endpoints")  # so that secrets can come from the environment
 
 
 class Environment(EnvSettingsSource):
@@ -31,14 +32,14 @@ class File(InitSettingsSource):
 
 
 def layer(values: Mapping[str, Any], above: Mapping[str, Any] = {}) -> dict[str, Any]:
-    """What one source contributes. Kafka's options merge by name, and nothing else does.
+    """What one source contributes. Tables of secrets merge by name, and nothing else does.
 
     pydantic-settings merges every table, which would mix two sets of filters, or two priors.
     """
     return {
-        name: flattened(value) if name in KAFKA_OPTIONS else value
+        name: flattened(value) if name in MERGED else value
         for name, value in values.items()
-        if value not in (None, []) and (name in KAFKA_OPTIONS or name not in above)
+        if value not in (None, []) and (name in MERGED or name not in above)
     }
 
 

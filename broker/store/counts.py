@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from broker.store import outbox, workers
+from broker.store import notices, outbox, workers
 from broker.store.database import Connection
 from broker.store.tables import positions, rates, totals
 
@@ -26,6 +26,11 @@ def top_classes(connection: Connection) -> list[str]:
     query = sa.select(totals.c.name).where(totals.c.name.startswith("objects:"), totals.c.n > 0)
     names = (name.removeprefix("objects:") for name in connection.scalars(query))
     return [name for name in names if name != NOT_CLASSIFIED]
+
+
+def n_objects(connection: Connection) -> int:
+    query = sa.select(sa.func.sum(totals.c.n)).where(totals.c.name.startswith("objects:"))
+    return int(connection.scalar(query) or 0)
 
 
 def add(connection: Connection, changes: Mapping[str, int]) -> None:
@@ -50,6 +55,7 @@ class Overview:
     cut_points: int
     expired: int
     unsent: int
+    unsent_notices: dict[str, int]  # by endpoint
     setups: dict[str, int]  # of the running workers, and how many have each
     lag: int  # messages behind, as of the latest batch
     last_batch_at: datetime | None
@@ -80,6 +86,7 @@ def overview(connection: Connection) -> Overview:
         kind("points:").get("cut", 0),
         kind("kafka:").get("expired", 0),
         outbox.count(connection),
+        {endpoint: one.n for endpoint, one in notices.waiting(connection).items()},
         workers.setups(connection),
         int(lag or 0),
         last,

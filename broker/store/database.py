@@ -63,9 +63,13 @@ class Database:
             yield connection
 
     @contextmanager
-    def reading(self, seconds: float = QUERY_SECONDS) -> Iterator[Connection]:
+    def reading(
+        self, seconds: float = QUERY_SECONDS, idle_seconds: float = 0
+    ) -> Iterator[Connection]:
         """All of its queries see the database as it was at one moment."""
         settings = {"transaction_read_only": "on", "statement_timeout": round(1000 * seconds)}
+        if idle_seconds:  # an old snapshot keeps Postgres from clearing up
+            settings["idle_in_transaction_session_timeout"] = round(1000 * idle_seconds)
         with self._transaction(self._snapshots, **settings) as connection:
             try:
                 yield connection

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from broker.alerts.cutouts import Cutouts
 from broker.base.errors import FluxbrokerError
 from broker.context.catalog import arcsec_between
 from broker.context.record import Context
-from broker.objects.selection import Selection
 from broker.photometry.curve import LightCurve
+from broker.store import clocks, cutouts
 from broker.store.bulk import id_array
 from broker.store.curves import read_curves, read_own
 from broker.store.database import Connection
-from broker.store.search import COLUMNS, CURRENT, near
-from broker.store.tables import classifications, objects
+from broker.store.search import COLUMNS, CURRENT, as_listed, near
+from broker.store.tables import TNS_KEY, classifications, objects
 
 MAX_HISTORY = 5_000  # the latest answers
 # Surveys start a new object for a detection 1″ or 1.5″ from an old one, so one source can get two.
@@ -25,11 +26,19 @@ NEIGHBOUR_ARCSEC = 3.0
 MAX_NEIGHBOURS = 10
 
 o = objects.c
+_TNS_NAME = re.compile(r"(?:sn|at|tde)?[ _]*(\d{4}) ?([a-z]{1,5})", re.IGNORECASE | re.ASCII)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # Postgres refuses these in text
 
 
 class NotFound(FluxbrokerError):
     pass
+
+
+class Ambiguous(FluxbrokerError):
+    def __init__(self, name: str, choices: Sequence["Found"]) -> None:
+        self.choices = choices
+        listed = " or ".join(f"{row.survey}:{row.object_id}" for row in choices)
+        super().__init__(f"several objects are called {name}: say {listed}")
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class StoredObject:
     curve: LightCurve
     history: list[dict[str, Any]]  # oldest first
     neighbours: list[dict[str, Any]]  # nearest first: `survey`, `object_id` and `arcsec`
+    cutouts: Cutouts | None
 
 
 class Found(NamedTuple):
@@ -47,30 +57,40 @@ class Found(NamedTuple):
 
 
 def resolve(connection: Connection, name: str) -> Found | None:
-    """For `survey:id`, or for an id that only one survey has."""
+    """For `survey:id`, or for an id or a TNS name that only one object has."""
     return _resolve_all(connection, [name])[0]
 
 
-def _spellings(name: str) -> set[str]:
-    return {name, name[:3].upper() + name[3:].lower()}  # ZTF21abiuvdk, in any case
+def _spellings(name: str) -> list[str]:
+    """As typed, and then as ZTF writes it: ZTF21abiuvdk."""
+    joined = "".join(name.split())
+    return [name.strip(), joined[:3].upper() + joined[3:].lower()]
 
 
 def _resolve_all(connection: Connection, names: Sequence[str]) -> list[Found | None]:
-    names = [name.strip() for name in names]
-    wanted = {s for name in names for s in (*_spellings(name), name.partition(":")[2])}
+    wanted = {
+        s for name in names for part in (name, name.partition(":")[2]) for s in _spellings(part)
+    }
     ids = sa.literal([name for name in wanted if not _UNSTORABLE.search(name)], sa.ARRAY(sa.Text))
-    query = sa.select(o.id, o.survey, o.object_id).where(o.object_id == sa.any_(ids))
+    query = sa.select(o.id, o.survey, o.object_id).where(o.revision > 0).order_by(o.survey, o.id)
     stored = defaultdict(list)
-    for row in connection.execute(query.where(o.revision > 0).order_by(o.survey)):
+    for row in connection.execute(query.where(o.object_id == sa.any_(ids))):
         stored[row.object_id].append(Found(*row))
+
+    def called(name: str, survey: str | None = None) -> list[Found]:
+        for spelling in _spellings(name):
+            if rows := [row for row in stored[spelling] if survey in (None, row.survey)]:
+                return rows
+        if not (tns := _TNS_NAME.fullmatch(name.strip())):
+            return []
+        in_tns = query.where(o.tns_name.is_not(None), TNS_KEY.in_(["".join(tns.groups()).lower()]))
+        return [Found(*row) for row in connection.execute(in_tns) if survey in (None, row.survey)]
 
     def one(name: str) -> Found | None:
         survey, _, rest = name.partition(":")
-        rows = [row for row in stored[rest] if row.survey == survey.lower()] or stored[name]
-        rows = rows or [row for spelling in _spellings(name) for row in stored[spelling]]
+        rows = called(rest, survey.strip().lower()) or called(name)
         if len(rows) > 1:
-            choices = " or ".join(f"{row.survey}:{row.object_id}" for row in rows)
-            raise FluxbrokerError(f"several surveys have an object {name}: say {choices}")
+            raise Ambiguous(name.strip(), rows)
         return rows[0] if rows else None
 
     return list(map(one, names))
@@ -123,16 +143,21 @@ def look_up(connection: Connection, name: str) -> StoredObject:
         raise _not_found(name)
     history = histories(connection, [found[0]])[found[0]]
     curve = read_curves(connection, [found[0]]).get(found[0], LightCurve.of())
-    return StoredObject(dict(facts), curve, history, _neighbours(connection, found[0], facts))
+    return StoredObject(
+        facts=as_listed(facts, clocks.read(connection)[found.survey].mjd),
+        curve=curve,
+        history=history,
+        neighbours=_neighbours(connection, found.id, facts),
+        cutouts=cutouts.read(connection, found.id),
+    )
 
 
 def _neighbours(connection: Connection, own_id: int, facts: sa.RowMapping) -> list[dict[str, Any]]:
     """Other objects at this position, in any survey of the real sky."""
     if (place := Context.in_row(facts).real_position) is None:
         return []
-    cone = Selection(ra=place[0], dec=place[1], radius_arcsec=NEIGHBOUR_ARCSEC)
     query = sa.select(o.survey, o.object_id, o.ra, o.dec).where(
-        o.id == sa.any_(sa.func.array(near(cone).scalar_subquery())),
+        near([place], NEIGHBOUR_ARCSEC),
         o.id != own_id,
         o.simulated.is_not(True),
     )
@@ -144,3 +169,21 @@ def _neighbours(connection: Connection, own_id: int, facts: sa.RowMapping) -> li
         {"survey": survey, "object_id": object_id, "arcsec": round(arcsec, 2)}
         for arcsec, survey, object_id in found[:MAX_NEIGHBOURS]
     ]
+
+
+def around(connection: Connection, places: Sequence[tuple[float, float]]) -> list[dict[str, Any]]:
+    """All real objects that may be the same source as one at these places."""
+    if not places:
+        return []
+    names = (
+        "survey",
+        "object_id",
+        "ra",
+        "dec",
+        "start_mjd",
+        "non_detection_mjd",
+        "tns_name",
+        "tns_type",
+    )
+    query = sa.select(*o[names]).where(near(places, NEIGHBOUR_ARCSEC), o.simulated.is_not(True))
+    return [dict(row) for row in connection.execute(query).mappings()]

@@ -11,11 +11,13 @@ import sqlalchemy as sa
 
 from broker.classifier.answer import Answer, Status
 from broker.classifier.classes import in_usual_order
-from broker.context.record import Context
+from broker.classifier.forecast import Forecast
+from broker.context.record import FACTS, Context
 from broker.objects.facts import facts_of
-from broker.objects.routing import Router
+from broker.objects.notices import Notice
+from broker.objects.routing import Outgoing, Router
 from broker.objects.tracking import AlertIds, Tracked
-from broker.store import outbox
+from broker.store import cutouts, notices, outbox
 from broker.store.bulk import copy_rows, id_array
 from broker.store.counts import NOT_CLASSIFIED
 from broker.store.curves import read_points, write_points
@@ -26,6 +28,10 @@ Key = tuple[str, str]  # survey and object id
 
 _FIXED = ("id", "survey", "object_id", "has_merged_points")
 _CHANGING = [c.name for c in objects.c if c.name not in (*_FIXED, "updated_at")]
+_STATE = (  # what the next alert needs besides the facts
+    *("looked_up", "has_user_data", "has_cutouts", "alert_redshift", "top_class"),
+    *("revision", "alert_mjd", "alert_id", "packet_id"),
+)
 
 _KEYS = (
     sa.func.json_to_recordset(sa.bindparam("keys"))
@@ -42,7 +48,7 @@ _CREATE = sa.text("""
     ORDER BY object_id, survey ON CONFLICT DO NOTHING
 """)
 _FIND = (
-    sa.select(*objects.c[*_FIXED, *(name for name in _CHANGING if name != "probabilities")])
+    sa.select(*objects.c[*_FIXED, *FACTS, *_STATE])
     .join(_KEYS, (objects.c.object_id == _KEYS.c.object_id) & (objects.c.survey == _KEYS.c.survey))
     .order_by(objects.c.id)
 )
@@ -145,6 +151,7 @@ def _tracked(row: sa.RowMapping) -> Tracked:
         is_new=not row["revision"],
         newest=AlertIds(mjd=row["alert_mjd"], alert_id=row["alert_id"], packet_id=row["packet_id"]),
         stored_class=row["top_class"],
+        has_cutouts=row["has_cutouts"],
     )
 
 
@@ -154,8 +161,9 @@ def _object_row(tracked: Tracked) -> dict[str, Any]:
         "id": tracked.id,
         "looked_up": [name for name in context.known if told[name] is None],
         "has_user_data": tracked.has_user_data,
+        "has_cutouts": tracked.has_cutouts,
         "alert_redshift": tracked.alert_redshift,
-        "is_active": any(item.trigger != "reclassify" for item, _ in tracked.answered),
+        "is_active": any(item.trigger != "reclassify" for item, *_ in tracked.answered),
         "revision": tracked.revision,
         "alert_mjd": tracked.newest.mjd,
         "alert_id": tracked.newest.alert_id,
@@ -177,11 +185,12 @@ def all_keys(database: Database, per_chunk: int) -> Iterator[list[Key]]:
 
 def load_answers(connection: Connection, wanted: Collection[Tracked]) -> None:
     by_id, c = {tracked.id: tracked for tracked in wanted}, classifications.c
-    query = sa.select(c.object, *c[*(f.name for f in fields(Answer) if f.name in c)]).where(
+    query = sa.select(c.object, *c[*(field.name for field in fields(Answer))]).where(
         c.object == objects.c.id, c.revision == objects.c.revision
     )
     for row in connection.execute(query.where(objects.c.id == sa.any_(id_array(by_id)))):
         values: dict[str, Any] = row._asdict() | {"status": Status(row.status)}
+        values["forecast"] = Forecast.from_json(row.forecast)
         if odds := row.probabilities:
             values["probabilities"] = {name: float(odds[name]) for name in in_usual_order(odds)}
         tracked = by_id[values.pop("object")]
@@ -205,9 +214,7 @@ def already_answered(
     return {(owner, alert) for owner, alert in connection.execute(query)}
 
 
-def save(
-    connection: Connection, locked: Collection[Tracked], router: Router, now_mjd: float = 0.0
-) -> Counter[str]:
+def save(connection: Connection, locked: Collection[Tracked], router: Router) -> Counter[str]:
     """Store new points and answers, and queue the answers. Returns the changes to the totals."""
     changed = [tracked for tracked in locked if tracked.answered]
     totals: Counter[str] = Counter()
@@ -217,7 +224,10 @@ def save(
         return totals
     write_points(connection, changed)
     copy_rows(connection, classifications, (row for t in changed for row in _answer_rows(t)))
-    outbox.add(connection, (message for t in changed for message in router.answers(t, now_mjd)))
+    routed = [message for tracked in changed for message in router.route(tracked)]
+    outbox.add(connection, (message for message in routed if isinstance(message, Outgoing)))
+    notices.add(connection, (message for message in routed if isinstance(message, Notice)))
+    cutouts.write(connection, changed)
     rows = json.dumps(list(map(_object_row, changed)), ensure_ascii=False)
     connection.execute(_UPDATE, {"changes": rows})
     for tracked in changed:
@@ -236,7 +246,7 @@ def _time(milliseconds: int | None) -> datetime | None:
 
 
 def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
-    for item, _ in tracked.answered:
+    for item, *_ in tracked.answered:
         answer, odds = item.answer, item.answer.probabilities
         yield {
             "object": tracked.id,
@@ -258,4 +268,5 @@ def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
             "classified_at": _time(item.classified_ms),
             "other_kind": answer.other_kind,
             "reason": answer.reason,
+            "forecast": answer.forecast and json.dumps(vars(answer.forecast)),
         }

@@ -2,23 +2,25 @@
 
 import json
 import math
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import func
 
-from broker.classifier.classes import SUPERNOVA_CLASSES
 from broker.context.cones import haversine_of
 from broker.context.record import FACTS
-from broker.objects.conditions import Comparison, Condition
-from broker.objects.selection import Selection, Sort
-from broker.photometry.times import mjd_from_datetime
+from broker.objects import ages
+from broker.objects.conditions import RISING_LAPSES_DAYS, Comparison, Condition
+from broker.objects.listing import Sort
+from broker.objects.selection import IS_FRESH, Selection
+from broker.store import clocks
 from broker.store.database import Connection
 from broker.store.tables import (
     CLASS_KEY,
+    INDEXED_CLASSES,
+    INDEXED_PROBABILITY,
     SORT_KEYS,
     ZONE,
     ZONES_PER_DEGREE,
@@ -37,17 +39,27 @@ COLUMNS = (
     *o["top_class", "top_probability", "magnitude", "band", "trend"],
     *o["first_mjd", "last_mjd", "n_detections"],
     *(o[name] for name in FACTS if name not in ("ra", "dec")),
-    *c["other_kind", "reason", "model", "model_version", "probabilities"],
+    *o["start_mjd", "non_detection_mjd", "rise_rate", "colour", "galactic_latitude"],
+    *c["other_kind", "reason", "model", "model_version", "probabilities", "forecast"],
 )
+_NAMES = [column.name for column in COLUMNS]
 CURRENT = objects.join(classifications, (c.object == o.id) & (c.revision == o.revision))
 
 
-def survey_time(connection: Connection) -> float:
-    """The MJD of the newest detection: tonight on a live stream, and its own time in a replay."""
-    newest = SORT_KEYS["newest"].expression
-    latest = sa.select(func.max(newest))
-    past = latest.where(newest <= mjd_from_datetime(datetime.now(UTC)) + 1)
-    return float(connection.scalar(past) or connection.scalar(latest) or 0.0)
+class Found(NamedTuple):
+    rows: list[dict[str, Any]]
+    next: str | None  # the `after` of the following page
+    previous: str | None  # the `before` of the one before
+    now_mjd: dict[str, float]  # by survey: the time to which ages count
+
+
+def times_of(connection: Connection, selection: Selection) -> dict[str, float]:
+    """For each survey that is asked for: its newest alert, unless the selection names a time."""
+    return {
+        name: selection.as_of or clock.mjd
+        for name, clock in clocks.read(connection).items()
+        if selection.survey in (None, "", name)
+    }
 
 
 def has_class(connection: Connection, name: str) -> bool:
@@ -64,8 +76,10 @@ def _between(fact: str, low: float = -math.inf, high: float = math.inf) -> Test:
     if key is None:
         return o[fact].between(low, high)
     low, high = sorted((key.sign * low, key.sign * high))
-    is_known = key.expression > key.sign * key.if_unknown
-    return is_known & key.expression.between(low, high)
+    within = key.expression.between(low, high)
+    if key.if_unknown is None:
+        return o[fact].is_not(None) & within
+    return within & (key.expression > key.sign * key.if_unknown)
 
 
 def _test(condition: Condition, value: Any, now_mjd: float) -> Test:
@@ -74,7 +88,12 @@ def _test(condition: Condition, value: Any, now_mjd: float) -> Test:
         probability = probability_of(condition.of_class)
         if condition.comparison is Comparison.IS_KNOWN:
             return probability.is_not(None)
-        return probability >= sa.cast(value, sa.Double)
+        bound = sa.cast(value, sa.Double)
+        if condition.comparison is Comparison.AT_MOST:
+            return probability <= bound
+        if condition.of_class in INDEXED_CLASSES and value >= INDEXED_PROBABILITY:
+            return (probability >= bound) & is_indexed(probability)
+        return probability >= bound
     match condition.comparison:
         case Comparison.IS_KNOWN:
             return o[condition.fact].is_not(None) if value else o[condition.fact].is_(None)
@@ -87,23 +106,29 @@ def _test(condition: Condition, value: Any, now_mjd: float) -> Test:
             return _between(condition.fact, low=value)
         case Comparison.AT_MOST:
             return _between(condition.fact, high=value)
+        case Comparison.SIZE_AT_LEAST:
+            return func.abs(o[condition.fact]) >= sa.cast(value, sa.Double)
         case Comparison.WITHIN_DAYS:
             return _between(condition.fact, low=now_mjd - value)
 
 
-def _tests(selection: Selection, now_mjd: float) -> list[Test]:
-    tests = [_test(condition, value, now_mjd) for condition, value in selection.given]
-    if selection.until is not None:  # it follows, and spares a list of the youngest a long search
-        tests.append(_between("first_mjd", high=selection.until))
+def _tests(selection: Selection, sort: Sort, survey: str, now_mjd: float) -> list[Test]:
+    tests = [o.survey == survey, *(_test(rule, value, now_mjd) for rule, value in selection.given)]
+    # From `until` this follows, and it spares a list of the youngest a long search.
+    tests += [_between("start_mjd", high=t) for t in (selection.until, selection.as_of) if t]
+    if SORT_KEYS[sort].if_unknown is None:
+        tests.append(o[SORT_KEYS[sort].column].is_not(None))
+    if sort == "rising":
+        tests.append(_test(IS_FRESH, RISING_LAPSES_DAYS, now_mjd))
     if selection.centres:
-        tests.append(o.id == sa.any_(func.array(near(selection).scalar_subquery())))
+        tests.append(near(selection.centres, selection.radius_arcsec))
     return tests
 
 
-def near(selection: Selection) -> sa.Select[Any]:
-    """Ids within the radius of a centre: boxes that the sky index can find, then the exact test."""
-    radius, boxes = selection.radius_arcsec / 3600 + 1e-9, []
-    for ra, dec in selection.centres:
+def near(centres: Sequence[tuple[float, float]], radius_arcsec: float) -> Test:
+    """Within the radius of a centre: boxes that the sky index can find, then the exact test."""
+    radius, boxes = radius_arcsec / 3600 + 1e-9, []
+    for ra, dec in centres:
         reach = 180.0
         if abs(dec) + radius < 90:
             reach = np.degrees(np.arcsin(np.sin(np.radians(radius)) / np.cos(np.radians(dec))))
@@ -134,39 +159,91 @@ def near(selection: Selection) -> sa.Select[Any]:
     inside = sa.select(o.id).where(
         box.c.zone == ZONE,
         o.ra.between(box.c.low, box.c.high),
-        haversine(o.dec - box.c.dec) + across <= haversine_of(selection.radius_arcsec),
+        haversine(o.dec - box.c.dec) + across <= haversine_of(radius_arcsec),
     )
     hits = inside.correlate(box).offset(0).lateral()  # the offset forces a look-up for each box
-    return sa.select(hits.c.id).select_from(box.join(hits, sa.true()))
+    ids = sa.select(hits.c.id).select_from(box.join(hits, sa.true()))
+    return o.id == sa.any_(func.array(ids.scalar_subquery()))
 
 
 def search(
-    connection: Connection, selection: Selection, sort: Sort, limit: int, after: str | None = None
-) -> tuple[list[dict[str, Any]], str | None, float]:
-    """A page of rows, the mark after which the next page starts, and the survey's time."""
-    now = survey_time(connection)
-    key, tests = SORT_KEYS[sort].expression, _tests(selection, now)
+    connection: Connection,
+    selection: Selection,
+    sort: Sort,
+    limit: int,
+    after: str | None = None,
+    before: str | None = None,
+) -> Found:
+    """A page of rows. Each survey has its own time, and so its own search."""
+    now_mjd, key = times_of(connection, selection), SORT_KEYS[sort].expression
     ranked_class = selection.probability_of if sort == "probability" else None
     if ranked_class:
         key = probability_of(ranked_class)
-    if after:
-        value, last_id = after.split("_")
-        mark = sa.cast(value, sa.Double), sa.literal(int(last_id))
-        tests.append(sa.tuple_(key, o.id) < sa.tuple_(*mark))
-    rows: Sequence[sa.Row[Any]] = []
-    if ranked_class in SUPERNOVA_CLASSES:  # the likely ones have an index, and mostly fill the page
-        rows = _highest(connection, key, [*tests, is_indexed(key)], limit + 1)
+    place, onwards = sa.tuple_(key, o.id), []
+    if before or after:
+        value, last_id = str(before or after).split("_")
+        mark = sa.tuple_(sa.cast(value, sa.Double), sa.literal(int(last_id)))
+        onwards = [place > mark if before else place < mark]
+    searches = [[*_tests(selection, sort, *one), *onwards] for one in now_mjd.items()]
+    rows: list[sa.Row[Any]] = []
+    if ranked_class in INDEXED_CLASSES and (not before or float(value) >= INDEXED_PROBABILITY):
+        likely = [[*tests, is_indexed(key)] for tests in searches]  # they mostly fill the page
+        rows = _first(connection, key, likely, limit + 1, backwards=bool(before))
     if len(rows) <= limit:
-        rows = _highest(connection, key, tests, limit + 1)
-    following = f"{rows[limit - 1].key!r}_{rows[limit - 1].id}" if len(rows) > limit else None
-    names = [column.name for column in COLUMNS]
-    return [dict(zip(names, row[2:], strict=True)) for row in rows[:limit]], following, now
+        rows = _first(connection, key, searches, limit + 1, backwards=bool(before))
+    has_more, rows = len(rows) > limit, rows[:limit][:: -1 if before else 1]
+    has_next, has_previous = (True, has_more) if before else (has_more, bool(after))
+    return Found(
+        rows=[as_listed(row._mapping, now_mjd[row.survey]) for row in rows],
+        next=f"{rows[-1].key!r}_{rows[-1].id}" if rows and has_next else None,
+        previous=f"{rows[0].key!r}_{rows[0].id}" if rows and has_previous else None,
+        now_mjd=now_mjd,
+    )
 
 
-def _highest(
-    connection: Connection, key: sa.ColumnElement[float], tests: list[Test], count: int
-) -> Sequence[sa.Row[Any]]:
-    page = sa.select(o.id, key.label("key")).where(*tests)
-    chosen = page.order_by(key.desc(), o.id.desc()).limit(count).subquery()
+def as_listed(row: Mapping[Any, Any], now_mjd: float) -> dict[str, Any]:
+    facts = {name: row[name] for name in _NAMES}
+    return facts | ages.as_of(facts, now_mjd)
+
+
+def _first(
+    connection: Connection,
+    key: sa.ColumnElement[float],
+    searches: Sequence[Sequence[Test]],
+    count: int,
+    *,
+    backwards: bool,
+) -> list[sa.Row[Any]]:
+    if not searches:
+        return []
+    way = sa.asc if backwards else sa.desc
+    page = sa.select(o.id, key.label("key")).order_by(way(key), way(o.id)).limit(count)
+    found = sa.union_all(*(page.where(*tests) for tests in searches)).subquery()
+    chosen = sa.select(found).order_by(way(found.c.key), way(found.c.id)).limit(count).subquery()
     query = sa.select(chosen, *COLUMNS).select_from(CURRENT.join(chosen, chosen.c.id == o.id))
-    return connection.execute(query.order_by(chosen.c.key.desc(), chosen.c.id.desc())).all()
+    return list(connection.execute(query.order_by(way(chosen.c.key), way(chosen.c.id))))
+
+
+def _all_tests(connection: Connection, selection: Selection, sort: Sort) -> list[list[Test]]:
+    return [_tests(selection, sort, *one) for one in times_of(connection, selection).items()]
+
+
+def count(connection: Connection, selection: Selection, sort: Sort, most: int | None) -> int:
+    """With `most`, it stops there, and follows the list's own index."""
+    total, key = 0, SORT_KEYS[sort].expression
+    for tests in _all_tests(connection, selection, sort):
+        ids = sa.select(o.id).where(*tests)
+        if most is not None:
+            is_ranked = sort == "probability" and selection.probability_of
+            ids = (ids if is_ranked else ids.order_by(key.desc())).limit(most - total)
+        total += connection.execute(
+            sa.select(func.count()).select_from(ids.subquery())
+        ).scalar_one()
+    return total
+
+
+def classes_among(connection: Connection, selection: Selection, sort: Sort) -> set[str]:
+    """All that any of these objects has a probability of."""
+    names = sa.select(func.jsonb_object_keys(o.probabilities)).distinct()
+    searches = _all_tests(connection, selection, sort)
+    return {name for tests in searches for name in connection.scalars(names.where(*tests))}

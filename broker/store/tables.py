@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func
 from sqlalchemy.dialects.postgresql import ARRAY, BYTEA, JSONB, UUID
 
-from broker.classifier.classes import SUPERNOVA_CLASSES
+from broker.classifier.classes import ANY_SUPERNOVA, OTHER, SUPERNOVA_CLASSES
 from broker.context.record import FACT_TYPES
 
 metadata = sa.MetaData()
@@ -58,6 +58,12 @@ objects = Table(
     Column("band", Text),
     Column("magnitude", Double),
     Column("trend", Text),
+    Column("start_mjd", Double),
+    Column("non_detection_mjd", Double),
+    Column("rise_rate", Double),
+    Column("colour", Double),
+    Column("galactic_latitude", Double),
+    _required("has_cutouts", Boolean, "false"),
     _required("updated_at", Time, "now()"),  # by an alert or a user, and not by `reclassify`
     sa.UniqueConstraint("object_id", "survey", name="objects_key"),
 )
@@ -65,39 +71,55 @@ objects = Table(
 
 @dataclass(frozen=True)
 class SortKey:
-    """Lists run from the highest key down, so an unknown value gets the lowest."""
+    """Lists run from the highest key down. An unknown value gets the lowest, or is left out."""
 
     column: str
-    if_unknown: int = 0
+    if_unknown: int | None = None
     sign: int = 1
 
     @property
     def expression(self) -> sa.ColumnElement[float]:
-        value = func.coalesce(objects.c[self.column], _number(str(self.if_unknown)))
+        value: sa.ColumnElement[float] = objects.c[self.column]
+        if self.if_unknown is not None:
+            value = func.coalesce(value, _number(str(self.if_unknown)))
         return value if self.sign > 0 else -value
 
 
 SORT_KEYS = {
-    "newest": SortKey("last_mjd"),
-    "youngest": SortKey("first_mjd"),
+    "newest": SortKey("last_mjd", if_unknown=0),
+    "youngest": SortKey("start_mjd", if_unknown=0),
     "brightest": SortKey("magnitude", if_unknown=999, sign=-1),
-    "probability": SortKey("top_probability"),
+    "probability": SortKey("top_probability", if_unknown=0),
+    "non-detection": SortKey("non_detection_mjd"),
+    "rising": SortKey("rise_rate"),
+    "bluest": SortKey("colour", sign=-1),
+    "nearest": SortKey("redshift", sign=-1),
 }
 CLASS_KEY = func.lower(objects.c.top_class)
 ZONE = func.floor(objects.c.dec * _number(str(ZONES_PER_DEGREE)))
 
 for _name, _key in SORT_KEYS.items():
-    Index(f"objects_{_name}", _key.expression, objects.c.id)
-    # Most objects are `other`, for which the plain index does as well, so alerts of those need not
-    # write these. One stays whole, since the planner takes its statistics only from such a one.
-    _which = None if _name == "newest" else sa.text("lower(top_class) != 'other'")
-    Index(
-        f"objects_class_{_name}", CLASS_KEY, _key.expression, objects.c.id, postgresql_where=_which
-    )
+    # Surveys may be months apart, so a list by time follows an index for each.
+    _first = [objects.c.survey] if _key.column.endswith("_mjd") else []
+    _known = objects.c[_key.column].is_not(None) if _key.if_unknown is None else None
+    _index = f"objects_{_name.replace('-', '_')}"
+    Index(_index, *_first, _key.expression, objects.c.id, postgresql_where=_known)
+    if _key.if_unknown is not None:
+        # Most objects are `other`, for which the plain index does as well, so alerts of those need
+        # not write these. The planner's statistics on the class come from `objects_class`.
+        _columns = CLASS_KEY, *_first, _key.expression, objects.c.id
+        _which = sa.text("lower(top_class) != 'other'")
+        Index(f"objects_class_{_name}", *_columns, postgresql_where=_which)
 Index("objects_sky", ZONE, objects.c.ra)
+# 2021rfs, whether TNS calls it AT or SN.
+TNS_KEY = func.lower(func.regexp_replace(objects.c.tns_name, r"^\D*", ""))
+Index("objects_tns", TNS_KEY, postgresql_where=objects.c.tns_name.is_not(None))
 
 
 def probability_of(class_name: str) -> sa.ColumnElement[float]:
+    if class_name == ANY_SUPERNOVA:  # a model may have no class `other`
+        nothing = _number("0") * objects.c.top_probability  # null without an answer
+        return _number("1") - func.coalesce(probability_of(OTHER), nothing)
     return sa.cast(objects.c.probabilities.op("->>")(class_name), Double)
 
 
@@ -105,7 +127,8 @@ def is_indexed(probability: sa.ColumnElement[float]) -> sa.ColumnElement[bool]:
     return probability >= _number(str(INDEXED_PROBABILITY))
 
 
-for _name in SUPERNOVA_CLASSES:
+INDEXED_CLASSES = [*SUPERNOVA_CLASSES, ANY_SUPERNOVA]
+for _name in INDEXED_CLASSES:
     Index(
         "objects_p_" + _name.lower().replace("-", "_"),
         probability_of(_name),
@@ -134,6 +157,44 @@ own_points = Table(
     _required("flux_err_njy", Double),
     _required("detected", Boolean),
     _required("flagged", Boolean),
+)
+
+cutouts = Table(
+    "cutouts",
+    metadata,
+    _owner(),
+    _required("mjd", Double),
+    _required("wavelength_aa", Double),
+    _required("width", Integer),
+    _required("matrix", ARRAY(Double)),
+    _required("centre", ARRAY(Double)),
+    *(_required(name, BYTEA) for name in ("science", "template", "difference")),
+)
+
+# Each survey's newest alert.
+surveys = Table(
+    "surveys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("is_real", Boolean),
+    _required("mjd", Double),
+    _required("sent_ms", BigInteger),
+)
+
+# One for each object that has passed a filter, and each endpoint that this tells.
+notices = Table(
+    "notices",
+    metadata,
+    *(
+        Column(name, Text, primary_key=True)
+        for name in ("endpoint", "filter", "survey", "object_id")
+    ),
+    Column("facts", JSONB),  # null once it is delivered
+    Column("cause", Text),  # of the latest failure
+    _required("queued_at", Time, "now()"),
+    Index(
+        "notices_waiting", "endpoint", "queued_at", postgresql_where=sa.text("facts IS NOT NULL")
+    ),
 )
 
 # What must outlast the answers that `prune` deletes: the last revision, and their alerts.
@@ -168,6 +229,7 @@ classifications = Table(
     _required("classified_at", Time),
     Column("other_kind", Text),
     Column("reason", Text),
+    Column("forecast", JSONB),
     Index(
         "classifications_alert",
         "object",

@@ -13,6 +13,7 @@ from broker.alerts.files import read_packets
 from broker.alerts.received import Position
 from broker.base.errors import FluxbrokerError, Outage
 from broker.base.signals import stopping_on_signals
+from broker.service.notifier import notifying
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.store import outbox
@@ -53,7 +54,7 @@ def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
     """Fails at once if a service is unreachable. Once running, the worker waits outages out."""
     stall = min(STALL_SECONDS, Cluster.of(settings).poll_limit_seconds)
     pipeline = Pipeline(settings, create=True, stall_seconds=stall)
-    with closing(pipeline.database):
+    with closing(pipeline.database), notifying(settings):
         send = connect_output(pipeline)
         pipeline.prepare()
         gc.freeze()  # the libraries' many objects need not be searched for cycles in every batch
@@ -130,7 +131,7 @@ class _FileSource:
 
 def consume_files(settings: Settings, paths: Iterable[Path]) -> Tally:
     pipeline, source = Pipeline(settings, create=True), _FileSource(paths)
-    with closing(pipeline.database):
+    with closing(pipeline.database), notifying(settings):
         worker = Worker(pipeline, source, connect_output_if_any(pipeline), patient=False)
         pipeline.prepare()
         pipeline.compare_with_workers()

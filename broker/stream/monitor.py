@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from broker.base.errors import FluxbrokerError
-from broker.store import outbox
+from broker.store import notices, outbox
 from broker.stream.source import KafkaSource
 from broker.stream.tally import Tally
 from broker.stream.worker import Worker
@@ -23,12 +23,12 @@ STUCK_SECONDS = 600.0  # with no batch, idle poll or retry
 class _Metrics(Collector):
     def __init__(self, worker: Worker, source: KafkaSource) -> None:
         self._tally, self._source, self._database = worker.tally, source, worker.pipeline.database
-        self._unsent = 0
+        self._unsent = self._unsent_notices = 0
 
-    def _count_unsent(self) -> int:
+    def _count_unsent(self) -> None:
         with suppress(FluxbrokerError), self._database.reading(QUERY_SECONDS) as connection:
             self._unsent = outbox.count(connection)
-        return self._unsent
+            self._unsent_notices = sum(one.n for one in notices.waiting(connection).values())
 
     def collect(self) -> Iterator[Metric]:
         tally = self._tally
@@ -50,9 +50,11 @@ class _Metrics(Collector):
         yield CounterMetricFamily("fluxbroker_published", "Messages confirmed.", tally.published)
         expired = self._source.n_expired
         yield CounterMetricFamily("fluxbroker_expired_alerts", "Deleted unread.", expired)
+        self._count_unsent()
         gauges = (
             ("lag_messages", "Unread in this worker's partitions.", self._source.lag()),
-            ("unsent_messages", "Stored, but not yet taken by Kafka.", self._count_unsent()),
+            ("unsent_messages", "Stored, but not yet taken by Kafka.", self._unsent),
+            ("unsent_notices", "Not yet taken by their endpoints.", self._unsent_notices),
             ("paused_partitions", "By a flood of dead letters.", len(self._source.paused)),
             ("setups", "Different models, formats or filters among workers.", tally.n_setups),
             ("ready", "0 during an outage or a flood.", _is_ready(tally, self._source)),

@@ -3,13 +3,13 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
 from broker.base.errors import FluxbrokerError
+from broker.context.record import FACT_TYPES
 
 Format = Literal["csv", "json", "parquet", "votable"]
 
@@ -48,16 +48,25 @@ def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{name: frame[name].map(guard) for name in texts})
 
 
+def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same for any rows, although pandas has no type for a column of nothing but None."""
+    texts = [name for name, column in frame.items() if column.dtype.kind not in "fiubM"]
+    flags = [name for name in texts if FACT_TYPES.get(name) is bool]
+    return frame.astype(dict.fromkeys(texts, "string") | dict.fromkeys(flags, "boolean"))
+
+
 def to_votable(frame: pd.DataFrame, *, cone_search: bool = False) -> bytes:
     from astropy.io import votable
     from astropy.table import Table
 
     table = Table()
-    for name, column in frame.items():
-        is_number = column.dtype.kind in "fiub"
-        table[name] = column.to_numpy() if is_number else column.fillna("").to_numpy(dtype=object)
-        if not is_number:
-            table[name] = table[name].astype(str)
+    for name, column in with_plain_types(frame).items():
+        if column.dtype.kind == "b":
+            table[name] = column.fillna(False).to_numpy(dtype=bool)
+        elif column.dtype.kind in "fiu":
+            table[name] = column.to_numpy()
+        else:
+            table[name] = column.fillna("").to_numpy(dtype=object).astype(str)
     document = votable.from_table(table)
     for field in document.get_first_table().fields:
         if field.name in ("ra", "dec"):
@@ -65,33 +74,21 @@ def to_votable(frame: pd.DataFrame, *, cone_search: bool = False) -> bytes:
         if field.name in _UCDS:
             with warnings.catch_warnings(action="ignore"):  # astropy frowns on the older words
                 field.ucd = (_CONE_SEARCH_UCDS if cone_search else _UCDS)[field.name]
-        if cone_search and table[field.name].dtype.kind == "U":  # the same in every result
-            field.datatype = "char" if field.name == "object_id" else "unicodeChar"
+        if table[field.name].dtype.kind == "U":  # the same for any rows
+            field.datatype = "char" if cone_search and field.name == "object_id" else "unicodeChar"
             field.arraysize = "*"
     body = io.BytesIO()
     document.to_xml(body)
     return body.getvalue()
 
 
+def format_of(path: Path) -> Format:
+    """By the file's suffix, and CSV for any other."""
+    return _BY_SUFFIX.get(path.suffix.lower(), "csv")
+
+
 def write(frame: pd.DataFrame, path: Path, kind: Format | None = None) -> None:
-    """The format follows the file's suffix, and is CSV for any other."""
     try:
-        path.write_bytes(to_bytes(frame, kind or _BY_SUFFIX.get(path.suffix.lower(), "csv")))
+        path.write_bytes(to_bytes(frame, kind or format_of(path)))
     except OSError as error:
         raise FluxbrokerError(f"cannot write {path}: {error.strerror}") from None
-
-
-def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
-    """As `write`, but a CSV file is never whole in memory. A failure leaves no part of it."""
-    if path.suffix.lower() in _BY_SUFFIX:
-        write(pd.concat(frames, ignore_index=True), path)
-        return
-    first = to_bytes(next(frames), "csv")  # by now the input has been read, and found sound
-    try:
-        with path.open("wb") as file:
-            file.write(first)
-            for frame in frames:
-                file.write(to_bytes(frame, "csv").partition(b"\n")[2])
-    except FluxbrokerError:
-        path.unlink()
-        raise

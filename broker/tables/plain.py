@@ -14,6 +14,7 @@ from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.photometry.units import DETECTION_SNR, magnitudes_from_flux
 from broker.tables import export
 from broker.tables.grouping import CurveReader
+from broker.tables.parts import write_parts
 from broker.tables.sources import TableLike, context_path
 
 OBJECTS_PER_WRITE = 500
@@ -109,7 +110,7 @@ def convert(reader: CurveReader, path: Path) -> Written:
             n_flagged += len(frame) - len(sound)
             yield sound
 
-    export.write_parts(frames(), path)
+    write_parts(frames(), path)
     beside = context_path(path)
     if contexts:
         export.write(context_frame(contexts), beside)

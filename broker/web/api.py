@@ -6,24 +6,23 @@ from xml.sax.saxutils import quoteattr
 
 import pandas as pd
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, Field, create_model
 
 from broker.base.errors import FluxbrokerError, Outage
 from broker.classifier.classes import CLASSES, in_usual_order
+from broker.classifier.forecast import Forecast
 from broker.context.record import FACT_TYPES
-from broker.objects.selection import MAX_PAGE_SIZE, MAX_RADIUS_ARCSEC, Page, Selection
+from broker.objects.listing import MAX_PAGE_SIZE, Page, Sorted
+from broker.objects.selection import MAX_RADIUS_ARCSEC, Selection
 from broker.service.client import Client
+from broker.service.frames import objects_frame
 from broker.tables import export
 from broker.tables.plain import photometry_frame
+from broker.web.downloads import Export, table_response
 
 router = APIRouter()
 
 _VOTABLE = "http://www.ivoa.net/xml/VOTable/v1.3"
-_FILES = {
-    "csv": ("text/csv; charset=utf-8", "csv"),
-    "parquet": ("application/vnd.apache.parquet", "parquet"),
-    "votable": ("application/x-votable+xml", "vot"),
-}
 
 
 def _client(request: Request) -> Client:
@@ -37,6 +36,10 @@ Day = Annotated[float, Query(allow_inf_nan=False, description="Days since the fi
 
 class ListQuery(Page):
     format: export.Format = "json"
+
+
+class ExportQuery(Sorted):
+    format: export.Format = "csv"
 
 
 _context_fields: dict[str, Any] = {name: (kind | None, ...) for name, kind in FACT_TYPES.items()}
@@ -60,16 +63,23 @@ class ObjectRow(ContextRow):
     n_detections: int
     model: str
     model_version: str
-
-
-class ListedObject(ObjectRow):
+    start_mjd: float | None
     age_days: float | None
+    age_is_lower_limit: bool
+    non_detection_mjd: float | None
+    non_detection_days: float | None
+    rise_rate: float | None
+    colour: float | None
+    galactic_latitude: float | None
+    forecast: Forecast | None
 
 
 class ObjectList(BaseModel):
-    objects: list[ListedObject]
+    objects: list[ObjectRow]
     next: str | None
-    survey_mjd: float
+    previous: str | None
+    now_mjd: dict[str, float] = Field(description="By survey, the time to which ages count.")
+    survey_mjd: float = Field(description="The latest of those.")
 
 
 class Neighbour(BaseModel):
@@ -84,24 +94,28 @@ class ObjectDetail(ObjectRow):
     history: list[dict[str, Any]]
 
 
-def _table(frame: pd.DataFrame, kind: export.Format, stem: str) -> Response:
-    if kind == "json":
-        return Response(export.to_bytes(frame, kind), media_type="application/json")
-    media_type, suffix = _FILES[kind]
-    headers = {"Content-Disposition": f'attachment; filename="{stem}.{suffix}"'}
-    return Response(export.to_bytes(frame, kind), media_type=media_type, headers=headers)
-
-
 @router.get("/api/objects", response_model=ObjectList)
 def list_objects(broker: Broker, query: Annotated[ListQuery, Query()]) -> Any:
     """A page of objects. Pass `next`, which files carry in the header X-Next, as `after`."""
-    listing = broker.page(query, query.sort, query.limit, query.after)
+    listing = broker.page(query, query.sort, query.limit, query.after, query.before)
     if query.format == "json":
-        return {"objects": listing.rows, "next": listing.next, "survey_mjd": listing.survey_mjd}
-    response = _table(listing.frame(), query.format, "objects")
+        return {
+            "objects": listing.rows,
+            "next": listing.next,
+            "previous": listing.previous,
+            "survey_mjd": max(listing.now_mjd.values(), default=0.0),
+            "now_mjd": listing.now_mjd,
+        }
+    response = table_response(objects_frame(listing.rows), query.format, "objects")
     if listing.next:
         response.headers["X-Next"] = listing.next
     return response
+
+
+@router.get("/api/export")
+def export_objects(broker: Broker, query: Annotated[ExportQuery, Query()]) -> Response:
+    """A whole list, however long, as it was at one moment."""
+    return Export(broker.frames(query, query.sort), query.format, "objects")
 
 
 @router.get("/api/objects/{name:path}", response_model=ObjectDetail)
@@ -119,13 +133,14 @@ def get_object(broker: Broker, name: str) -> Any:
 @router.get("/api/photometry/{name:path}")
 def get_photometry(broker: Broker, name: str, format: export.Format = "json") -> Response:
     """An object's points in nJy, as `fluxbroker classify` reads them."""
-    return _table(broker.photometry(name), format, "photometry")
+    points = broker.photometry(name).assign(flux_unit="nJy")
+    return table_response(points, format, f"{name.rpartition(':')[2]}-photometry-nJy")
 
 
 @router.get("/api/spectrum/{name:path}")
 def get_spectrum(broker: Broker, name: str, day: Day, format: export.Format = "json") -> Response:
     """The GP's flux by wavelength on one day."""
-    return _table(broker.spectrum(name, day), format, "spectrum")
+    return table_response(broker.spectrum(name, day), format, f"{name.rpartition(':')[2]}-spectrum")
 
 
 @router.get("/api/overview")
@@ -154,7 +169,7 @@ def cone_search(broker: Broker, request: Request) -> Response:
         info = f'<INFO ID="Error" name="Error" value={quoteattr(str(error))}/>'
         body = f'<VOTABLE version="1.3" xmlns="{_VOTABLE}">{info}<RESOURCE/></VOTABLE>'
         return Response(body, 400, media_type="text/xml")
-    table = _with_usual_columns(listing.frame(), broker.top_classes())
+    table = _with_usual_columns(objects_frame(listing.rows), broker.top_classes())
     return Response(export.to_votable(table, cone_search=True), media_type="text/xml")
 
 

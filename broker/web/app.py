@@ -1,8 +1,10 @@
 """The application: its routes, its guards and its errors."""
 
+import gzip
 import socket
-from collections.abc import Awaitable, Callable
-from importlib.metadata import version
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
+from importlib.metadata import distribution, version
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,23 +18,29 @@ from starlette.exceptions import HTTPException
 from broker.base.errors import FluxbrokerError, Outage, explain
 from broker.base.logs import mask
 from broker.service.client import Client
-from broker.store.lookup import NotFound
-from broker.web import api, pages
+from broker.service.influence import Influences
+from broker.store.lookup import Ambiguous, Found, NotFound
+from broker.web import api, object_page, pages, tonight
+from broker.web.render import render
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MAX_QUERY_CHARS = 4_000
 
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'self'; "
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
+    "img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "  # Plotly writes both
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
 }
 
 
-def _refusal(request: Request, status: int, message: str) -> Response:
-    if request.url.path.startswith(("/api", "/plots", "/readyz")):
+def _refusal(
+    request: Request, status: int, message: str, choices: Sequence[Found] = ()
+) -> Response:
+    if request.url.path.startswith(("/api", "/readyz")):
         return JSONResponse({"detail": message}, status)
-    return pages.render(request, "error.html", status, message=message)
+    return render(request, "error.html", status, message=message, choices=choices)
 
 
 def _on_error(request: Request, error: Exception) -> Response:
@@ -42,15 +50,31 @@ def _on_error(request: Request, error: Exception) -> Response:
         return _refusal(request, error.status_code, error.detail)
     if isinstance(error, Outage):  # its text names hosts, which visitors need not know
         return _refusal(request, 503, "the database is unavailable just now")
+    if isinstance(error, Ambiguous):
+        return _refusal(request, 400, str(error), error.choices)
     return _refusal(request, 404 if isinstance(error, NotFound) else 400, mask(str(error)))
+
+
+@cache
+def _plotly_script() -> bytes:
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return gzip.compress(Path(str(script)).read_bytes(), 6)
+
+
+def _plotly(_: Request) -> Response:
+    headers = {"Content-Encoding": "gzip", "Cache-Control": "max-age=604800"}
+    return Response(_plotly_script(), 200, headers, "text/javascript")
 
 
 def create_app(client: Client, *, local_only: bool = True) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="fluxbroker", version=version("fluxbroker"), docs_url=None, redoc_url=None)
-    app.state.client = client
+    app.state.client, app.state.influences = client, Influences(client.settings)
     app.include_router(api.router)
+    app.include_router(tonight.router)
     app.include_router(pages.router, include_in_schema=False)
+    app.include_router(object_page.router, include_in_schema=False)
+    app.add_route("/static/plotly.js", _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (RequestValidationError, HTTPException, FluxbrokerError):
         app.add_exception_handler(kind, _on_error)

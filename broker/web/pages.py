@@ -1,61 +1,32 @@
-"""The pages, and the plots in them. They need no script, and all their state is in the URL."""
+"""The overview, lists and the search box. All of a page's state is in its URL."""
 
-import threading
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, get_args
-from urllib.parse import quote, urlencode
+from typing import Any, Literal, get_args
+from urllib.parse import urlencode
 
-import jinja2
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
 from broker.base.errors import FluxbrokerError
-from broker.classifier.classes import CLASSES, SUPERNOVA_CLASSES, in_usual_order
-from broker.context.record import described
-from broker.gp.spectrum import points_near
-from broker.objects.selection import MAX_PAGE_SIZE, Page, Selection, Sort
-from broker.photometry.peak import main_peak
-from broker.photometry.times import datetime_from_mjd
-from broker.plots.objects import object_figure, spectrum_figure
-from broker.plots.style import png
-from broker.web.api import Broker, Day
+from broker.classifier.classes import SUPERNOVA_CLASSES
+from broker.context.angles import parse_position
+from broker.objects.listing import Page, Sort, extra_facts
+from broker.objects.selection import Selection
+from broker.store.lookup import NotFound
+from broker.web.api import Broker
+from broker.web.forms import Form
+from broker.web.render import render, slug
 
 router = APIRouter()
 
 CONFIDENT = 0.7
-
-Units = Literal["flux", "mag"]
-Span = Literal["event", "all"]
-
-_drawing = threading.Lock()  # matplotlib is not safe across threads
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("broker.web"), autoescape=True, undefined=jinja2.StrictUndefined
-)
+QUICK_COUNT = 1_000  # counting further could take longer than the page
+SEARCH_ARCSEC = 10
 
 
-def _number(value: float | None, style: str) -> str:
-    return "–" if value is None else format(value, style)
-
-
-def _date(mjd: float | None) -> str:
-    return f"{datetime_from_mjd(mjd):%Y-%m-%d %H:%M}" if mjd and 0 < mjd < 1e6 else "–"
-
-
-def _slug(row: dict[str, Any]) -> str:
-    return quote(f"{row['survey']}:{row['object_id']}", safe=":")
-
-
-_templates.filters.update(number=_number, date=_date, slug=_slug, in_usual_order=in_usual_order)
-
-
-def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
-    def query(**changes: object) -> str:
-        """This page's parameters with some changed, or with None left out."""
-        kept = [(k, v) for k, v in request.query_params.multi_items() if k not in changes]
-        return urlencode([*kept, *((k, v) for k, v in changes.items() if v is not None)])
-
-    page = _templates.get_template(template)
-    return HTMLResponse(page.render(given=request.query_params, query=query, **values), status)
+class ListForm(Page):
+    count: Literal["all"] | None = None
 
 
 @router.get("/")
@@ -76,71 +47,34 @@ def overview(request: Request, broker: Broker) -> Response:
 
 
 @router.get("/objects")
-def object_list(request: Request, broker: Broker, page: Annotated[Page, Query()]) -> Response:
-    return render(
-        request,
-        "list.html",
-        page=page,
-        listing=broker.page(page, page.sort, page.limit, page.after),
-        classes=in_usual_order({*CLASSES, *broker.top_classes()}),
-        conditions=Selection.conditions(),
-        sorts=get_args(Sort),
-        most=MAX_PAGE_SIZE,
-    )
+def object_list(request: Request, broker: Broker) -> Response:
+    form, found = Form(ListForm, request, broker), dict[str, Any]()
+    if page := form.value:
+        with form.noting_refusals():
+            most = None if page.count else QUICK_COUNT + 1
+            found = {
+                "listing": broker.page(page, page.sort, page.limit, page.after, page.before),
+                "count": (count := broker.count(page, page.sort, most)),
+                "is_counted": count != most,
+                "extras": extra_facts(page, page.sort),
+            }
+    return render(request, "list.html", form.status, form=form, sorts=get_args(Sort), **found)
 
 
 @router.get("/find")
 def find(broker: Broker, name: str) -> Response:
-    return RedirectResponse(f"/objects/{_slug(broker.look_up(name).facts)}", 303)
-
-
-@router.get("/objects/{name:path}")
-def object_page(
-    request: Request,
-    broker: Broker,
-    name: str,
-    units: Units = "flux",
-    span: Span = "event",
-    day: Annotated[float | None, Query(allow_inf_nan=False)] = None,
-) -> Response:
-    stored = broker.look_up(name)
-    curve, no_spectrum = stored.curve, None
-    if day is None and stored.facts["first_mjd"]:
-        peak = main_peak(curve.mjd, curve.flux_njy, curve.flux_err_njy)
-        day = round(float(curve.mjd[peak]) - stored.facts["first_mjd"], 1)
+    """An id, a TNS name or a position."""
+    with suppress(NotFound):
+        return RedirectResponse(f"/objects/{slug(broker.look_up(name).facts)}", 303)
     try:
-        points_near(curve, day or 0.0)
-    except FluxbrokerError as error:
-        no_spectrum = str(error)
-    values: dict[str, Any] = {
-        "units": units,
-        "span": span,
-        "day": day or 0.0,
-        "no_spectrum": no_spectrum,
-        "context": described(stored.facts),
-        "neighbours": stored.neighbours,
-    }
-    return render(request, "object.html", o=stored.facts, history=stored.history, **values)
-
-
-@router.get("/plots/object/{name:path}")
-def object_plot(
-    broker: Broker, name: str, units: Units = "flux", span: Span = "event", narrow: bool = False
-) -> Response:
-    stored = broker.look_up(name)
-    with _drawing:
-        figure = object_figure(
-            stored.curve,
-            stored.history,
-            magnitudes=units == "mag",
-            whole=span == "all",
-            narrow=narrow,
-        )
-        return Response(png(figure), media_type="image/png")
-
-
-@router.get("/plots/spectrum/{name:path}")
-def spectrum_plot(broker: Broker, name: str, day: Day, narrow: bool = False) -> Response:
-    frame = broker.spectrum(name, day)
-    with _drawing:
-        return Response(png(spectrum_figure(frame, day, narrow=narrow)), media_type="image/png")
+        parse_position(name)
+    except FluxbrokerError:
+        raise NotFound(
+            f"no object {name[:100]!r} is stored. "
+            "Give an id, a TNS name, or a position such as 00:03:15.4 +16:08:44"
+        ) from None
+    cone: dict[str, Any] = {"position": name, "radius_arcsec": SEARCH_ARCSEC}
+    rows = broker.page(Selection.of(**cone), None, 2).rows
+    return RedirectResponse(
+        f"/objects/{slug(rows[0])}" if len(rows) == 1 else f"/objects?{urlencode(cone)}", 303
+    )

@@ -50,7 +50,9 @@ def test_the_trend_compares_the_same_band_on_an_earlier_night(before, trend):
         (2, 4741.64, 1e6, 100, True),
         (3, 6173.23, 1e4, 100, True),
     ]
-    assert Summary.of(curve(rows)) == Summary(3, 1, 3, "lsstr", pytest.approx(21.4), trend)
+    found = Summary.of(curve(rows))
+    assert (found.n_detections, found.first_mjd, found.last_mjd) == (3, 1, 3)
+    assert (found.band, found.magnitude, found.trend) == ("lsstr", pytest.approx(21.4), trend)
 
 
 @pytest.mark.parametrize("z", [0.01, 0.1, 0.5, 1, 2, 3])

@@ -10,6 +10,7 @@ import pytest
 from psycopg2.extras import RealDictCursor
 
 import broker
+from broker.context.dust import galactic_latitude
 from tests.support import fluxbroker
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/expected.json"))
@@ -63,7 +64,13 @@ def as_json(value):
 def test_every_point_answer_and_class_is_found(upgraded, expected):
     assert_has(photometry_view(upgraded), expected["view"])
     with broker.Client(upgraded) as client:
-        assert_has(client.objects(), expected["objects"])
+        stored = [{k: v for k, v in row.items() if k != "age_days"} for row in expected["objects"]]
+        assert_has(listed := client.objects(), stored)
+        newest = listed.groupby("survey").last_mjd.transform("max")
+        assert listed.age_days.tolist() == pytest.approx(list(newest - listed.first_mjd), abs=10)
+        assert listed.galactic_latitude.tolist() == pytest.approx(
+            list(map(galactic_latitude, listed.ra, listed.dec))
+        )
         for name, points in expected["photometry"].items():
             assert_has(client.photometry(name), points)
             assert_has(client.history(name), expected["history"][name])

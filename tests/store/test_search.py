@@ -1,8 +1,12 @@
+import io
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from astropy.coordinates import SkyCoord
+from astropy.table import Table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,11 +16,13 @@ from broker.context.record import Context
 from broker.objects.facts import facts_of
 from broker.objects.filters import Filter
 from broker.objects.selection import Selection
+from broker.photometry.curve import LightCurve
 from broker.photometry.summary import Summary
 from broker.service.client import Client
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.store import search
+from broker.tables.parts import in_parts
 from tests.support import alerts_of, curve_of, store
 
 PLACES = [(0.1, 0.0), (359.9, 0.0), (180.0, 89.8), (10.0, 89.9), (200.0, -60.0), (0.0, -90.0)]
@@ -35,6 +41,8 @@ def stored(postgres):
             "dec": float(np.clip(dec + rng.normal(0, 1), -90, 90)),
         }
         curve = curve_of(int(rng.integers(1, 25)), i, 60_000 + 10 * (i // 12))
+        if i % 3:
+            curve = curve.merged(LightCurve.of([curve.mjd[0] - 3], [6e3], [0], [50], [0]))
         alerts = alerts_of(
             curve,
             str(i),
@@ -42,6 +50,7 @@ def stored(postgres):
             redshift=rng.uniform(-0.1, 0.4),
             real_bogus=rng.uniform(-0.2, 1),
             host_name=rng.choice([None, "NGC 1"]),
+            host_arcsec=rng.uniform(-2, 10),
             known_kind=rng.choice([None, None, None, "star", "AGN"]),
             tns_name=rng.choice([None, "AT 2030a"]),
             tns_type=rng.choice([None, None, "SN Ia"]),
@@ -53,9 +62,11 @@ def stored(postgres):
 
 
 CONDITIONS = {
-    "classes": st.lists(st.sampled_from(["ia", "II", "Ibc", "other"]), min_size=1, max_size=4),
+    "classes": st.lists(
+        st.sampled_from(["ia", "II", "Ibc", "other", "Unclassified"]), min_size=1, max_size=4
+    ),
     "min_probability": st.floats(0, 1),
-    "probability_of": st.sampled_from(["slsn-i", "Ibc", "other"]),
+    "probability_of": st.sampled_from(["slsn-i", "Ibc", "other", "Any supernova"]),
     "min_real_bogus": st.floats(0, 1),
     "min_redshift": st.floats(0, 0.4),
     "max_redshift": st.floats(0, 0.4),
@@ -70,8 +81,16 @@ CONDITIONS = {
     "survey": st.just("ztf"),
     "since": st.floats(60_000, 60_100),
     "until": st.floats(60_000, 60_100),
+    "max_probability": st.floats(0, 1),
+    "max_non_detection_days": st.floats(20, 200),
+    "min_rise_rate": st.floats(-0.1, 0.1),
+    "max_rise_rate": st.floats(-0.1, 0.1),
+    "min_colour": st.floats(-0.3, 0.3),
+    "max_colour": st.floats(-0.3, 0.3),
+    "min_galactic_latitude": st.floats(0, 60),
+    "min_host_arcsec": st.floats(0, 10),
+    "max_host_arcsec": st.floats(0, 10),
     "positions": st.lists(st.sampled_from(PLACES), min_size=1),
-    "radius_arcsec": st.floats(3_600, 18_000),
 }
 
 
@@ -81,13 +100,18 @@ CONDITIONS = {
 def test_a_filter_passes_on_the_stream_just_what_it_finds_in_the_database(stored, name, data):
     """With few conditions at a time, since many together leave nothing to compare."""
     others = data.draw(st.lists(st.sampled_from(list(CONDITIONS)), max_size=2))
-    rule = Filter(topic="t", **{key: data.draw(CONDITIONS[key]) for key in (name, *others)})
+    chosen = {key: data.draw(CONDITIONS[key]) for key in (name, *others)}
+    if "positions" in chosen:
+        chosen["radius_arcsec"] = data.draw(st.floats(3_600, 18_000))
+    rule = Filter(topic="t", **chosen)
     everything = stored.page(Selection(), "newest", 1_000)
 
     passing = [
         row
         for row in everything.rows
-        if rule.passes(row | {"tns_status": Context.in_row(row).tns_status}, everything.survey_mjd)
+        if rule.passes(
+            row | {"tns_status": Context.in_row(row).tns_status}, everything.now_mjd[row["survey"]]
+        )
     ]
     assert stored.page(rule, "newest", 1_000).rows == passing
 
@@ -114,7 +138,7 @@ def test_a_cone_is_right_at_the_poles_and_across_zero_ra(stored, ra, dec, degree
     ("sort", "column", "sign"),
     [
         ("newest", "last_mjd", -1),
-        ("youngest", "first_mjd", -1),
+        ("youngest", "start_mjd", -1),
         ("brightest", "magnitude", 1),
         ("probability", "top_probability", -1),
     ],
@@ -128,6 +152,57 @@ def test_pages_cover_every_object_once_in_order(stored, sort, column, sign):
     assert len({row["object_id"] for row in rows}) == len(rows) == 120
     keys = [np.inf if row[column] is None else sign * row[column] for row in rows]
     assert keys == sorted(keys)
+
+
+@pytest.mark.parametrize(
+    ("sort", "column", "is_ascending"),
+    [
+        ("non-detection", "non_detection_mjd", False),
+        ("rising", "rise_rate", False),
+        ("bluest", "colour", True),
+        ("nearest", "redshift", True),
+    ],
+)
+def test_a_sort_by_a_fact_lists_those_that_have_it(stored, sort, column, is_ascending):
+    expected = stored.objects()[column].dropna().sort_values(ascending=is_ascending).tolist()
+    assert 0 < len(expected) < 120
+    assert stored.objects(sort=sort)[column].tolist() == expected
+    assert stored.count(Selection(), sort) == len(expected)
+
+
+@pytest.mark.parametrize("conditions", [{}, {"probability_of": "Iax"}, {"probability_of": "SN"}])
+def test_previous_leads_back_through_the_same_pages(stored, conditions):
+    selection = Selection(**conditions)
+    pages = [stored.page(selection, None, 16)]
+    while pages[-1].next:
+        pages.append(stored.page(selection, None, 16, pages[-1].next))
+    assert pages[0].previous is None and len(pages) > 5
+    for earlier, later in pairwise(pages):
+        assert stored.page(selection, None, 16, before=later.previous) == earlier
+    assert stored.count(selection, None) == sum(len(page.rows) for page in pages)
+
+
+def test_any_supernova_is_all_but_other_and_the_unclassified_can_be_listed(stored):
+    table = stored.objects()
+    likely = stored.objects(probability_of="supernova", min_probability=0.5)
+    assert likely.p_other.tolist() == sorted(table.p_other[table.p_other <= 0.5])
+    assert stored.count(Selection(survey="ztf"), None, most=7) == 7
+    unclassified = table.object_id[table.top_class.isna()].tolist()
+    assert stored.objects("unclassified").object_id.tolist() == unclassified != []
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "parquet", "votable"])
+def test_an_export_in_parts_equals_one_made_whole(stored, monkeypatch, kind):
+    def exported():
+        data = io.BytesIO(b"".join(in_parts(stored.frames(Selection(), "probability"), kind)))
+        if kind == "votable":
+            return Table.read(data, format=kind).to_pandas()
+        return getattr(pd, f"read_{kind}")(data)
+
+    whole = exported()
+    monkeypatch.setattr("broker.service.client.EXPORT_ROWS", 2)  # the last have no probabilities
+    assert len(whole) == 120
+    pd.testing.assert_frame_equal(exported(), whole)
 
 
 @pytest.mark.parametrize("name", ["Ibc", "Iax", "other"])
@@ -174,6 +249,23 @@ def test_an_id_that_two_surveys_share_needs_its_survey(pipeline, client):
     assert len(client.photometry("plasticc:5")) == 3
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "ZTF 21abiuvdk",
+        " ztf:ztf21abiuvdk",
+        "ZTF: ZTF21ABIUVDK",
+        "SN 2021rfs",
+        "at2021RFS",
+        "2021rfs",
+    ],
+)
+def test_an_object_is_found_by_its_names_as_people_type_them(pipeline, client, typed):
+    for name, in_tns in (("ZTF21abiuvdk", "SN 2021rfs"), ("ZTF21other", "AT 2021rf")):
+        store(pipeline, alerts_of(curve_of(1), name, survey="ztf", tns_name=in_tns))
+    assert client.look_up(typed).facts["object_id"] == "ZTF21abiuvdk"
+
+
 def test_an_export_keeps_an_object_that_alerts_between_its_pages(pipeline, client, monkeypatch):
     for i in range(3):
         store(pipeline, alerts_of(curve_of(2, start=60_000 + i), str(i)))
@@ -184,6 +276,6 @@ def test_an_export_keeps_an_object_that_alerts_between_its_pages(pipeline, clien
         store(pipeline, alerts_of(curve_of(9), "0"))
         return found
 
-    monkeypatch.setattr("broker.service.client.MAX_PAGE_SIZE", 1)
+    monkeypatch.setattr("broker.service.client.EXPORT_ROWS", 1)
     monkeypatch.setattr(search, "search", then_an_alert)
     assert client.objects().object_id.tolist() == ["2", "1", "0"]

@@ -11,6 +11,7 @@ from broker.photometry.quality import RUBIN_FLAGS
 
 GROUPS = {"diaSource": TRIGGER, "prvDiaSources": DETECTION, "prvDiaForcedSources": FORCED}
 BANDS: dict[int | str, str] = {letter: f"lsst{letter.lower()}" for letter in "ugrizyUGRIZY"}
+CUTOUTS = ("cutoutScience", "cutoutTemplate", "cutoutDifference")
 POINT_COLUMNS = ("midpointMjdTai", "band", "psfFlux", "psfFluxErr")
 
 
@@ -56,6 +57,7 @@ def _read(fields: Fields) -> Alert:
         withdrawn=_withdrawn(fields, points),
         # A source that also has an object of its own may be more than a passing asteroid.
         solar_system=not number and fields.integer("diaSource.ssObjectId") != 0,
+        cutouts=fields.stamps(CUTOUTS),
     )
 
 
@@ -79,6 +81,7 @@ SURVEY = Survey(
             "xm.simbad_otype",
             "xm.tns_fullname",
             "xm.tns_type",
+            *CUTOUTS,
         ),
     ),
     read=_read,

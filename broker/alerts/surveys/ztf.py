@@ -15,6 +15,7 @@ from broker.photometry.times import mjd_from_jd
 
 ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
 MAX_NAME_CHARS = 100
+CUTOUTS = tuple(f"cutout{kind}.stampData" for kind in ("Science", "Template", "Difference"))
 
 _NO_FORCED_FLUX = -99999
 _SOUND_STATUSES = np.array([text_code(codes) for codes in (*ZTF_SOUND_STATUSES, "57,58")], float)
@@ -98,6 +99,7 @@ def _read(fields: Fields) -> Alert:
         _context(fields),
         alert_id_field="candid",
         solar_system=_is_asteroid(fields, points),
+        cutouts=fields.stamps(CUTOUTS),
     )
 
 
@@ -136,6 +138,7 @@ SURVEY = Survey(
             "candidate.ndethist",
             "tns",
             "cdsxmatch",
+            *CUTOUTS,
         ),
     ),
     read=_read,

@@ -5,29 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from broker.base.arrays import Floats
+from broker.context.cones import unit_vectors
 from broker.training.data.samples import Labelled
 
 SAME_OBJECT_ARCSEC = 3.0
 
 
-def _unit_vector(position: tuple[float, float]) -> Floats:
-    ra, dec = np.radians(position)
-    return np.array([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
-
-
 def near(objects: Sequence[Labelled], others: Sequence[Labelled], arcsec: float) -> list[list[int]]:
     """For each object, the indices of the others within that distance."""
     placed = [
-        (i, _unit_vector(other.context.position))
+        (i, unit_vectors(*other.context.position)[0])
         for i, other in enumerate(others)
         if other.context.position
     ]
     tree = KDTree(np.array([vector for _, vector in placed]).reshape(-1, 3))
     radius = np.radians(arcsec / 3600)
     return [
-        [placed[k][0] for k in tree.query_ball_point(_unit_vector(item.context.position), radius)]
-        if item.context.position
+        [placed[k][0] for k in tree.query_ball_point(unit_vectors(*place)[0], radius)]
+        if (place := item.context.position)
         else []
         for item in objects
     ]

@@ -9,6 +9,7 @@ from broker.base import markdown
 from broker.base.arrays import Array
 from broker.gp.spectrum import spectrum
 from broker.plots import style
+from broker.plots.colours import COLOURS
 from broker.plots.scores import draw_confusion
 from broker.training.data import catalog
 from broker.training.data.datasets import Datasets
@@ -165,8 +166,8 @@ def _spectra(folder: Path, path: Path) -> None:
         real *= np.interp(real_aa, x, y).sum() / real.sum()
         err = y * ours["flux_err_njy"] / ours["flux_njy"]
         axes.plot(real_aa, real, color="#999999", lw=0.7, label="observed")
-        axes.plot(x, y, color=style.COLOURS[0], lw=2, label="from the heatmap")
-        axes.fill_between(x, y - err, y + err, color=style.COLOURS[0], alpha=0.15, lw=0)
+        axes.plot(x, y, color=COLOURS[0], lw=2, label="from the heatmap")
+        axes.fill_between(x, y - err, y + err, color=COLOURS[0], alpha=0.15, lw=0)
         axes.set(
             xlim=(3300, 10_000),
             ylim=(0, 1.25 * np.percentile(real, 99)),

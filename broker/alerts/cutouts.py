@@ -1,0 +1,98 @@
+"""An alert's three images, made small enough to keep: eight bits a pixel, ready to show."""
+
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from broker.alerts.alert import Alert
+from broker.alerts.container import inflate
+from broker.base.arrays import Array, Floats
+from broker.base.jit import compiled
+
+MAX_SIDE = 63  # pixels; of a larger image, the middle is kept
+MAX_FILE_BYTES = 4 * 2**20
+DARKEST_SIGMAS, SOFTENING_SIGMAS, LEAST_TOP_SIGMAS = 2.5, 3.0, 12.0
+# ZTF's have no coordinates. They are square. The first row is north, and the first column east.
+ZTF_MATRIX = (-1.01, 0.0, 0.0, -1.01)
+
+
+class Cutouts(NamedTuple):
+    mjd: float
+    wavelength_aa: float
+    width: int
+    # From a step in column and row to arcseconds east (the first two) and north.
+    matrix: list[float]
+    centre: list[float]  # the source's column and row, from 0
+    science: bytes
+    template: bytes
+    difference: bytes
+
+
+def cutouts_of(alert: Alert) -> Cutouts | None:
+    """None if they cannot be read: that is no reason to refuse an alert."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _read(alert)
+    except Exception:  # noqa: BLE001  # astropy has no one error for a damaged file
+        return None
+
+
+def _read(alert: Alert) -> Cutouts | None:
+    units = [_first_unit(bytes(data)) for data in alert.cutouts or ()]
+    images = [unit.data for unit in units]
+    (height, width), header = images[0].shape, units[0].header
+    if any(image.shape != (height, width) for image in images):
+        return None
+    if "PC1_1" in header:
+        pairs = [(i, j) for i in (1, 2) for j in (1, 2)]
+        matrix = [3600 * header[f"CDELT{i}"] * header.get(f"PC{i}_{j}", 0.0) for i, j in pairs]
+        column, row = header["CRPIX1"] - 1, header["CRPIX2"] - 1
+    elif alert.survey == "ztf" and height == width:
+        matrix, column, row = list(ZTF_MATRIX), (width - 1) / 2, (height - 1) / 2
+    else:
+        return None
+    pixel_area = abs(matrix[0] * matrix[3] - matrix[1] * matrix[2])
+    if not (1e-4 < pixel_area < 1e3 and 0 <= column < width and 0 <= row < height):
+        return None
+    left, top = (max(round(middle) - MAX_SIDE // 2, 0) for middle in (column, row))
+    kept = [image[top : top + MAX_SIDE, left : left + MAX_SIDE].astype(float) for image in images]
+    science, template, difference = (_stretched(image.ravel()).tobytes() for image in kept)
+    return Cutouts(
+        mjd=alert.mjd,
+        wavelength_aa=alert.wavelength_aa,
+        width=kept[0].shape[1],
+        matrix=matrix,
+        centre=[column - left, row - top],
+        science=science,
+        template=template,
+        difference=difference,
+    )
+
+
+def _first_unit(data: bytes) -> Any:
+    from astropy.io import fits
+
+    is_compressed = data.startswith(b"\x1f\x8b")
+    return fits.PrimaryHDU.fromstring(
+        inflate("gzip", data, MAX_FILE_BYTES) if is_compressed else data
+    )
+
+
+@compiled
+def _stretched(pixels: Floats) -> Array:
+    """Linear in the sky's noise, and logarithmic above it. A missing pixel is 0."""
+    good, levels = pixels[np.isfinite(pixels)], np.zeros(len(pixels), np.uint8)
+    if not len(good):
+        return levels
+    sky = np.median(good)
+    noise = max(1.4826 * np.median(np.abs(good - sky)), 1e-30)
+    low = math.asinh(-DARKEST_SIGMAS / SOFTENING_SIGMAS)
+    high = math.asinh(max((good.max() - sky) / noise, LEAST_TOP_SIGMAS) / SOFTENING_SIGMAS)
+    high = min(high, math.asinh(100.0))  # a bright star in the field must not hide the rest
+    for i, value in enumerate(pixels):
+        if math.isfinite(value):
+            level = (math.asinh((value - sky) / noise / SOFTENING_SIGMAS) - low) / (high - low)
+            levels[i] = 1 + round(254 * min(max(level, 0.0), 1.0))
+    return levels

@@ -1,0 +1,53 @@
+"""Commands for what filters tell people."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Typer
+
+from broker.base.errors import FluxbrokerError
+from broker.cli.options import DATABASE, print_table, with_settings
+
+if TYPE_CHECKING:
+    from broker.service.settings import Settings
+
+app = Typer(help="What filters tell people, by webhook, chat or email.", no_args_is_help=True)
+
+Endpoint = Annotated[str, Argument(help="Its name in the setting `endpoints`.")]
+
+
+@app.command("list")
+@with_settings(*DATABASE)
+def list_waiting(settings: "Settings") -> None:
+    """List the endpoints that have notices waiting, and why."""
+    import pandas as pd
+
+    from broker.service.connect import open_database
+    from broker.store import notices
+
+    with closing(open_database(settings)) as database, database.reading() as connection:
+        rows = [(name, *one) for name, one in notices.waiting(connection).items()]
+    print_table(pd.DataFrame(rows, columns=["endpoint", "waiting", "cause"]), "No notice waits.")
+
+
+@app.command("test")
+@with_settings()
+def send_example(settings: "Settings", endpoint: Endpoint) -> None:
+    """Send a made-up notice, to see that it arrives."""
+    from broker.objects.notices import example
+    from broker.service.endpoints import open_endpoint
+
+    if cause := open_endpoint(settings, endpoint.lower())(example(endpoint.lower())):
+        raise FluxbrokerError(f"endpoint {endpoint} failed: {cause}")
+    print("Sent.")
+
+
+@app.command()
+@with_settings(*DATABASE)
+def drop(settings: "Settings", endpoint: Endpoint) -> None:
+    """Give up on those that wait for an endpoint."""
+    from broker.service.connect import open_database
+    from broker.store import notices
+
+    with closing(open_database(settings)) as database, database.writing() as connection:
+        print(f"Dropped {notices.drop(connection, endpoint.lower()):,}.")

@@ -1,0 +1,60 @@
+"""When an object started, the clock that its age counts to, and what lapses with time."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from broker.alerts.alert import Alert
+from broker.context.record import Context
+from broker.objects.conditions import RISING_LAPSES_DAYS
+from broker.photometry.summary import Summary
+
+# ZTF's first sighting is any 3σ blip at the place. Of 182 real supernovae, 8 had one that was
+# this long before, with this few others.
+STRAY_DAYS, STRAY_SIGHTINGS = 100.0, 10
+DATING_DAYS = 15.0  # a non-detection at most this long before the start dates the event
+SAME_NIGHT_DAYS = 0.5
+
+
+class Start(NamedTuple):
+    start_mjd: float | None  # when it was first seen, by the light curve or by a packet's word
+    non_detection_mjd: float | None  # the last one before that
+
+
+def start_of(summary: Summary, context: Context) -> Start:
+    first, told, quiet = summary.first_mjd, context.first_seen_mjd, summary.non_detection_mjd
+    if first is None or told is None or told > first - SAME_NIGHT_DAYS:
+        return Start(first, quiet)
+    times_seen = context.n_times_seen
+    are_few = times_seen is not None and times_seen - summary.n_detections < STRAY_SIGHTINGS
+    if quiet is not None and are_few and told < first - STRAY_DAYS:
+        return Start(first, quiet)
+    return Start(told, quiet if quiet is not None and quiet < told else None)
+
+
+def as_of(facts: Mapping[str, Any], now_mjd: float) -> dict[str, Any]:
+    """The facts that depend on the time at which one looks."""
+    start, quiet, last = facts["start_mjd"], facts["non_detection_mjd"], facts["last_mjd"]
+    is_stale = last is None or last < now_mjd - RISING_LAPSES_DAYS
+    return {
+        "age_days": None if start is None else max(now_mjd - start, 0.0),
+        "age_is_lower_limit": start is not None and (quiet is None or quiet < start - DATING_DAYS),
+        "non_detection_days": None if quiet is None else max(now_mjd - quiet, 0.0),
+        "trend": None if is_stale and facts["trend"] == "rising" else facts["trend"],
+        "rise_rate": None if is_stale else facts["rise_rate"],
+    }
+
+
+class Clock(NamedTuple):
+    """A survey's newest alert. Of two, the greater holds."""
+
+    is_real: bool = False  # a live survey's alert from the future is a simulation's
+    mjd: float = 0.0
+    sent_ms: int = 0  # or 0 if unknown
+
+    def now_for(self, alert: Alert) -> float:
+        """An alert that was sent before the newest, and only read after it, keeps its own time.
+
+        Partitions are read at their own pace, so a backlog or a replay is far out of order.
+        """
+        was_overtaken = alert.sent_ms is not None and alert.sent_ms < self.sent_ms
+        return alert.mjd if was_overtaken else max(self.mjd, alert.mjd)

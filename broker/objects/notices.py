@@ -1,0 +1,76 @@
+"""What people are told of an object that has passed a filter."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from broker.alerts.classification import Classification
+from broker.classifier.classes import probability_text
+from broker.context.angles import sexagesimal
+from broker.objects.ages import as_of
+from broker.photometry.times import datetime_from_mjd
+
+_TOLD = ("top_class", "top_probability", "magnitude", "band", "ra", "dec", "tns_name", "tns_type")
+_MARKUP = re.compile(r"[^\w .:+-]")
+
+
+class Notice(NamedTuple):
+    endpoint: str  # its name: the address is a secret, and stays in the settings
+    filter: str
+    survey: str
+    object_id: str
+    facts: dict[str, Any]
+
+    def title(self) -> str:
+        return f"{_inert(self.filter)}: {_inert(self.object_id)}"
+
+    def link(self, public_url: str) -> str:
+        name = quote(f"{self.survey}:{self.object_id}", safe=":")
+        return f"{public_url.rstrip('/')}/objects/{name}"
+
+    def text(self, public_url: str) -> str:
+        facts, lines = self.facts, ["Not classified"]
+        if facts["top_class"]:
+            odds = probability_text(facts["top_probability"]).replace(">", "over ")
+            lines = [f"{_inert(facts['top_class'])}, with probability {odds}"]
+        if facts["magnitude"] is not None:
+            trend = f", {facts['trend']}" if facts["trend"] else ""
+            lines.append(f"Magnitude {facts['magnitude']:.2f} in {facts['band']}{trend}")
+        if facts["age_days"] is not None:
+            at_least = "at least " if facts["age_is_lower_limit"] else ""
+            lines.append(f"Age {at_least}{facts['age_days']:.1f} days")
+        if facts["peak_mjd"] is not None:
+            lines.append(f"Peak about {datetime_from_mjd(facts['peak_mjd']):%Y-%m-%d}")
+        if facts["ra"] is not None:
+            lines.append(f"{sexagesimal(facts['ra'], 'ra')} {sexagesimal(facts['dec'], 'dec')}")
+        if in_tns := " ".join(filter(None, (facts["tns_name"], facts["tns_type"]))):
+            lines.append(f"In TNS: {_inert(in_tns)}")
+        return "\n".join([*lines, self.link(public_url)])
+
+    def record(self, public_url: str) -> dict[str, Any]:
+        """For a webhook. Chat services show its `text`."""
+        names = {"filter": self.filter, "survey": self.survey, "object_id": self.object_id}
+        text = f"{self.title()}\n{self.text(public_url)}"
+        return names | self.facts | {"link": self.link(public_url), "text": text}
+
+
+def _inert(text: str) -> str:
+    """Names come from packets, and a chat service would read mentions and links in them."""
+    return _MARKUP.sub("?", text).replace("://", ":??")
+
+
+def notice_of(
+    endpoint: str, filter_name: str, item: Classification, facts: Mapping[str, Any], now_mjd: float
+) -> Notice:
+    forecast = item.answer.forecast
+    told = {name: facts[name] for name in _TOLD} | as_of(facts, now_mjd)
+    told |= {"mjd": item.mjd, "peak_mjd": forecast.peak_mjd if forecast else None}
+    return Notice(endpoint, filter_name, item.survey, item.object_id, told)
+
+
+def example(endpoint: str) -> Notice:
+    facts: dict[str, Any] = dict.fromkeys((*_TOLD, "non_detection_days", "rise_rate", "peak_mjd"))
+    facts |= {"top_class": "Ia", "top_probability": 0.9, "magnitude": 19.0, "band": "ztfr"}
+    facts |= {"trend": "rising", "age_days": 3.0, "age_is_lower_limit": False}
+    return Notice(endpoint, "test", "ztf", "made-up", facts | {"ra": 0.0, "dec": 0.0, "mjd": 6e4})

@@ -1,0 +1,58 @@
+"""How bright a stored object is on a given night."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from broker.classifier.forecast import DAYS, Forecast
+from broker.photometry.bands import band_name
+from broker.photometry.cleaning import clean
+from broker.photometry.curve import LightCurve
+from broker.photometry.units import magnitude_of
+
+# Past any forecast, a supernova is taken to fade at this rate, give or take as much.
+FADING_PER_DAY = 0.04
+LEAST_ERROR = 0.1
+MEASURED_WITHIN_DAYS = 15.0
+
+
+class Brightness(NamedTuple):
+    magnitude: float
+    error: float
+    band: str
+    basis: Literal["forecast", "extrapolated", "measured"]
+
+
+def ahead(facts: Mapping[str, Any], mjd: float) -> Brightness | None:
+    """After its last detection. None if that was negative."""
+    if forecast := Forecast.from_json(facts["forecast"]):
+        days = max(mjd - forecast.mjd, 0.0)
+        if estimate := forecast.after(days):
+            return Brightness(*estimate, forecast.band, "forecast")
+        fading_days = max(mjd - max(forecast.peak_mjd, forecast.mjd + DAYS[-1]), 0.0)
+        return Brightness(
+            forecast.magnitudes[-1] + FADING_PER_DAY * fading_days,
+            math.hypot(forecast.magnitude_errors[-1], FADING_PER_DAY * (days - DAYS[-1])),
+            forecast.band,
+            "extrapolated",
+        )
+    if facts["magnitude"] is None:
+        return None
+    faded = FADING_PER_DAY * max(mjd - facts["last_mjd"], 0.0)
+    error = math.hypot(LEAST_ERROR, faded)
+    return Brightness(facts["magnitude"] + faded, error, facts["band"], "extrapolated")
+
+
+def looking_back(curve: LightCurve, mjd: float) -> Brightness | None:
+    """For a night before its last detection: the nearest in time, if any is near."""
+    seen = clean(curve).curve.detections()
+    if not len(seen):
+        return None
+    nearest = int(np.abs(seen.mjd - mjd).argmin())
+    days, magnitude = abs(seen.mjd[nearest] - mjd), magnitude_of(float(seen.flux_njy[nearest]))
+    if days > MEASURED_WITHIN_DAYS or magnitude is None:
+        return None
+    error = math.hypot(LEAST_ERROR, FADING_PER_DAY * days)
+    return Brightness(magnitude, error, band_name(float(seen.wavelength_aa[nearest])), "measured")

@@ -1,0 +1,112 @@
+"""A night's targets, as a record and as a table."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from broker.classifier.classes import supernova_probability
+from broker.context.angles import sexagesimal
+from broker.context.site import Site
+from broker.objects.listing import MAX_PAGE_SIZE
+from broker.observing.brightness import Brightness
+from broker.observing.night import Night
+from broker.observing.twins import Facts, name_of
+from broker.photometry.times import datetime_from_mjd
+
+
+@dataclass(frozen=True)
+class Target:
+    facts: Facts  # as in a list, with `other_ids`
+    brightness: Brightness
+    hours: float
+    best_mjd: float
+    best_airmass: float
+    moon_degrees: float
+    priority: float  # from 0 to 1
+
+    @property
+    def name(self) -> str:
+        return name_of(self.facts)
+
+    @property
+    def position(self) -> str:
+        return f"{sexagesimal(self.facts['ra'], 'ra')} {sexagesimal(self.facts['dec'], 'dec')}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    night: Night
+    targets: list[Target]
+    left_out: Counter[str]  # by why
+    is_cut: bool = False  # there were too many candidates, and only the brightest were weighed
+
+    def frame(self) -> pd.DataFrame:
+        rows = [_row(target, self.night.site) for target in self.targets]
+        return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+    def summary(self) -> str:
+        night, site = self.night, self.night.site
+        if not len(night.mjd):
+            return f"On the night of {night.evening} it does not get dark there."
+        dusk, dawn = map(datetime_from_mjd, night.mjd[[0, -1]].tolist())
+        text = (
+            f"The night of {night.evening}: dark from {dusk:%H:%M} to {dawn:%H:%M} UTC, "
+            f"Moon {night.moon_lit:.0%} lit. To magnitude {site.limiting_magnitude:g} "
+            f"and airmass {site.max_airmass:g}."
+        )
+        if reasons := ", ".join(f"{n:,} {why}" for why, n in self.left_out.items() if n):
+            text += f" Left out: {reasons}."
+        return text + f" Only the {MAX_PAGE_SIZE:,} brightest were weighed." * self.is_cut
+
+
+_COLUMNS: dict[str, Any] = {
+    "object_id": object,
+    "survey": object,
+    "priority": float,
+    "position": object,
+    "ra": float,
+    "dec": float,
+    "top_class": object,
+    "top_probability": float,
+    "supernova_probability": float,
+    "age_days": float,
+    "age_is_lower_limit": bool,
+    "magnitude": float,
+    "magnitude_err": float,
+    "band": object,
+    "magnitude_basis": object,
+    "above_limit": float,
+    "peak_mjd": float,
+    "hours_up": float,
+    "best_time_utc": object,
+    "best_airmass": float,
+    "moon_degrees": float,
+    "redshift": float,
+    "tns_name": object,
+    "tns_type": object,
+    "other_ids": object,
+}
+
+
+def _row(target: Target, site: Site) -> dict[str, Any]:
+    facts, light = target.facts, target.brightness
+    return facts | {
+        "priority": round(target.priority, 3),
+        "position": target.position,
+        "supernova_probability": facts["probabilities"]
+        and supernova_probability(facts["probabilities"]),
+        "age_days": round(facts["age_days"], 2),
+        "magnitude": round(light.magnitude, 2),
+        "magnitude_err": round(light.error, 2),
+        "band": light.band,
+        "magnitude_basis": light.basis,
+        "above_limit": round(site.limiting_magnitude - light.magnitude, 2),
+        "peak_mjd": facts["forecast"] and round(facts["forecast"]["peak_mjd"], 1),
+        "hours_up": round(target.hours, 1),
+        "best_time_utc": f"{datetime_from_mjd(target.best_mjd):%Y-%m-%dT%H:%M}",
+        "best_airmass": round(target.best_airmass, 2),
+        "moon_degrees": round(target.moon_degrees),
+        "other_ids": " ".join(facts["other_ids"]),
+    }

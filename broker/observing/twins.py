@@ -1,0 +1,48 @@
+"""One source under several ids becomes one candidate, which knows what any of them knows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from broker.context.cones import unit_vectors
+from broker.store.lookup import NEIGHBOUR_ARCSEC
+
+Facts = dict[str, Any]
+
+
+def name_of(facts: Facts) -> str:
+    return f"{facts['survey']}:{facts['object_id']}"
+
+
+def _directions(objects: Sequence[Facts]) -> Any:
+    return unit_vectors([one["ra"] for one in objects], [one["dec"] for one in objects])
+
+
+def merged(candidates: Sequence[Facts], neighbours: Sequence[Facts]) -> list[Facts]:
+    """Of twins, the most recently detected speaks for all. Each gains `other_ids`.
+
+    `neighbours` are all real objects near the candidates, whether or not they are candidates too.
+    """
+    candidates = sorted(candidates, key=lambda one: (-one["last_mjd"], -one["n_detections"]))
+    radius = np.radians(NEIGHBOUR_ARCSEC / 3600)
+    nearby = KDTree(_directions(neighbours)).query_ball_point(_directions(candidates), radius)
+    spoken_for, sources = set[str](), []
+    for own, places in zip(candidates, nearby, strict=True):
+        if name_of(own) not in spoken_for:
+            found = [] if own["simulated"] else [neighbours[place] for place in sorted(places)]
+            twins = [other for other in found if name_of(other) != name_of(own)]
+            spoken_for.update(map(name_of, twins))
+            sources.append(_with_twins(own, twins))
+    return sources
+
+
+def _with_twins(own: Facts, twins: Sequence[Facts]) -> Facts:
+    first = min(
+        (one for one in (own, *twins) if one["start_mjd"]), key=lambda one: one["start_mjd"]
+    )
+    facts = own | {name: first[name] for name in ("start_mjd", "non_detection_mjd")}
+    for name in ("tns_name", "tns_type"):
+        facts[name] = next((one[name] for one in (own, *twins) if one[name]), None)
+    return facts | {"other_ids": list(map(name_of, twins))}

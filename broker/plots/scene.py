@@ -1,0 +1,160 @@
+"""What there is to draw of an object. The figures and the page's charts both start from this."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from broker.base.arrays import Floats
+from broker.classifier.answer import Status
+from broker.classifier.choice import default_recipe
+from broker.classifier.inputs import Inputs
+from broker.context.record import NO_CONTEXT
+from broker.gp.compiled import CompiledFit
+from broker.photometry.cleaning import clean
+from broker.photometry.curve import LightCurve
+from broker.photometry.units import DETECTION_SNR, MAGNITUDES_PER_FRACTION, NJY_ZERO_POINT
+
+MAX_BANDS_DRAWN = 12
+WIDEST_ERROR = 0.3  # of the largest flux: a fit that is less sure would only hide the points
+MARGIN_DAYS = 30.0
+FIT_STEPS, HEATMAP_ROWS = 200, 40
+
+History = Sequence[Mapping[str, Any]]
+# A magnitude cannot show a negative detection, so that is drawn apart, by the size of its flux.
+Kind = Literal["detection", "negative", "forced", "limit"]
+
+_recipe = cache(default_recipe)
+
+
+class Marks(NamedTuple):
+    """In nJy or in magnitudes."""
+
+    kind: Kind
+    mjd: Floats
+    value: Floats
+    error: Floats
+
+
+class Line(NamedTuple):
+    """For each of the scene's `fit_mjd`, and NaN where the fit is a guess."""
+
+    middle: Floats
+    low: Floats
+    high: Floats
+
+
+class Heatmap(NamedTuple):
+    wavelength_aa: Floats
+    flux: Floats  # by time and wavelength, against the largest
+    sureness: Floats  # from 0 for a guess to 1
+
+
+def scaled(flux_njy: Floats, magnitudes: bool) -> Floats:
+    return NJY_ZERO_POINT - 2.5 * np.log10(np.maximum(flux_njy, 1e-3)) if magnitudes else flux_njy
+
+
+@dataclass(frozen=True)
+class Scene:
+    points: LightCurve  # cleaned, but with limits at their own depth
+    left_out: LightCurve  # flagged or wild
+    lift_njy: float
+    inputs: Inputs | Status
+    zero_mjd: float  # the first detection
+    whole_mjd: tuple[float, float]
+    event_mjd: tuple[float, float]  # the main event, if there is one
+
+    @classmethod
+    def of(cls, curve: LightCurve, otherwise_mjd: float) -> Self:
+        inputs, cleaned = _recipe().prepare(curve, NO_CONTEXT, CompiledFit), clean(curve)
+        seen = curve.mjd[curve.detected]
+        zero = float(seen[0] if len(seen) else otherwise_mjd)
+        whole = event = (float(curve.mjd[0]), float(curve.mjd[-1])) if len(curve) else (zero, zero)
+        if isinstance(inputs, Inputs):
+            start, stop = inputs.origin_mjd + _recipe().days[[0, -1]]
+            inside = seen[(seen >= start) & (seen <= stop)].tolist()
+            if len(inside) > 0.7 * len(seen):
+                event = (
+                    max(whole[0], inside[0] - MARGIN_DAYS),
+                    min(whole[1], inside[-1] + MARGIN_DAYS),
+                )
+        return cls(
+            points=_with_limits_as_given(cleaned.curve, curve),
+            left_out=cleaned.wild.merged(curve[curve.flagged]),
+            lift_njy=cleaned.lift_njy,
+            inputs=inputs,
+            zero_mjd=zero,
+            whole_mjd=whole,
+            event_mjd=event,
+        )
+
+    @cached_property
+    def largest_njy(self) -> float:
+        return float(np.abs(self.points.flux_njy).max(initial=1e-30))
+
+    @cached_property
+    def bands_aa(self) -> Floats:
+        bands, sizes = np.unique(self.points.wavelength_aa, return_counts=True)
+        return np.sort(bands[np.argsort(-sizes, kind="stable")[:MAX_BANDS_DRAWN]])
+
+    @cached_property
+    def fit_mjd(self) -> Floats:
+        if not isinstance(self.inputs, Inputs):
+            return np.empty(0)
+        start, stop = self.inputs.origin_mjd + _recipe().days[[0, -1]]
+        return np.linspace(max(start, self.whole_mjd[0]), min(stop, self.whole_mjd[1]), FIT_STEPS)
+
+    def marks(self, band_aa: float, magnitudes: bool) -> Iterator[Marks]:
+        """Of each kind that the band has."""
+        mjd, _, flux, err, detected = self.points[self.points.wavelength_aa == band_aa].columns
+        is_limit = ~detected & ((flux < 3 * err) if magnitudes else (flux == 0))
+        is_negative = detected & (flux <= 0) & magnitudes
+        size = np.where(is_limit, DETECTION_SNR * err, np.where(is_negative, -flux, flux))
+        bars = MAGNITUDES_PER_FRACTION * err / np.maximum(size, err) if magnitudes else err
+        kinds: dict[Kind, Any] = {
+            "detection": detected & ~is_negative,
+            "negative": is_negative,
+            "forced": ~detected & ~is_limit,
+            "limit": is_limit,
+        }
+        for kind, keep in kinds.items():
+            if keep.any():
+                error = bars[keep] * (kind != "limit")
+                yield Marks(kind, mjd[keep], scaled(size[keep], magnitudes), error)
+
+    def lines(self, magnitudes: bool) -> list[Line]:
+        """One for each band, or none without a fit."""
+        if not isinstance(self.inputs, Inputs):
+            return []
+        means, errors = self.inputs.fit.mean_and_std(self.fit_mjd, self.bands_aa)
+        is_sure = errors < WIDEST_ERROR * self.largest_njy
+        if magnitudes:  # a magnitude means nothing where the flux could be zero
+            is_sure &= means > 1.5 * errors
+        return [
+            Line(*(scaled(flux, magnitudes) for flux in (mean, mean - error, mean + error)))
+            for mean, error in zip(np.where(is_sure, means, np.nan).T, errors.T, strict=True)
+        ]
+
+    def heatmap(self) -> Heatmap | None:
+        if not isinstance(self.inputs, Inputs):
+            return None
+        grid = _recipe().wavelengths_aa
+        wavelengths = np.linspace(grid.min(), grid.max(), HEATMAP_ROWS)
+        flux, error = np.array(self.inputs.fit.mean_and_std(self.fit_mjd, wavelengths))
+        sureness = np.clip(2 - error / self.largest_njy / WIDEST_ERROR, 0, 1)
+        return Heatmap(wavelengths, flux / self.largest_njy, sureness)
+
+
+def _with_limits_as_given(cleaned: LightCurve, measured: LightCurve) -> LightCurve:
+    """The fit doubts a limit by widening its error, which would draw it at another depth."""
+    is_limit = (cleaned.flux_njy == 0) & ~cleaned.detected
+    given = measured[(measured.flux_njy == 0) & np.isin(measured.mjd, cleaned.mjd[is_limit])]
+    return cleaned[~is_limit].merged(given)
+
+
+def answers_in_time(history: History) -> list[Mapping[str, Any]]:
+    """One for each time, by the model that gave the current one."""
+    by_time = {one["mjd"]: one for one in history if one["model"] == history[-1]["model"]}
+    return [by_time[mjd] for mjd in sorted(by_time)]

@@ -1,0 +1,43 @@
+"""Stored rows as DataFrames, with a column for each probability and for the forecast's peak."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from broker.classifier.classes import in_usual_order
+from broker.store.search import COLUMNS
+
+Row = Mapping[str, Any]
+
+_NESTED = ("probabilities", "forecast")
+_PEAK = {  # as `classify --forecast` names them
+    "peak_mjd": "peak_mjd",
+    "peak_mjd_err": "peak_mjd_error",
+    "forecast_peak_mag": "peak_magnitude",
+}
+_AGES = {"age_days": float, "age_is_lower_limit": bool, "non_detection_days": float}
+_STORED = {column.name: column.type.python_type for column in COLUMNS if column.name not in _NESTED}
+
+
+def objects_frame(rows: Sequence[Row], classes: Collection[str] | None = None) -> pd.DataFrame:
+    """Without `classes`, it has those of its rows."""
+    numbers = {name: kind for name, kind in _STORED.items() if kind in (float, int)}
+    frame = pd.DataFrame(rows, columns=[*_STORED, *_AGES]).astype(numbers | _AGES)
+    return _with_nested(frame, rows, classes)
+
+
+def answers_frame(rows: Sequence[Row]) -> pd.DataFrame:
+    columns = [name for name in rows[0] if name not in _NESTED] if rows else ["object_id"]
+    frame = pd.DataFrame(rows, columns=columns)
+    return _with_nested(frame.astype({"top_probability": float} if rows else {}), rows, None)
+
+
+def _with_nested(
+    frame: pd.DataFrame, rows: Sequence[Row], classes: Collection[str] | None
+) -> pd.DataFrame:
+    forecasts = pd.DataFrame([row["forecast"] or {} for row in rows], columns=[*_PEAK.values()])
+    peaks = forecasts.astype(float).set_axis(list(_PEAK), axis=1)
+    odds = pd.DataFrame([row["probabilities"] or {} for row in rows], dtype=float)
+    odds = odds.reindex(columns=in_usual_order(odds.columns if classes is None else classes))
+    return frame.join(peaks).join(odds.add_prefix("p_"))

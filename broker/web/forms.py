@@ -1,0 +1,77 @@
+"""A page's parameters. Unlike the API, a page keeps a mistyped form, and marks what is wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar, get_origin
+
+from fastapi import Request
+from pydantic import ValidationError
+
+from broker.base.errors import FluxbrokerError, Outage
+from broker.classifier.classes import CLASSES, UNCLASSIFIED, in_usual_order
+from broker.objects.selection import Selection
+from broker.service.client import Client
+
+T = TypeVar("T", bound=Selection)
+
+_PLAIN_WORDS = {
+    "float_parsing": "give a number",
+    "finite_number": "give a number",
+    "int_parsing": "give a whole number",
+}
+_SHOWN_AT = {"ra": "position", "dec": "position"}
+
+
+class Form(Generic[T]):
+    """`value` is None if there are `errors`, which go by field."""
+
+    def __init__(self, model: type[T], request: Request, client: Client) -> None:
+        given, fields = request.query_params, model.model_fields
+        self.known = [(name, text) for name, text in given.multi_items() if name in fields]
+        self.ignored = [name for name in given if name not in fields]
+        self.conditions = model.conditions()
+        self.classes = [*in_usual_order({*CLASSES, *client.top_classes()}), UNCLASSIFIED]
+        self.errors: dict[str, str] = {}
+        self.value: T | None = None
+        self._fields = fields
+        values = {
+            name: given.getlist(name) if get_origin(fields[name].annotation) is list else text
+            for name, text in self.known
+        }
+        try:
+            self.value = model.model_validate(values)
+        except ValidationError as error:
+            for one in error.errors():
+                words = _PLAIN_WORDS.get(one["type"], one["msg"].removeprefix("Value error, "))
+                self._note(f"{one['loc'][0]}: {words}" if one["loc"] else words)
+
+    def _note(self, problem: str) -> None:
+        name, _, words = problem.replace("Input should be", "give a value").partition(": ")
+        if name in self._fields:
+            self.errors[_SHOWN_AT.get(name, name)] = words
+        else:
+            self.errors[""] = problem
+
+    @contextmanager
+    def noting_refusals(self) -> Iterator[None]:
+        """For what only the database, or the list of sites, can tell to be wrong."""
+        try:
+            yield
+        except Outage:
+            raise
+        except FluxbrokerError as error:
+            self._note(str(error))
+
+    @property
+    def status(self) -> int:
+        return 422 if self.errors else 200
+
+    def text(self, name: str) -> str:
+        given = dict(self.known)
+        if name == "position" and name not in given:
+            return f"{given.get('ra', '')} {given.get('dec', '')}".strip()
+        return given.get(name, "")
+
+    def is_ticked(self, name: str, option: str) -> bool:
+        words = (word for key, text in self.known if key == name for word in text.split(","))
+        return option.lower() in (word.strip().lower() for word in words)

@@ -1,0 +1,71 @@
+"""One object's page. It comes whole, with the data for its charts and its cutouts inside."""
+
+from itertools import groupby
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from broker.classifier.forecast import Forecast
+from broker.classifier.inputs import Inputs
+from broker.context.record import FACTS, described
+from broker.observing.finder import field_of
+from broker.observing.sites import site_names
+from broker.photometry.bands import band_name
+from broker.photometry.summary import peak_magnitude
+from broker.plots.scene import History, Scene, answers_in_time
+from broker.service.influence import GROUPS
+from broker.store.lookup import StoredObject
+from broker.web.api import Broker
+from broker.web.charts import cutout_images, object_chart
+from broker.web.links import links_of
+from broker.web.render import render
+
+router = APIRouter()
+
+MOST_STRETCHES = 12  # of the class's history, the latest
+FORECAST_DAYS = (1, 3, 5, 10)
+
+
+@router.get("/objects/{name:path}")
+def object_page(request: Request, broker: Broker, name: str) -> Response:
+    stored = broker.look_up(name)
+    scene, cutouts = Scene.of(stored.curve, stored.history[-1]["mjd"]), stored.cutouts
+    peak_mjd = scene.inputs.origin_mjd if isinstance(scene.inputs, Inputs) else scene.zero_mjd
+    return render(
+        request,
+        "object.html",
+        o=stored.facts,
+        stored=stored,
+        scene=scene,
+        chart=object_chart(scene, stored.history),
+        forecast=Forecast.from_json(stored.facts["forecast"]),
+        forecast_days=FORECAST_DAYS,
+        brightest=peak_magnitude(stored.curve),
+        peak_day=round(peak_mjd - scene.zero_mjd, 1),
+        images=cutouts and cutout_images(cutouts),
+        field=cutouts and field_of(cutouts),
+        cutout_band=cutouts and cutouts.wavelength_aa > 0 and band_name(cutouts.wavelength_aa),
+        groups=_grouped_facts(stored),
+        without=request.app.state.influences.of(stored),
+        stretches=_stretches(stored.history),
+        links=links_of(stored.facts),
+        sites=site_names(broker.settings.sites),
+    )
+
+
+def _grouped_facts(stored: StoredObject) -> dict[str, dict[str, str]]:
+    known = described(stored.facts)
+    labels = {group: [FACTS[name].label for name in names] for group, names in GROUPS.items()}
+    return {
+        group: {label: known[label] for label in own if label in known}
+        for group, own in labels.items()
+    }
+
+
+def _stretches(history: History) -> list[dict[str, Any]]:
+    """Runs of answers with the same class, newest first."""
+    found = []
+    for _, run in groupby(answers_in_time(history), lambda one: one["top_class"] or one["status"]):
+        answers = list(run)
+        found.append({"first": answers[0], "last": answers[-1], "count": len(answers)})
+    return found[::-1][:MOST_STRETCHES]

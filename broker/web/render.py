@@ -1,0 +1,71 @@
+"""Templates, and how values look in them."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+
+from broker.classifier.classes import in_usual_order, probability_text
+from broker.context.angles import sexagesimal
+from broker.objects.conditions import probability_in
+from broker.photometry.times import datetime_from_mjd
+
+NOTHING = "–"
+
+Facts = Mapping[str, Any]
+
+
+def _number(value: float | None, style: str) -> str:
+    return NOTHING if value is None else format(value, style)
+
+
+def _date(mjd: float | None, style: str = "%Y-%m-%d %H:%M") -> str:
+    return format(datetime_from_mjd(mjd), style) if mjd and 0 < mjd < 1e6 else NOTHING
+
+
+def _probability(value: float | None) -> str:
+    return NOTHING if value is None else probability_text(value)
+
+
+def _age(facts: Facts) -> str:
+    return ("≥ " if facts["age_is_lower_limit"] else "") + _number(facts["age_days"], ".1f")
+
+
+def _position(facts: Facts) -> str:
+    if facts["ra"] is None:
+        return NOTHING
+    return f"{sexagesimal(facts['ra'], 'ra')} {sexagesimal(facts['dec'], 'dec')}"
+
+
+def slug(facts: Facts) -> str:
+    return quote(f"{facts['survey']}:{facts['object_id']}", safe=":")
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("broker.web"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+_templates.filters.update(
+    number=_number,
+    date=_date,
+    probability=_probability,
+    probability_of=probability_in,
+    age=_age,
+    position=_position,
+    slug=slug,
+    in_usual_order=in_usual_order,
+)
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    form = values.get("form")
+    given = form.known if form else request.query_params.multi_items()
+
+    def query(**changes: object) -> str:
+        """This page's parameters with some changed, or with None left out."""
+        kept = [(name, value) for name, value in given if name not in changes]
+        return urlencode([*kept, *((k, v) for k, v in changes.items() if v is not None)])
+
+    return HTMLResponse(_templates.get_template(template).render(query=query, **values), status)

@@ -1,0 +1,88 @@
+import gzip
+import io
+
+import fastavro
+import numpy as np
+import pytest
+from astropy.io import fits
+from astropy.wcs import WCS
+
+from broker.alerts.alert import Stamps
+from broker.alerts.cutouts import cutouts_of
+from broker.alerts.decode import Decoder
+from broker.alerts.schemas import Schemas
+from broker.observing.finder import SIDE_PIXELS, field_of, upright
+from broker.service.revise import revise
+from broker.stream.consume import consume_files
+from tests.support import alerts_of, curve_of, store
+
+
+def offset_of_brightest(cutouts, kind, within_arcsec=np.inf):
+    """In arcseconds east and north, if the image has east to the left and north up."""
+    steps = (0.5 - (np.arange(SIDE_PIXELS) + 0.5) / SIDE_PIXELS) * field_of(cutouts).side_arcsec
+    east, north = np.meshgrid(steps, steps)
+    image = upright(cutouts, kind) * (np.hypot(east, north) < within_arcsec)
+    brightest = image == image.max()
+    return np.array([east[brightest].mean(), north[brightest].mean()])
+
+
+def with_image(data):
+    return alerts_of(curve_of(1))[0]._replace(cutouts=Stamps(*[memoryview(data)] * 3))
+
+
+@pytest.mark.parametrize(("turn", "mirror"), [(0, -1), (40, 1), (200, -1)])
+@pytest.mark.parametrize("side", [30, 101])
+def test_an_image_at_any_angle_is_shown_with_north_up_and_east_left(turn, mirror, side):
+    cos, sin = np.cos(np.radians(turn)), np.sin(np.radians(turn))
+    wcs = WCS(naxis=2)
+    wcs.wcs.ctype, wcs.wcs.crval = ["RA---TAN", "DEC--TAN"], [10, 0]
+    wcs.wcs.crpix = [side / 2, side / 2 + 1]
+    wcs.wcs.pc = np.array([[mirror * cos, -sin], [mirror * sin, cos]]) * 0.2 / 3600
+    pixels = np.random.default_rng(0).normal(size=(side, side))
+    pixels[wcs.world_to_array_index_values(10 + 2 / 3600, 1 / 3600)] = 50
+    fits.PrimaryHDU(pixels.astype("f4"), wcs.to_header()).writeto(file := io.BytesIO())
+    cutouts = cutouts_of(with_image(file.getvalue()))
+    assert len(cutouts.science) == min(side, 63) ** 2
+    assert offset_of_brightest(cutouts, "science") == pytest.approx([2, 1], abs=0.2)
+
+
+def test_in_ztfs_templates_the_nearest_source_lies_where_the_packet_says(data):
+    misses = []
+    for path in sorted((data / "alerts/ztf").glob("*.avro")):
+        records = fastavro.reader(io.BytesIO(packet := path.read_bytes()))
+        for record, alert in zip(records, Decoder(Schemas()).decode(packet), strict=True):
+            c = record["candidate"]
+            if 2 < c["distnr"] < 15 and c["magnr"] < 21 and (cutouts := cutouts_of(alert)):
+                east = (c["ranr"] - c["ra"]) * np.cos(np.radians(c["dec"]))
+                found = offset_of_brightest(cutouts, "template", c["distnr"] + 1.5)
+                misses.append(np.hypot(*(found - 3600 * np.array([east, c["decnr"] - c["dec"]]))))
+    assert len(misses) >= 5 and np.median(misses) < 1
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"?", b"SIMPLE  =" + bytes(9_000), gzip.compress(bytes(10**7)), b"\x1f\x8bcut"],
+    ids=len,
+)
+def test_a_damaged_cutout_costs_nothing_but_itself(pipeline, client, data):
+    stamps = with_image(data).cutouts
+    store(pipeline, [alert._replace(cutouts=stamps) for alert in alerts_of(curve_of(20))[-2:]])
+    stored = client.look_up("1")
+    assert stored.facts["probabilities"]["other"] < 0.8
+    assert (stored.cutouts, len(stored.history)) == (None, 2)
+
+
+def test_a_likely_supernova_keeps_its_newest_cutouts_and_no_other_keeps_any(pipeline, client, data):
+    packets = sorted((data / "alerts/ztf/ZTF21abiuvdk").iterdir())
+    for some in (packets[20:], packets[:20], [data / "alerts/ztf/finkclient_31_alerts.avro"]):
+        consume_files(pipeline.settings, some)
+    stored = client.look_up("ZTF21abiuvdk")
+    assert stored.cutouts.mjd == stored.facts["last_mjd"]
+    for row in client.objects().itertuples():
+        assert (client.look_up(row.object_id).cutouts is not None) == (row.p_other <= 0.8)
+
+    def unmask(tracked):
+        tracked.told = tracked.told.updated({"known_kind": "star"})
+
+    revise(pipeline, [("ztf", "ZTF21abiuvdk")], "user", unmask)
+    assert client.look_up("ZTF21abiuvdk").cutouts is None

@@ -1,0 +1,143 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from broker.base.errors import FluxbrokerError
+from broker.objects.filters import Filter
+from broker.service.client import Client
+from broker.service.notifier import notifying
+from broker.service.settings import Settings
+from broker.store.prune import prune
+from broker.stream.consume import consume_stream
+from tests.support import (
+    alerts_of,
+    curve_of,
+    fluxbroker,
+    packets_of,
+    published,
+    send,
+    store,
+    wait_for,
+)
+
+SECRET = "t0ken-in-the-path"
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.startswith("/hangs"):
+            self.server.released.wait(120)
+        is_refused = self.server.is_down or "refused" in body.get("object_id", "")
+        if not is_refused:
+            self.server.received.append((self.path.split("/")[1], body))
+        self.send_response(500 if is_refused else 200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setattr("broker.service.notifier.IDLE_SECONDS", 0.02)
+    monkeypatch.setattr("broker.service.notifier.LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hook)
+    server.received, server.is_down, server.released = [], False, threading.Event()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.released.set()
+    server.shutdown()
+
+
+def telling(settings, hook, **schemes):
+    addresses = {n: f"{s}://127.0.0.1:{hook.server_port}/{n}/{SECRET}" for n, s in schemes.items()}
+    own = {"endpoints": addresses, "filters": {"new": Filter(notify=list(schemes))}}
+    return Settings(**settings.model_dump(exclude_unset=True) | own, public_url="http://here.test/")
+
+
+def test_people_are_told_once_of_each_object_even_after_a_prune(pipeline, client, hook):
+    pipeline.settings = telling(pipeline.settings, hook, plain="http", apprise="json")
+    alerts = alerts_of(curve_of(9), "7")
+    with notifying(pipeline.settings):
+        store(pipeline, alerts[3:6])
+        store(pipeline, alerts[6:7])
+    assert prune(pipeline.database, 0)["objects"] == 1
+    with notifying(pipeline.settings):
+        store(pipeline, alerts[7:])
+    assert sorted(name for name, _ in hook.received) == ["apprise", "plain"]
+    record, message = dict(hook.received)["plain"], dict(hook.received)["apprise"]
+    assert (record["object_id"], record["link"]) == ("7", "http://here.test/objects/rubin:7")
+    assert (record["ra"], round(record["age_days"])) == (10.0, 7)
+    assert message["title"] == "new: 7"
+    for part in (
+        record["top_class"],
+        "Magnitude 2",
+        "at least 7.",
+        "00:40:00.00 -20:00",
+        record["link"],
+    ):
+        assert part in message["message"]
+
+
+def test_a_dead_endpoint_loses_nothing_and_its_address_is_shown_nowhere(
+    pipeline, client, hook, caplog
+):
+    caplog.set_level("DEBUG")
+    pipeline.settings = settings = telling(pipeline.settings, hook, plain="http", apprise="json")
+    hook.is_down = True
+    with notifying(settings):
+        store(pipeline, alerts_of(curve_of(2), "1") + alerts_of(curve_of(2), "2"))
+    assert client.overview().unsent_notices == {"apprise": 2, "plain": 2}
+    shown = fluxbroker("notices", "list", settings=Settings(database_url=settings.database_url))
+    assert "HTTP 500" in shown.stdout and "HTTP 500" in caplog.text
+    assert SECRET not in shown.stdout + caplog.text + pipeline.setup + repr(settings)
+    hook.is_down = False
+    with notifying(settings):
+        wait_for(lambda: len(hook.received) == 4)
+    assert client.overview().unsent_notices == {}
+
+
+def test_one_refused_notice_does_not_block_the_next_and_can_be_dropped(pipeline, client, hook):
+    pipeline.settings = telling(pipeline.settings, hook, plain="http")
+    store(pipeline, alerts_of(curve_of(1), "refused"))
+    store(pipeline, alerts_of(curve_of(1), "<!channel> @all\nhttp://x.test"))
+    with notifying(pipeline.settings):
+        wait_for(lambda: hook.received)
+    assert hook.received[0][1]["text"].splitlines()[0] == "new: ??channel? ?all?http:??x.test"
+    plain = Settings(database_url=pipeline.settings.database_url)
+    assert "Dropped 1" in fluxbroker("notices", "drop", "plain", settings=plain).stdout
+    assert client.overview().unsent_notices == {}
+
+
+def test_an_endpoint_that_hangs_holds_up_neither_the_stream_nor_another(
+    new_settings, hook, monkeypatch
+):
+    monkeypatch.setattr("broker.service.endpoints.TIMEOUT_SECONDS", 120)
+    monkeypatch.setattr("broker.service.notifier.LAST_ROUND_SECONDS", 1)
+    settings = telling(new_settings(), hook, hangs="http", plain="http")
+    send(settings, packets_of({str(i): curve_of(3) for i in (1, 2, 3)}))
+    consume_stream(settings, until_idle=True)
+    wait_for(lambda: len(hook.received) == 3)
+    assert len(published(settings)) == 9
+    with Client(settings) as client:
+        assert client.overview().unsent_notices["hangs"] == 3
+
+
+def test_an_address_can_come_from_the_environment_and_a_wrong_one_is_not_repeated(
+    hook, tmp_path, monkeypatch
+):
+    (file := tmp_path / "own.toml").write_text('[endpoints]\nwrong = "nowhere:s3cret"\n')
+    monkeypatch.setenv("FLUXBROKER_ENDPOINTS__MY_TEAM", f"http://127.0.0.1:{hook.server_port}/team")
+    fluxbroker("notices", "test", "my_team", "-c", file)
+    assert [name for name, _ in hook.received] == ["team"]
+    refusal = fluxbroker("notices", "test", "wrong", "-c", file, status=1).stderr
+    assert "endpoint wrong" in refusal and "s3cret" not in refusal
+    with pytest.raises(FluxbrokerError, match="endpoints") as error:
+        Settings.load(filters={"a": {"notify": [f"https://127.0.0.1/{SECRET}"]}})
+    assert SECRET not in str(error.value)
+    with pytest.raises(FluxbrokerError, match="no endpoint 'absent'"):
+        notifying(Settings(filters={"a": Filter(notify="absent")})).__enter__()
