@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from broker.base import resources
 from broker.classifier.answer import Answer
 from broker.classifier.card import Card
+from broker.classifier.forecaster import Forecaster
 from broker.classifier.live import LiveRecipe
 from broker.classifier.model import Model, Question, model_folder, shipped_models
 from broker.context.record import NO_CONTEXT, Context
@@ -45,12 +47,20 @@ class Classifier:
         engine: str = "compiled",
         prior: Mapping[str, float] = {},
         home: Path = resources.MODELS,
+        *,
+        forecasts: bool = True,
     ) -> None:
         """Without a name, it chooses among the models in `home`."""
+        self._forecaster = Forecaster() if forecasts else None
         self._engine, self._prior = engine, dict(prior)
         self.default = Model(name or home / DEFAULT_MODEL, engine, prior)
         self._shallow = {} if name else _shallow_models(home)
         self._loaded: dict[Path, Model] = {}
+
+    @property
+    def forecast_version(self) -> str | None:
+        """None if it makes no forecasts."""
+        return self._forecaster.version if self._forecaster else None
 
     def model_for(self, curve: LightCurve) -> Model:
         """Depth decides which supernovae a survey finds. The names of its bands play no part."""
@@ -62,7 +72,7 @@ class Classifier:
         return self.default
 
     def classify(self, curve: LightCurve, context: Context = NO_CONTEXT) -> Answer:
-        return self.model_for(curve).classify(curve, context)
+        return self.classify_all([Question(curve, context)])[0]
 
     def classify_all(
         self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
@@ -74,4 +84,9 @@ class Classifier:
         for model, own in places.items():
             found = model.classify_all([questions[place] for place in own], waiting)
             answers.update(zip(own, found, strict=True))
-        return [answers[place] for place in range(len(questions))]
+        return [self._with_forecast(answers[i], question) for i, question in enumerate(questions)]
+
+    def _with_forecast(self, answer: Answer, question: Question) -> Answer:
+        if self._forecaster is None or not answer.is_likely_supernova:
+            return answer
+        return replace(answer, forecast=self._forecaster.forecast(*question))

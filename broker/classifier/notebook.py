@@ -12,7 +12,13 @@ from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier, default_recipe
 from broker.classifier.inputs import Inputs
 from broker.classifier.model import Question
-from broker.classifier.offline import answer_rows, in_column_order, questions_in, read_metadata
+from broker.classifier.offline import (
+    answer_rows,
+    check_days,
+    in_column_order,
+    questions_in,
+    read_metadata,
+)
 from broker.context.record import NO_CONTEXT
 from broker.gp.compiled import CompiledFit
 from broker.photometry.bands import band_name
@@ -48,15 +54,17 @@ def history(
     object_id: str | int | None = None,
     model: str | Path | None = None,
     prior: Mapping[str, float] = {},
+    forecast: float | None = None,
 ) -> pd.DataFrame:
     """What `classify` would have said at the end of each night, from the first detection on.
 
     The columns are those of `classify`, with `mjd` for the night's last point.
     """
-    classifier, frames = Classifier(model, prior=prior), []
+    check_days(forecast)
+    classifier, frames = Classifier(model, prior=prior, forecasts=forecast is not None), []
     for name, question in chosen(lightcurves, metadata, object_id).items():
         nights = by_night(question)
-        frame = answer_rows(classifier, [(name, asked) for asked in nights.values()])
+        frame = answer_rows(classifier, [(name, asked) for asked in nights.values()], forecast)
         frames.append(frame.assign(mjd=list(nights)))
     answers = pd.concat(frames, ignore_index=True)
     result = in_column_order(answers)

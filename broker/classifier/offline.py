@@ -4,17 +4,21 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
+from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 
+from broker.base.errors import FluxbrokerError
 from broker.base.parallel import ordered_map
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import in_usual_order
+from broker.classifier.forecast import DAYS, Forecast
 from broker.classifier.model import Question
 from broker.context.record import NO_CONTEXT, Context
 from broker.context.sky import Sky
+from broker.photometry.cleaning import each_once
 from broker.photometry.curve import LightCurve
 from broker.photometry.summary import peak_magnitude
 from broker.tables.grouping import CurveReader
@@ -32,6 +36,13 @@ _LAST_COLUMNS = {
     "other_kind": object,
     "reason": object,
 }
+_FORECAST_COLUMNS = {
+    "forecast_band": object,
+    "forecast_mag": float,
+    "forecast_mag_err": float,
+    "peak_mjd": float,
+    "peak_mjd_err": float,
+}
 
 T = TypeVar("T")
 Asked = tuple[str, Question]  # with its object's id
@@ -44,6 +55,7 @@ def classify(
     model: str | Path | None = None,
     engine: str = "compiled",
     prior: Mapping[str, float] = {},
+    forecast: float | None = None,
     workers: int = 1,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
@@ -52,24 +64,41 @@ def classify(
     The light curves are files, folders, DataFrames or astropy Tables, as docs/formats.md describes
     them, and `attrs["read"]` says how each was taken. Points with a missing value or in an unknown
     band are left out, with a warning that counts them.
+
+    With `forecast`, from 0 to 10 days, a likely supernova also gets its magnitude that long after
+    its last point, in the band of its latest detection, and the date of its peak, with 1σ errors.
     """
-    classifier, contexts = Classifier(model, engine, prior), read_metadata(metadata)
+    check_days(forecast)
+    classifier = Classifier(model, engine, prior, forecasts=forecast is not None)
+    contexts = read_metadata(metadata)
     workers = workers if engine == "compiled" else 1  # TensorFlow does not survive a fork
     reader = CurveReader(lightcurves, workers=workers)
     chunks = _chunks(questions_in(reader, contexts, reader))
     frames, done = [], 0
-    for frame in ordered_map(partial(answer_rows, classifier), chunks, workers):
+    for frame in ordered_map(partial(answer_rows, classifier, days=forecast), chunks, workers):
         frames.append(frame)
         done += len(frame)
         if on_progress:
             on_progress(done, reader.n_objects)
     if not frames:
         columns = [f"p_{name}" for name in classifier.default.classes]
-        return pd.DataFrame(columns=[*_FIRST_COLUMNS, *columns, *_LAST_COLUMNS])
+        return pd.DataFrame(columns=[*_FIRST_COLUMNS, *columns, *_last_columns(forecast)])
     result = in_column_order(pd.concat(frames, ignore_index=True))
     reader.warn_of_drops()
     result.attrs["read"] = reader.description
     return result
+
+
+def check_days(days: float | None) -> None:
+    is_number = isinstance(days, Real) and not isinstance(days, bool)
+    if days is not None and not (is_number and DAYS[0] <= days <= DAYS[-1]):
+        raise FluxbrokerError(
+            f"a forecast is for {DAYS[0]:g} to {DAYS[-1]:g} days after the last point, not {days!r}"
+        )
+
+
+def _last_columns(days: float | None) -> dict[str, type]:
+    return _LAST_COLUMNS if days is None else _LAST_COLUMNS | _FORECAST_COLUMNS
 
 
 def read_metadata(metadata: TableLike | None) -> Mapping[str, Context]:
@@ -80,7 +109,8 @@ def in_column_order(result: pd.DataFrame) -> pd.DataFrame:
     classes = in_usual_order(
         name.removeprefix("p_") for name in result.columns if name.startswith("p_")
     )
-    return result[[*_FIRST_COLUMNS, *(f"p_{name}" for name in classes), *_LAST_COLUMNS]]
+    last = [name for name in (*_LAST_COLUMNS, *_FORECAST_COLUMNS) if name in result]
+    return result[[*_FIRST_COLUMNS, *(f"p_{name}" for name in classes), *last]]
 
 
 def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
@@ -107,7 +137,25 @@ def questions_in(
             yield name, Question(curve, context)
 
 
-def answer_rows(classifier: Classifier, chunk: list[Asked]) -> pd.DataFrame:
+def _forecast_cells(forecast: Forecast | None, days: float | None) -> dict[str, object]:
+    if days is None:
+        return {}
+    if forecast is None or (estimate := forecast.after(days)) is None:
+        return dict.fromkeys(_FORECAST_COLUMNS)
+    return {
+        "forecast_band": forecast.band,
+        "forecast_mag": estimate.value,
+        "forecast_mag_err": estimate.error,
+        "peak_mjd": forecast.peak_mjd,
+        "peak_mjd_err": forecast.peak_mjd_error,
+    }
+
+
+@each_once()
+def answer_rows(
+    classifier: Classifier, chunk: list[Asked], days: float | None = None
+) -> pd.DataFrame:
+    """With the forecast for that many days on, if they are given."""
     rows = []
     answers = classifier.classify_all([question for _, question in chunk])
     for (name, question), answer in zip(chunk, answers, strict=True):
@@ -127,6 +175,7 @@ def answer_rows(classifier: Classifier, chunk: list[Asked]) -> pd.DataFrame:
                 "peak_magnitude": peak_magnitude(question.curve),
                 "other_kind": answer.other_kind,
                 "reason": answer.reason,
+                **_forecast_cells(answer.forecast, days),
             }
         )
-    return pd.DataFrame(rows).astype({"top_class": object, **_LAST_COLUMNS})
+    return pd.DataFrame(rows).astype({"top_class": object, **_last_columns(days)})

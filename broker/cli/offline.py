@@ -28,6 +28,14 @@ def classify(
     metadata: Annotated[
         Path | None, Option(help="A table with positions, redshifts or other context.")
     ] = None,
+    forecast: Annotated[
+        float | None,
+        Option(
+            metavar="DAYS",
+            help="Add each likely supernova's peak date, and its magnitude 0 to 10 days after its "
+            "last point.",
+        ),
+    ] = None,
     workers: Annotated[int | None, Option(min=1, help="Default: one for each core.")] = None,
 ) -> None:
     """Classify light curves: a table of your own, or downloads from brokers and archives."""
@@ -43,6 +51,7 @@ def classify(
             model=settings.model,
             engine=settings.engine,
             prior=settings.prior,
+            forecast=forecast,
             workers=workers or cores(),
             on_progress=update,
         )

@@ -17,13 +17,13 @@ Seed = Annotated[int, Option(min=0, max=10**6)]
 Scale = Annotated[float, Option(min=0.0001, max=100, help="Multiplies the examples and steps.")]
 Workers = Annotated[int | None, Option(min=1, help="For drawing examples. Default: all cores.")]
 
-SHIPPED = ("catalog", "paper", "lsst", "ztf")
+SHIPPED = ("catalog", "paper", "lsst", "ztf", "forecast")
 
 
 def train(
     data: Data,
     names: Annotated[
-        list[str] | None, Argument(help="catalog, paper, lsst or ztf. Default: all.")
+        list[str] | None, Argument(help="catalog, paper, lsst, ztf or forecast. Default: all.")
     ] = None,
     output: Annotated[Path, Option(help="Each model gets a folder in this one.")] = Path(
         "runs/models"
@@ -59,6 +59,8 @@ def train(
         build.paper()
     if "lsst" in wanted or "ztf" in wanted:
         build.live(compare=compare)
+    if "forecast" in wanted:
+        build.forecast()
 
 
 def reproduce(
@@ -114,7 +116,7 @@ def evaluate(
     from broker.training.score import evaluation, report
 
     check_output(output, *lightcurves, labels)
-    classifier, objects = Classifier(model), read_labelled(lightcurves, labels)
+    classifier, objects = Classifier(model, forecasts=False), read_labelled(lightcurves, labels)
     chosen = Counter(classifier.model_for(item.curve) for item in objects).most_common(1)[0][0]
     scores = evaluation.evaluate(chosen, objects)
     report.plot(scores, output)

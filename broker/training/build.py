@@ -8,15 +8,23 @@ from pathlib import Path
 from broker.base import markdown
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import OTHER_KINDS
+from broker.classifier.forecaster import FOLDER_NAME, Forecaster
 from broker.classifier.model import Model
 from broker.context.record import FROM_USER
-from broker.training import shipped
+from broker.training import forecasting, shipped
 from broker.training.augment.simulate import PlasticcSimulator
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, without_redshifts
 from broker.training.fit.run import Run
 from broker.training.paper.models import PaperTraining
-from broker.training.score import baseline, evaluation, plasticc_scores, real_sky, report
+from broker.training.score import (
+    baseline,
+    evaluation,
+    forecasts,
+    plasticc_scores,
+    real_sky,
+    report,
+)
 from broker.training.score.evaluation import Predictor, Scores, cases
 from broker.training.score.plasticc_scores import EVEN_PRIOR
 
@@ -62,8 +70,16 @@ class Build:
         if compare:
             self._compare(training)
 
+    def forecast(self) -> None:
+        folder = self.output / FOLDER_NAME
+        forecasting.trained(self.data, self.run).write(folder)
+        self.run.say("scoring")
+        for title, text in forecasts.tables(Forecaster(folder), self.data, "test").items():
+            self._table(FOLDER_NAME, title, text)
+        print(f"Wrote {folder}\n")
+
     def _on_the_sky(self, home: Path) -> list[real_sky.Score]:
-        default = Predictor.of(Classifier(home=home), shipped.ZTF_PRIOR)
+        default = Predictor.of(Classifier(home=home, forecasts=False), shipped.ZTF_PRIOR)
         even = Predictor.of(Model(home / "lsst", prior=EVEN_PRIOR), EVEN_PRIOR)
         return list(real_sky.scores(default, even, shipped.KIND_SHARES, self.data, "test"))
 

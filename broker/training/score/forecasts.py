@@ -1,0 +1,268 @@
+"""Forecasts against what the supernovae went on to do."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from broker.base import markdown
+from broker.classifier.choice import Classifier
+from broker.classifier.classes import IA_SUBTYPES, SUPERNOVA_CLASSES
+from broker.classifier.forecast import Forecast
+from broker.classifier.forecaster import Forecaster
+from broker.classifier.model import Question
+from broker.context.record import FROM_USER, NO_CONTEXT, Context
+from broker.photometry.bands import LSST_AA, band_name, wavelength_of
+from broker.photometry.curve import LightCurve
+from broker.photometry.units import magnitude_of
+from broker.training.augment.histories import as_rubin_sends
+from broker.training.augment.simulate import is_detectable
+from broker.training.data.datasets import Datasets
+from broker.training.data.outcomes import Outcome
+from broker.training.data.samples import Labelled, Part
+
+YOUNG_DAYS = 5  # after the second detection, as are the ages
+PAST_DAYS = 60
+AGES_DAYS = (0, YOUNG_DAYS, 15, 30, PAST_DAYS, 120)
+MISSED_DAYS = 20
+THREE_DAYS = (2.0, 4.0)
+HORIZONS_DAYS = ((0.0, 2.0), THREE_DAYS, (4.0, 7.0), (7.0, 10.0))
+LEAST_OBJECTS = 20  # for a figure
+ZTF, PLASTICC = "ZTF", "PLAsTiCC"
+
+
+class Misses(NamedTuple):
+    """Rows of `object`, `label`, `band`, `age`, `miss` (forecast less truth) and `error`."""
+
+    magnitudes: pd.DataFrame  # also `days` ahead, and the `baseline` miss of the latest detection
+    dates: pd.DataFrame  # also the truth's `days` ahead, and the miss of the `brightest` detection
+    peak_magnitudes: pd.DataFrame
+
+    def where(self, keep: Callable[[pd.DataFrame], pd.Series]) -> "Misses":
+        return Misses(*(frame[keep(frame)] for frame in self))
+
+    def having(self, column: str, value: object) -> "Misses":
+        return self.where(lambda frame: frame[column] == value)
+
+    def ahead(self, window: tuple[float, float]) -> pd.DataFrame:
+        """For each forecast, the measurement nearest to the middle of those days."""
+        inside = self.magnitudes[self.magnitudes["days"].between(*window, inclusive="right")]
+        nearest = np.argsort(np.abs(inside["days"].to_numpy() - sum(window) / 2), kind="stable")
+        return inside.iloc[nearest].drop_duplicates(["object", "age"])
+
+
+def at_age(curve: LightCurve, days: float) -> LightCurve:
+    return curve.until(curve.mjd[curve.detected][1] + days)
+
+
+def _moments(curve: LightCurve, ages: Sequence[int]) -> Iterator[tuple[int, LightCurve]]:
+    """An age is left out if it has no point in its later half: the object would be younger."""
+    if not is_detectable(curve):
+        return
+    second = curve.mjd[curve.detected][1]
+    for age in ages:
+        known = at_age(curve, age)
+        if age <= YOUNG_DAYS or known.mjd[-1] > second + age / 2:
+            yield age, known
+
+
+def _magnitude_rows(
+    forecast: Forecast, known: LightCurve, outcome: Outcome
+) -> Iterator[dict[str, float]]:
+    latest_njy = float(known.unflagged().detections().flux_njy[-1])
+    later = outcome.after(forecast.mjd, wavelength_of(forecast.band), latest_njy)
+    for days, magnitude in zip(*later, strict=True):
+        if estimate := forecast.after(days):
+            yield {
+                "miss": estimate.value - magnitude,
+                "error": estimate.error,
+                "days": days,
+                "baseline": (magnitude_of(latest_njy) or math.nan) - magnitude,
+            }
+
+
+def misses_of(
+    forecaster: Forecaster,
+    objects: Sequence[Labelled],
+    ages: Sequence[int] = AGES_DAYS,
+    as_sent: Callable[[LightCurve], LightCurve] = lambda curve: curve,
+) -> Misses:
+    magnitudes, dates, peaks = [], [], []
+    for item in (item for item in objects if is_detectable(item.curve)):
+        outcome = Outcome.of(item.curve)
+        label = "Ia" if item.label in IA_SUBTYPES else item.label
+        for age, known in _moments(as_sent(item.curve), ages):
+            if (forecast := forecaster.forecast(known, item.context)) is None:
+                continue
+            row = {"object": item.object_id, "label": label, "band": forecast.band, "age": age}
+            magnitudes += [row | own for own in _magnitude_rows(forecast, known, outcome)]
+            if (peak := outcome.peak) is None:
+                continue
+            dates.append(
+                row
+                | {"miss": forecast.peak_mjd - peak.mjd, "error": forecast.peak_mjd_error}
+                | {"days": peak.mjd - forecast.mjd}
+                | {"brightest": forecast.peak_mjd - peak.brightest_mjd}
+            )
+            if magnitude := peak.magnitudes.get(wavelength_of(forecast.band)):
+                miss = forecast.peak_magnitude - magnitude
+                peaks.append(row | {"miss": miss, "error": forecast.peak_magnitude_error})
+    shared = ["object", "label", "band", "age", "miss", "error"]
+    return Misses(
+        pd.DataFrame(magnitudes, columns=[*shared, "days", "baseline"]),
+        pd.DataFrame(dates, columns=[*shared, "days", "brightest"]),
+        pd.DataFrame(peaks, columns=shared),
+    )
+
+
+def median_miss(rows: pd.DataFrame, column: str = "miss") -> float:
+    return float(rows[column].abs().median())
+
+
+def share_inside(rows: pd.DataFrame, sigmas: float = 1.0) -> float:
+    return float((rows["miss"].abs() <= sigmas * rows["error"]).mean())
+
+
+def _cell(rows: pd.DataFrame, digits: int) -> str:
+    if len(rows) < LEAST_OBJECTS:
+        return "–"
+    return f"{median_miss(rows):.{digits}f}, {share_inside(rows):.0%} ({len(rows):,})"
+
+
+def _plain(misses: pd.Series, digits: int) -> str:
+    return f"{misses.abs().median():.{digits}f}" if len(misses) >= LEAST_OBJECTS else "–"
+
+
+def summary_table(cases: Mapping[str, Misses]) -> str:
+    header = ["", "3 days on, mag", "Latest point", "Peak's date, days", "Constant guess"]
+    header += ["To the brightest point", "Peak, mag"]
+    rows = []
+    for name, own in cases.items():
+        soon, dates = own.ahead(THREE_DAYS), own.dates
+        rows.append(
+            [
+                name,
+                _cell(soon, 3),
+                _plain(soon["baseline"], 3),
+                _cell(dates, 2),
+                _plain(dates["days"] - dates.groupby("age")["days"].transform("median"), 2),
+                _plain(dates["brightest"], 2),
+                _cell(own.peak_magnitudes, 2),
+            ]
+        )
+    return markdown.table(header, rows)
+
+
+def age_table(misses: Misses) -> str:
+    ahead = [f"{low:g}–{high:g} days on" for low, high in HORIZONS_DAYS]
+    rows = []
+    for age in AGES_DAYS:
+        own = misses.having("age", age)
+        by_horizon = [_cell(own.ahead(window), 2) for window in HORIZONS_DAYS]
+        rows.append([age, *by_horizon, _cell(own.dates, 1), _cell(own.peak_magnitudes, 2)])
+    return markdown.table(["Age, days", *ahead, "Peak's date", "Peak, mag"], rows)
+
+
+def tails_table(cases: Mapping[str, Misses]) -> str:
+    rows = [
+        [f"{name}: {what}", *(f"{share_inside(own, sigmas):.1%}" for sigmas in (1, 2, 3))]
+        for name, misses in cases.items()
+        for what, own in (("magnitudes", misses.magnitudes), ("peak's date", misses.dates))
+    ]
+    return markdown.table(["", "Inside 1σ", "2σ", "3σ"], rows)
+
+
+def _halves(curve: LightCurve) -> tuple[LightCurve, LightCurve]:
+    is_odd = np.unique(curve.mjd.round(), return_inverse=True)[1] % 2 == 1
+    return curve[is_odd], curve[~is_odd]
+
+
+def halves_table(forecaster: Forecaster, sets: Mapping[str, Sequence[Labelled]]) -> str:
+    """Peaks that have passed, from alternate nights: two estimates that share no point."""
+    rows = []
+    for name, objects in sets.items():
+        dates, magnitudes = [], []
+        for item in (item for item in objects if is_detectable(item.curve)):
+            halves = _halves(at_age(item.curve, PAST_DAYS))
+            one, other = (
+                forecaster.forecast(half, item.context) if is_detectable(half) else None
+                for half in halves
+            )
+            if one and other:
+                error = math.hypot(one.peak_mjd_error, other.peak_mjd_error)
+                dates.append({"miss": one.peak_mjd - other.peak_mjd, "error": error})
+            if one and other and one.band == other.band:
+                error = math.hypot(one.peak_magnitude_error, other.peak_magnitude_error)
+                miss = one.peak_magnitude - other.peak_magnitude
+                magnitudes.append({"miss": miss, "error": error})
+        rows.append([name, _cell(pd.DataFrame(dates), 1), _cell(pd.DataFrame(magnitudes), 2)])
+    return markdown.table(["", "Peak's date, days", "Peak, mag"], rows)
+
+
+def coverage_table(forecaster: Forecaster, sets: Mapping[str, Sequence[Labelled]]) -> str:
+    """Under the shipped classifiers."""
+    classifier, rows = Classifier(forecasts=False), []
+    for name, objects in sets.items():
+        asked = [
+            Question(at_age(item.curve, YOUNG_DAYS), item.context)
+            for item in objects
+            if is_detectable(item.curve)
+        ]
+        likely = [own for own in asked if classifier.classify(*own).is_likely_supernova]
+        counts = len(asked) - len(likely), sum(forecaster.forecast(*own) is None for own in likely)
+        rows.append([name, f"{len(asked):,}", *(f"{n / len(asked):.1%}" for n in counts)])
+    return markdown.table(["", "Supernovae", "Not called likely", "Likely, but no forecast"], rows)
+
+
+def _with_context(objects: Sequence[Labelled], *, true_redshift: bool) -> list[Labelled]:
+    if not true_redshift:
+        return [replace(item, context=NO_CONTEXT) for item in objects]
+    return [
+        replace(item, context=Context(redshift=item.true_redshift, redshift_source=FROM_USER))
+        for item in objects
+        if item.true_redshift
+    ]
+
+
+def _found_late(curve: LightCurve) -> LightCurve:
+    return curve[curve.mjd > curve.mjd[curve.detected][0] + MISSED_DAYS]
+
+
+def _supernovae(objects: Sequence[Labelled]) -> list[Labelled]:
+    return [item for item in objects if item.label in SUPERNOVA_CLASSES]
+
+
+def tables(forecaster: Forecaster, data: Datasets, part: Part) -> dict[str, str]:
+    """By their names in the forecaster's page."""
+    real, young = data.real, [YOUNG_DAYS]
+    ztf, plasticc = real.ztf[part], _supernovae(data.plasticc[part])
+    bare = _with_context(plasticc, true_redshift=False)
+    on_ztf, on_plasticc = misses_of(forecaster, ztf), misses_of(forecaster, plasticc)
+    at_five_days = {
+        "ZTF, with positions": on_ztf.having("age", YOUNG_DAYS),
+        "ZTF, no context": misses_of(forecaster, _with_context(ztf, true_redshift=False), young),
+        "ZTF, true redshift": misses_of(forecaster, _with_context(ztf, true_redshift=True), young),
+        "ZTF, no limits": misses_of(forecaster, ztf, young, LightCurve.detections),
+        f"ZTF, first {MISSED_DAYS} days missed": misses_of(forecaster, ztf, young, _found_late),
+        "PLAsTiCC, photo-z": on_plasticc.having("age", YOUNG_DAYS),
+        "PLAsTiCC, no context": misses_of(forecaster, bare, young),
+        "and as Rubin sends it": misses_of(forecaster, bare, young, as_rubin_sends),
+        "`wfd`, photo-z": misses_of(forecaster, data.wfd[part], young),
+        "Deep Ia": misses_of(forecaster, real.deep_ia[part], young),
+        "Catalogue": misses_of(forecaster, real.catalog[part], young),
+    }
+    by_kind = {
+        f"ZTF, {label}": on_ztf.having("label", label) for label in ("Ia", "Ibc", "II", "SLSN-I")
+    } | {f"PLAsTiCC, {band}": on_plasticc.having("band", band) for band in map(band_name, LSST_AA)}
+    return {
+        "young": summary_table(at_five_days),
+        "ztf": age_table(on_ztf),
+        "plasticc": age_table(on_plasticc),
+        "kinds": summary_table(by_kind),
+        "halves": halves_table(forecaster, {ZTF: ztf, PLASTICC: plasticc}),
+        "tails": tails_table({ZTF: on_ztf, PLASTICC: on_plasticc}),
+        "coverage": coverage_table(forecaster, {ZTF: ztf, PLASTICC: plasticc}),
+    }
