@@ -63,7 +63,7 @@ def run(n_alerts: int, n_faults: int, seed: int) -> Report:
     rng = random.Random(seed)
     packets, curves = partly_real(*plasticc_alerts(n_alerts))
     stream, added = _disturbed(packets, rng)
-    Classifier()  # compile and fetch once, and not in each worker
+    Classifier().warm_up()  # compile and fetch once, and not in each worker
     Sky.default().complete(Context(ra=0.0, dec=0.0))
     with own_services() as (postgres, kafka, folder):
         harness = Harness(postgres, kafka, folder, rng)

@@ -1,19 +1,23 @@
 """Rubin's schema for the benchmarks, and a record to go with it."""
 
+import io
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import fastavro
+import numpy as np
+from astropy.io import fits
 
+from broker.alerts.surveys.rubin import CUTOUTS
 from broker.base.errors import FluxbrokerError
 
-CUTOUT_BYTES = 30_000
+CUTOUT_SIDE, PSF_SIDE = 30, 41
 _ABSENT = ("timeWithdrawnMjdTai", "ssObjectId", "ssSource", "mpc_orbits")
 _VALUES = {
     "string": "r",
     "boolean": False,
-    "bytes": bytes(CUTOUT_BYTES),
     "int": 25,
     "long": 2**57,
     "float": 0.75,
@@ -43,7 +47,7 @@ def stand_in() -> Any:
         "prvDiaSources": ["null", {"type": "array", "items": "source"}],
         "prvDiaForcedSources": ["null", {"type": "array", "items": forced}],
     }
-    return _record("alert", parts | {f"cutout{i}": "bytes" for i in range(3)})
+    return _record("alert", parts | dict.fromkeys(CUTOUTS, "bytes"))
 
 
 def newest_in(folder: Path) -> Any:
@@ -61,6 +65,20 @@ def records_of(alert: Any) -> dict[str, Any]:
     return {"diaSource": kinds["diaSource"], "prvDiaForcedSources": forced}
 
 
+@cache
+def _cutout() -> bytes:
+    """As Rubin's usual one: the image, its variance and the point spread function, in 35 kB."""
+    rng, scale = np.random.default_rng(0), 0.2 / 3600
+    image, variance, psf = (
+        rng.normal(size=(side, side)).astype("f4") for side in (CUTOUT_SIDE, CUTOUT_SIDE, PSF_SIDE)
+    )
+    header = fits.Header({"CRPIX1": 15.5, "CRPIX2": 15.5, "CDELT1": 1.0, "CDELT2": 1.0})
+    header.update(PC1_1=-scale, PC1_2=0.0, PC2_1=0.0, PC2_2=scale)
+    units = fits.PrimaryHDU(image, header), fits.ImageHDU(variance, header), fits.ImageHDU(psf)
+    fits.HDUList(list(units)).writeto(file := io.BytesIO())
+    return file.getvalue()
+
+
 def example(schema: Any, name: str = "") -> Any:
     """A value with all fields but its arrays and an asteroid's."""
     if isinstance(schema, list):
@@ -68,4 +86,4 @@ def example(schema: Any, name: str = "") -> Any:
         return None if is_array or name in _ABSENT else example(schema[-1], name)
     if isinstance(schema, dict):
         return {f["name"]: example(f["type"], f["name"]) for f in schema["fields"]}
-    return _VALUES[schema]
+    return _cutout() if schema == "bytes" else _VALUES[schema]

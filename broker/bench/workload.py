@@ -67,8 +67,9 @@ _OBJECTS = sa.text("""
             ELSE 'other' END AS class
     ) AS named
 """)
-_CLOCKS = sa.text("""
-    INSERT INTO surveys SELECT survey, true, max(last_mjd), 0 FROM objects GROUP BY survey
+_TOTALS = sa.text("""
+    INSERT INTO surveys SELECT survey, true, max(last_mjd), 0 FROM objects GROUP BY survey;
+    INSERT INTO totals SELECT 'objects:' || top_class, count(*) FROM objects GROUP BY top_class
 """)
 _ANSWERS = sa.text("""
     INSERT INTO classifications (object, revision, classification_id, trigger, is_current, alert_id,
@@ -97,7 +98,7 @@ def filled_database(postgres: Postgres, count: int, points: int = 0, answers: in
                 connection.execute(sa.select(sa.func.setseed(0.5)))
                 connection.execute(_OBJECTS, {"count": count, "answers": answers})
                 connection.execute(_ANSWERS)
-                connection.execute(_CLOCKS)
+                connection.execute(_TOTALS)
                 if points:
                     connection.execute(_CURVES, {"points": points})
             with database.writing() as connection:

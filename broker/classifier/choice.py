@@ -12,7 +12,7 @@ from broker.classifier.answer import Answer
 from broker.classifier.card import Card
 from broker.classifier.forecaster import Forecaster
 from broker.classifier.live import LiveRecipe
-from broker.classifier.model import Model, Question, model_folder, shipped_models
+from broker.classifier.model import PROBE, Model, Question, model_folder, shipped_models
 from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import DETECTION_SNR, njy_per_count
@@ -61,6 +61,11 @@ class Classifier:
     def forecast_version(self) -> str | None:
         """None if it makes no forecasts."""
         return self._forecaster.version if self._forecaster else None
+
+    def warm_up(self) -> None:
+        """The first forecast after an install compiles its code, which takes many seconds."""
+        if self._forecaster:
+            self._forecaster.forecast(PROBE, NO_CONTEXT)
 
     def model_for(self, curve: LightCurve) -> Model:
         """Depth decides which supernovae a survey finds. The names of its bands play no part."""

@@ -27,7 +27,7 @@ class Question(NamedTuple):
 
 
 # A curve that passes any cuts, with which a network is checked against its card.
-_PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
+PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
 
 
 def shipped_models(home: Path = resources.MODELS) -> list[str]:
@@ -141,7 +141,7 @@ def _load_network(path: Path) -> Network:
 
 def _fits(network: Network, card: Card, has_redshift: bool) -> bool:
     context = Context(redshift=0.1 if has_redshift else None)
-    probe = card.recipe.prepare(_PROBE, context, load_engine("compiled"))
+    probe = card.recipe.prepare(PROBE, context, load_engine("compiled"))
     return isinstance(probe, Status) or (
         network.image_shape == probe.image.shape
         and network.n_scalars == len(probe.scalars)

@@ -50,6 +50,7 @@ def everything(
         stream(20_000, True, None, repeats, as_json, page)
         commands(repeats, as_json, page)
         lists(repeats, as_json, page)
+        pages(repeats, as_json, page)
         catalogs(30_000_000, repeats, as_json, page)
 
 
@@ -111,6 +112,14 @@ def lists(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> N
 
 
 @app.command()
+def pages(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> None:
+    """An object's page, beside drawing its figure."""
+    from broker.bench import pages as bench
+
+    _report("pages", lambda: bench.run(repeats), as_json, page)
+
+
+@app.command()
 def catalogs(
     rows: Annotated[int, Option(min=1, help="Of the made-up catalogue.")] = 30_000_000,
     repeats: Repeats = 3,
@@ -126,7 +135,7 @@ def catalogs(
 @app.command()
 def faults(
     alerts: Alerts = 10_000,
-    count: Annotated[int, Option("--faults", min=1)] = 13,
+    count: Annotated[int, Option("--faults", min=1)] = 16,
     seed: int = 0,
     page: Page = None,
 ) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from broker.cli.options import check_output
+from broker.cli.tonight import print_targets
 
 
 def demo(
@@ -24,7 +25,7 @@ def demo(
     from broker.local.demo import run_demo
 
     check_output(output)
-    run_demo(objects, output, model, serve=serve)
+    run_demo(objects, output, model, print_targets, serve=serve)
 
 
 def local(

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -185,10 +186,10 @@ def print_table(frame: "pd.DataFrame", empty: str = "None.", **digits: int) -> N
     print(text.to_string(index=False) if len(frame) else empty)
 
 
-def ages_as_text(frame: "pd.DataFrame") -> "pd.Series":
+def ages_as_text(frame: "pd.DataFrame") -> list[str | None]:
     """With `>` before one that is only a lower limit."""
-    days = frame["age_days"].map("{:.1f}".format).astype(object)
-    return days.mask(frame["age_is_lower_limit"], ">" + days).where(frame["age_days"].notna())
+    ages = zip(frame["age_days"], frame["age_is_lower_limit"], strict=True)
+    return [None if math.isnan(days) else ">" * is_limit + f"{days:.1f}" for days, is_limit in ages]
 
 
 def cores() -> int:

@@ -93,11 +93,11 @@ def _as_bytes(plan: "Plan", form: Form | None, path: Path) -> bytes:
 
 def print_targets(plan: "Plan", count: int) -> None:
     frame = plan.frame().head(count)
-    guessed = frame["magnitude_basis"].map({"extrapolated": "?"}).fillna("")
+    lights = [target.brightness for target in plan.targets[:count]]
     table = frame[["object_id", "priority", "position"]].assign(
         **{"class": frame["top_class"], "probability": frame["top_probability"]},
         age=ages_as_text(frame),
-        mag=frame["magnitude"].map("{:.1f}".format).astype(object) + guessed,
+        mag=[f"{one.magnitude:.1f}" + "?" * (one.basis == "extrapolated") for one in lights],
         above_limit=frame["above_limit"],
         hours=frame["hours_up"],
         best_utc=[text[-5:] for text in frame["best_time_utc"]],

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,6 +21,12 @@ from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import CLASSES, OTHER
 from broker.classifier.model import Model
 from broker.local import services
+from broker.objects.selection import Selection
+from broker.observing.night import Night
+from broker.observing.plan import Plan
+from broker.observing.sites import find_site
+from broker.observing.targets import plan_night
+from broker.photometry.times import datetime_from_mjd
 from broker.plots import style
 from broker.plots.objects import draw_object
 from broker.plots.scores import draw_confusion
@@ -37,9 +43,13 @@ from broker.training.data.truth import in_test_split, read_truth
 
 SERVED_SPEED = 4 * 86_400.0  # PLAsTiCC's three years in under five minutes
 PATIENCE_SECONDS = 120.0
+SITE, SHOWN_TARGETS = "paranal", 10
 
 
-def run_demo(n_objects: int, plot: Path, model: str | None, *, serve: bool) -> None:
+def run_demo(
+    n_objects: int, plot: Path, model: str | None, show: Callable[[Plan, int], None], *, serve: bool
+) -> None:
+    """`show` prints that many of a night's targets."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too stops the services
     lightcurves, metadata = plasticc_sample()
     labels = read_truth(metadata)["label"]
@@ -62,11 +72,15 @@ def run_demo(n_objects: int, plot: Path, model: str | None, *, serve: bool) -> N
         with Client(settings) as client:
             _check_nothing_is_missing(client, settings, len(packets))
             example = _report(client, labels, plot)
+            plan = _last_night(client, packets[-1].mjd)
+        print(f"\nWhat to observe from {SITE} as the replay ends. {plan.summary()}")
+        show(plan, SHOWN_TARGETS)
         on_path = shutil.which("fluxbroker") or sys.argv[0].endswith(".py")
         command = "fluxbroker" if on_path else os.path.relpath(sys.argv[0])
         print(
             f"\nThe results stay until the next demo. Try:\n"
             f"  {command} query --demo --class Ia --min-probability 0.9\n"
+            f"  {command} tonight --demo --site {SITE} --date {plan.night.evening} --plot up.png\n"
             f"  {command} show --demo {example}\n"
             f"  {command} tail --demo\n"
             f"  {command} serve --demo",
@@ -168,6 +182,11 @@ def _report(client: Client, labels: pd.Series, plot: Path) -> str:
     style.save(figure, plot)
     print(f"Plot: {plot}")
     return example
+
+
+def _last_night(client: Client, last_mjd: float) -> Plan:
+    night = Night.at(find_site(SITE, {}), datetime_from_mjd(last_mjd + 0.5))
+    return plan_night(client, night, Selection())
 
 
 def _example(client: Client, stored: pd.DataFrame) -> str:

@@ -58,6 +58,8 @@ class Plan:
         )
         if reasons := ", ".join(f"{n:,} {why}" for why, n in self.left_out.items() if n):
             text += f" Left out: {reasons}."
+        if any(target.brightness.basis == "measured" for target in self.targets):
+            text += " That night is past: classes rest on later data too."
         return text + f" Only the {MAX_PAGE_SIZE:,} brightest were weighed." * self.is_cut
 
 

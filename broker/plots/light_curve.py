@@ -23,10 +23,11 @@ _LIMIT = MarkerStyle(
         [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
     )
 )
+_MINUS = MarkerStyle(Path.make_compound_path(Path.unit_circle(), Path([(-1, 0), (1, 0)])))
 _LOOKS: dict[str, dict[str, Any]] = {
     "detection": {},
     "forced": {"mfc": "white", "alpha": 0.55},
-    "negative": {"marker": "$\\ominus$", "ms": 8, "mew": 0.3},
+    "negative": {"marker": _MINUS, "ms": 8, "mfc": "none"},
     "limit": {"marker": _LIMIT, "ms": 13, "mfc": "none", "alpha": 0.6},
 }
 _LABELS = {"negative": "negative flux, by its size", "limit": "5σ limit"}

@@ -23,7 +23,7 @@ MARGIN_DAYS = 30.0
 FIT_STEPS, HEATMAP_ROWS = 200, 40
 
 History = Sequence[Mapping[str, Any]]
-# A magnitude cannot show a negative detection, so that is drawn apart, by the size of its flux.
+# A magnitude cannot show a negative flux, so that is drawn apart, by the size of its flux.
 Kind = Literal["detection", "negative", "forced", "limit"]
 
 _recipe = cache(default_recipe)
@@ -109,14 +109,14 @@ class Scene:
     def marks(self, band_aa: float, magnitudes: bool) -> Iterator[Marks]:
         """Of each kind that the band has."""
         mjd, _, flux, err, detected = self.points[self.points.wavelength_aa == band_aa].columns
-        is_limit = ~detected & ((flux < 3 * err) if magnitudes else (flux == 0))
-        is_negative = detected & (flux <= 0) & magnitudes
+        is_limit = ~detected & ((np.abs(flux) < 3 * err) if magnitudes else (flux == 0))
+        is_negative = ~is_limit & (flux <= 0) & magnitudes
         size = np.where(is_limit, DETECTION_SNR * err, np.where(is_negative, -flux, flux))
         bars = MAGNITUDES_PER_FRACTION * err / np.maximum(size, err) if magnitudes else err
         kinds: dict[Kind, Any] = {
             "detection": detected & ~is_negative,
             "negative": is_negative,
-            "forced": ~detected & ~is_limit,
+            "forced": ~detected & ~is_limit & ~is_negative,
             "limit": is_limit,
         }
         for kind, keep in kinds.items():

@@ -35,7 +35,7 @@ class Influences:
 
     @cached_property
     def _classifier(self) -> Classifier:
-        return Classifier(self._settings.model, prior=self._settings.prior)
+        return Classifier(self._settings.model, prior=self._settings.prior, forecasts=False)
 
     def of(self, stored: StoredObject) -> dict[str, Without] | None:
         """For each group of which something is known. None if another model gave the answer."""

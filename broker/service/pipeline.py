@@ -84,6 +84,7 @@ class Pipeline:
         """In words, all that decides what is published. It should be one for all workers."""
         settings, model = self.settings, self.classifier.default
         text = f"model {(settings.model and model.card.name) or 'by depth'} {model.version}"
+        text += f", forecasts {self.classifier.forecast_version}"
         text += f", {settings.output_format} to {settings.output_topic}"
         if not settings.filters:
             return f"{text}, no filters"
@@ -114,4 +115,5 @@ class Pipeline:
     def prepare(self) -> None:
         """Build all parts now, so that a bad setting shows at the start and not in a batch."""
         _ = self.decoder, self.router
+        self.classifier.warm_up()
         self.sky.complete(Context(ra=0.0, dec=0.0))  # loads the dust map, and compiles the search

@@ -109,8 +109,13 @@ def test_the_command_writes_a_table_a_starlist_a_plot_and_sheets(pipeline, tmp_p
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_an_empty_database_a_polar_summer_and_an_unclear_date(client):
+def test_an_empty_list_a_polar_summer_and_an_unclear_date(pipeline, client, tmp_path):
     assert broker.tonight(client, "palomar").empty
+    put(pipeline, "of another year")
+    shown = fluxbroker(
+        "tonight", "--site=lick", "--plot", tmp_path / "a.png", settings=client.settings
+    )
+    assert shown.stdout == "No target.\n" and "newest alert is of 2023-03-07" in shown.stderr
     assert "does not get dark" in broker.tonight(client, "80,0", "2024-06-21").attrs["night"]
     with pytest.raises(FluxbrokerError, match="date: cannot read"):
         broker.tonight(client, "palomar", "03/04/2023")

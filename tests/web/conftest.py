@@ -1,12 +1,15 @@
+import re
+import shutil
 import subprocess
 
 import httpx
 import pytest
+from playwright.sync_api import sync_playwright
 
 from broker.alerts.received import receive
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
-from broker.stream.consume import consume_stream
+from broker.stream.consume import consume_files, consume_stream
 from tests.support import (
     COMMAND,
     HOSTILE_NAME,
@@ -42,6 +45,30 @@ def site(postgres, kafka, plasticc):
     store(pipeline, alerts_of(curve_of(4), "twin-a", ra=100.0, real_bogus=0.25, **told))
     store(pipeline, alerts_of(curve_of(2), "twin-b", ra=100.0, dec=-20.0005))
     pipeline.database.close()
+    yield from serving(settings)
+
+
+@pytest.fixture(scope="package")
+def real_site(postgres, data):
+    """On real packets of ZTF and Rubin, whose newest are months apart, and some awkward objects."""
+    settings = Settings(database_url=postgres.new_database())
+    packets = "ztf/ZTF21abiuvdk", "ztf/finkclient_31_alerts.avro", "rubin/finkclient_7_alerts.avro"
+    consume_files(settings, [data / "alerts" / name for name in packets])
+    pipeline = Pipeline(settings)
+    store(pipeline, alerts_of(curve_of(3, start=61_300), "months-later", tns_name="AT 2026xyz"))
+    seasons = (
+        curve_of(30, start=60_400)
+        .merged(curve_of(4, start=60_000))
+        .merged(curve_of(3, start=61_100))
+    )
+    store(pipeline, alerts_of(seasons, "seasons", ra=20.0)[-1:])
+    for survey in ("rubin", "ztf"):
+        store(pipeline, alerts_of(curve_of(2), "shared", survey=survey, ra=30.0 + len(survey)))
+    pipeline.database.close()
+    yield from serving(settings)
+
+
+def serving(settings):
     command = [*COMMAND, "serve", "--port", "0"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, env=environment(settings)
@@ -57,3 +84,29 @@ def site(postgres, kafka, plasticc):
 def http(site):
     with httpx.Client(base_url=site, timeout=120, trust_env=False) as client:
         yield client
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Debian's chromium package")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(params=[1280, 375], ids=["desktop", "phone"])
+def page(request, browser):
+    """On the module's `SITE`. Afterwards: nothing failed, or came from a user or from elsewhere."""
+    site, trouble = request.getfixturevalue(request.module.SITE), []
+    tab = browser.new_page(base_url=site, viewport={"width": request.param, "height": 800})
+    tab.set_default_timeout(120_000)
+    tab.on("request", lambda r: r.url.startswith((site, "blob:")) or trouble.append(r.url))
+    tab.on("dialog", lambda dialog: trouble.append(dialog.message))
+    tab.on("pageerror", lambda error: trouble.append(error.message))
+    refusal = re.compile("status of 4(00|22)")
+    tab.on(
+        "console", lambda m: m.type != "error" or refusal.search(m.text) or trouble.append(m.text)
+    )
+    yield tab
+    tab.close()
+    assert trouble == []

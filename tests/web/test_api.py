@@ -27,8 +27,9 @@ def test_every_format_has_the_same_objects_with_every_digit(http):
 
 
 @pytest.mark.parametrize("kind", ["json", "csv", "parquet", "votable"])
-def test_an_empty_list_can_be_exported(http, kind):
-    assert http.get("/api/objects", params={"survey": "none", "format": kind}).status_code == 200
+@pytest.mark.parametrize("path", ["objects", "export"])
+def test_an_empty_list_can_be_exported(http, path, kind):
+    assert http.get(f"/api/{path}", params={"survey": "none", "format": kind}).status_code == 200
 
 
 @pytest.mark.parametrize("sort", ["newest", "youngest", "brightest", "probability"])
@@ -90,6 +91,12 @@ def test_an_empty_cone_has_the_columns_of_a_full_one_and_both_are_valid(site, ht
         ("objects?has_host=perhaps", "has_host"),
         ("objects?tns=yes", "tns"),
         ("objects?colour=red", "colour"),
+        ("objects?radius_arcsec=5", "position"),
+        ("objects?position=25:00:00+10:00:00", "position"),
+        ("export?classes=SNIa", "classes"),
+        ("tonight", "site"),
+        ("tonight?site=palomar&date=0001-01-01", "date"),
+        ("tonight?site=palomar&max_airmass=0", "max_airmass"),
         ("objects?" + "classes=Ia&" * 500, "4,000 characters"),
         ("objects/nobody%00", "no object"),
         (f"spectrum/{LONG_ID}?day=900", "day"),

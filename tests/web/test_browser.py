@@ -1,44 +1,10 @@
-import shutil
-
 import pandas as pd
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import HOSTILE_NAME
+from tests.web.browsing import assert_whole_and_fitting, traces
 
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Debian's chromium package")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture(params=[1280, 375], ids=["desktop", "phone"])
-def page(request, browser, site):
-    """Afterwards: nothing failed to load, ran a script or came from elsewhere."""
-    tab, trouble = (
-        browser.new_page(base_url=site, viewport={"width": request.param, "height": 800}),
-        [],
-    )
-    tab.set_default_timeout(120_000)
-    tab.on("request", lambda r: r.url.startswith(site) or trouble.append(r.url))
-    tab.on("dialog", lambda dialog: trouble.append(dialog.message))
-    tab.on(
-        "console", lambda m: m.type == "error" and "422" not in m.text and trouble.append(m.text)
-    )
-    yield tab
-    tab.close()
-    assert trouble == []
-
-
-def assert_whole_and_fitting(page):
-    page.wait_for_load_state()
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+SITE = "site"
 
 
 def test_from_the_list_through_a_filter_to_an_object_and_an_export(page):
@@ -48,34 +14,46 @@ def test_from_the_list_through_a_filter_to_an_object_and_an_export(page):
 
     page.get_by_role("link", name="Objects").click()
     expect(page.locator("tbody tr")).to_have_count(50)
+    first = page.locator("td.name").all_inner_texts()
     page.get_by_role("link", name="Next page").click()
+    expect(page.locator("#count")).to_have_text(f"{50 + page.locator('tbody tr').count()} objects")
+    page.get_by_role("link", name="Previous page").click()
+    expect(page.locator("td.name")).to_have_text(first)
     page.get_by_label("Ia", exact=True).check()
     page.get_by_label("Probability at least").fill("0.6")
     page.get_by_label("Sort by").select_option("probability")
     page.get_by_role("button", name="Filter").click()
     page.wait_for_url("**/objects?classes=Ia*min_probability=0.6*")
-    ids, classes, odds = (
-        page.locator(f"tbody td:nth-child({i})").all_inner_texts() for i in (1, 2, 3)
-    )
+    ids = page.locator("td.name a").all_inner_texts()
+    classes, odds = zip(*map(str.split, page.locator("td.class").all_inner_texts()), strict=True)
+    values = [float(text.lstrip(">")) for text in odds]
     assert set(classes) == {"Ia"}
-    assert odds == sorted(odds, reverse=True) and float(odds[-1]) >= 0.6
+    assert values == sorted(values, reverse=True) and 0.6 <= values[-1] <= values[0] < 1
     assert_whole_and_fitting(page)
 
     page.get_by_role("link", name=ids[0]).click()
     expect(page.get_by_role("heading", name=f"Ia, with probability {odds[0]}")).to_be_visible()
-    expect(page.get_by_text("By the model lsst")).to_be_visible()
-    page.get_by_role("link", name="Magnitudes").click()
-    page.get_by_label("Days since first detection").fill("3")
-    page.get_by_role("button", name="Show").click()
-    page.wait_for_url("**units=mag*day=3*")
-    expect(page.locator("main img")).to_have_count(2)
+    assert "fit" in [trace.get("meta") for trace in traces(page)]
+    expect(page.locator("#links a")).to_have_count(0)  # a simulation is in no other broker
     assert_whole_and_fitting(page)
 
-    for _ in range(3):
-        page.go_back()
+    page.go_back()
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert pd.read_csv(download.value.path(), dtype=str).object_id.tolist() == ids
+
+
+def test_the_overview_refreshes_and_keeps_what_is_being_typed(page):
+    page.clock.install()
+    page.goto("/")
+    page.get_by_label("Id, TNS name or position").fill("ZTF2")
+    page.locator("h1").evaluate("heading => heading.textContent = 'stale'")
+    page.clock.run_for(11_000)
+    expect(page.locator("h1")).to_have_text("Overview")
+    expect(page.get_by_label("Id, TNS name or position")).to_have_value("ZTF2")
+    page.get_by_role("link", name="not classified").click()
+    expect(page.get_by_label("unclassified")).to_be_checked()
+    expect(page.locator("td.class").first).to_contain_text("too few detections")
 
 
 def test_markup_in_a_name_stays_text(page):
@@ -94,21 +72,34 @@ def test_the_form_selects_by_context_and_a_page_links_to_the_objects_other_id(pa
     page.get_by_label("Probability of").select_option("II")
     page.get_by_role("button", name="Filter").click()
     expect(page.locator("tbody tr")).to_have_count(1)
-    expect(page.get_by_role("columnheader", name="Of II")).to_be_visible()
+    expect(page.locator("td[data-label='Of II']")).to_be_visible()
     expect(page.get_by_label("Has a host")).to_have_value("yes")
     assert_whole_and_fitting(page)
 
     page.get_by_role("link", name="twin-a").click()
     expect(page.locator("#context")).to_contain_text(HOSTILE_NAME)
+    expect(page.locator("#answer")).to_contain_text("a known variable star")
     assert_whole_and_fitting(page)
     page.get_by_role("link", name="twin-b").click()
     expect(page.get_by_role("link", name="twin-a")).to_be_visible()
 
 
-def test_an_object_is_found_by_its_id_and_a_bad_field_is_named(page):
-    page.goto("/objects")
-    page.get_by_label("Object id").fill(" 170587115523932323 ")
-    page.get_by_role("button", name="Find").click()
-    expect(page.locator("h1")).to_contain_text("170587115523932323")
-    page.goto("/objects?min_probability=<b>high")
-    expect(page.get_by_role("alert")).to_contain_text("min_probability")
+def test_a_mistyped_form_keeps_its_values_and_marks_the_field(page):
+    page.goto("/objects?utm_source=mail")
+    expect(page.get_by_role("status")).to_contain_text("utm_source")
+    expect(page.locator("tbody tr")).to_have_count(50)
+    page.get_by_label("II", exact=True).check()
+    page.get_by_label("Age at most").fill("900")
+    page.get_by_label("Brighter than").fill('"><b>bright')
+    page.get_by_role("button", name="Filter").click()
+    expect(page.get_by_role("alert")).to_have_text("Brighter than: give a number.")
+    expect(page.locator("[aria-invalid]")).to_have_value('"><b>bright')
+    expect(page.get_by_label("Age at most")).to_have_value("900")
+    expect(page.get_by_label("II", exact=True)).to_be_checked()
+    assert_whole_and_fitting(page)
+
+    page.goto("/objects?radius_arcsec=30")
+    expect(page.get_by_role("alert")).to_have_text("Near: a radius needs one.")
+    page.get_by_label("Near", exact=True).fill("03h20m00s, −20°00'10\"")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("td.name a")).to_have_text(["170587115523932323"])

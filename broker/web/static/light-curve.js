@@ -66,9 +66,10 @@ export function tracesOf({ bands, leftOut, forecast }, fitMjd, unit, range) {
   const onEdge = (y) => (range ? Math.min(Math.max(y, range[0]), range[1]) : y);
   const notFitted = {
     x: leftOut.mjd.map(dateOf), y: leftOut.y.map(onEdge), customdata: leftOut.mjd, mode: "markers", name: "not fitted",
-    marker: { symbol: "x-thin-open", color: GREY, size: 7 }, hovertemplate: `flagged or wild${WHEN}`, cliponaxis: false,
+    marker: { symbol: "x-thin-open", color: "#b5bec7", size: 6 }, legendrank: 2000, hovertemplate: `flagged or wild${WHEN}`, cliponaxis: false,
   };
   return [
+    ...(leftOut.mjd.length ? [notFitted] : []),
     ...bands.filter((band) => band.fit).flatMap((band) => fitOf(band, x)),
     ...bands.flatMap((band, rank) => [
       keyOf(band.name, { color: band.colour, size: 7, symbol: SYMBOLS[rank % SYMBOLS.length] }),
@@ -76,6 +77,5 @@ export function tracesOf({ bands, leftOut, forecast }, fitMjd, unit, range) {
     ]),
     ...(forecast ? forecastOf(forecast, unit) : []),
     ...Object.keys(SPECIAL).filter((kind) => kinds.has(kind)).map((kind) => keyOf(SPECIAL[kind].name, { ...SPECIAL[kind].marker, color: GREY })),
-    ...(leftOut.mjd.length ? [notFitted] : []),
   ];
 }

@@ -88,7 +88,7 @@ async function drawSpectrum() {
   const measured = flux(0).map((value, i) => (rows[i].extrapolated ? null : value));
   draw(chart, [shading(x, flux(-1), flux(1), "#0072B2"), line(flux(0), "dot"), line(measured, "solid")], {
     xaxis: { title: { text: "Wavelength (Å)" }, fixedrange: true },
-    yaxis: { title: { text: "Flux (µJy)" }, fixedrange: true },
+    yaxis: { title: { text: "Flux (µJy)" }, rangemode: "tozero", fixedrange: true },
     showlegend: false,
     dragmode: false,
   });
