@@ -1,12 +1,12 @@
 """An alert's three images, made small enough to keep: eight bits a pixel, ready to show."""
 
 import math
-import warnings
-from typing import Any, NamedTuple
+import re
+from typing import NamedTuple
 
 import numpy as np
 
-from broker.alerts.alert import Alert
+from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.container import inflate
 from broker.base.arrays import Array, Floats
 from broker.base.jit import compiled
@@ -16,6 +16,12 @@ MAX_FILE_BYTES = 4 * 2**20
 DARKEST_SIGMAS, SOFTENING_SIGMAS, LEAST_TOP_SIGMAS = 2.5, 3.0, 12.0
 # ZTF's have no coordinates. They are square. The first row is north, and the first column east.
 ZTF_MATRIX = (-1.01, 0.0, 0.0, -1.01)
+
+# FITS has cards of 80 characters, and starts its data at the next whole block.
+_HEADER = re.compile(rb"SIMPLE  =.{71}(?:.{80}){0,500}?END {77}")
+_NUMBER = re.compile(rb"(?=([A-Z0-9_]+) *= *([-+.0-9Ee]+)[ /]|).{80}")
+_BLOCK_BYTES = 2_880
+_PIXELS = {-32.0: ">f4", -64.0: ">f8"}
 
 
 class Cutouts(NamedTuple):
@@ -33,16 +39,14 @@ class Cutouts(NamedTuple):
 def cutouts_of(alert: Alert) -> Cutouts | None:
     """None if they cannot be read: that is no reason to refuse an alert."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _read(alert)
-    except Exception:  # noqa: BLE001  # astropy has no one error for a damaged file
+        return _read(alert)
+    except (Unreadable, KeyError, ValueError, OverflowError):
         return None
 
 
 def _read(alert: Alert) -> Cutouts | None:
-    units = [_first_unit(bytes(data)) for data in alert.cutouts or ()]
-    images = [unit.data for unit in units]
-    (height, width), header = images[0].shape, units[0].header
+    (header, *_), images = zip(*map(_first_image, alert.cutouts or ()), strict=True)
+    height, width = images[0].shape
     if any(image.shape != (height, width) for image in images):
         return None
     if "PC1_1" in header:
@@ -57,7 +61,8 @@ def _read(alert: Alert) -> Cutouts | None:
     if not (1e-4 < pixel_area < 1e3 and 0 <= column < width and 0 <= row < height):
         return None
     left, top = (max(round(middle) - MAX_SIDE // 2, 0) for middle in (column, row))
-    kept = [image[top : top + MAX_SIDE, left : left + MAX_SIDE].astype(float) for image in images]
+    with np.errstate(invalid="ignore"):
+        kept = [one[top : top + MAX_SIDE, left : left + MAX_SIDE].astype(float) for one in images]
     science, template, difference = (_stretched(image.ravel()).tobytes() for image in kept)
     return Cutouts(
         mjd=alert.mjd,
@@ -71,13 +76,18 @@ def _read(alert: Alert) -> Cutouts | None:
     )
 
 
-def _first_unit(data: bytes) -> Any:
-    from astropy.io import fits
-
-    is_compressed = data.startswith(b"\x1f\x8b")
-    return fits.PrimaryHDU.fromstring(
-        inflate("gzip", data, MAX_FILE_BYTES) if is_compressed else data
-    )
+def _first_image(file: memoryview) -> tuple[dict[str, float], Array]:
+    """With its header's numbers. astropy would take longer for these than the whole alert does."""
+    data = inflate("gzip", bytes(file), MAX_FILE_BYTES) if file[:2] == b"\x1f\x8b" else file
+    if (cards := _HEADER.match(data)) is None:
+        raise Unreadable("the cutout is no FITS file")
+    header = {name.decode(): float(value) for name, value in _NUMBER.findall(cards[0]) if name}
+    width, height = int(header["NAXIS1"]), int(header["NAXIS2"])
+    if header["NAXIS"] != 2 or min(width, height) < 1:
+        raise Unreadable("the cutout is no image")
+    start = -(-cards.end() // _BLOCK_BYTES) * _BLOCK_BYTES
+    pixels = np.frombuffer(data, _PIXELS[header["BITPIX"]], width * height, start)
+    return header, pixels.reshape(height, width)
 
 
 @compiled
@@ -94,5 +104,5 @@ def _stretched(pixels: Floats) -> Array:
     for i, value in enumerate(pixels):
         if math.isfinite(value):
             level = (math.asinh((value - sky) / noise / SOFTENING_SIGMAS) - low) / (high - low)
-            levels[i] = 1 + round(254 * min(max(level, 0.0), 1.0))
+            levels[i] = 1 + round(254 * min(level, 1.0)) if level > 0 else 1
     return levels

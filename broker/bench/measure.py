@@ -4,10 +4,14 @@ import os
 import platform
 import re
 import statistics
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from broker.base import markdown
 
@@ -64,6 +68,31 @@ def memory_mb(field: str, pid: int | str = "self") -> float:
     status = Path(f"/proc/{pid}/status")
     found = re.search(rf"{field}:\s*(\d+)", status.read_text()) if status.exists() else None
     return int(found[1]) * 1024 / 1e6 if found else float("nan")
+
+
+@contextmanager
+def processor_log() -> Iterator[Callable[[float, float], float]]:
+    """Gives a function of two Unix times: the cores that were busy between them, or NaN."""
+    stat, stop = Path("/proc/stat"), threading.Event()
+    times: list[float] = []
+    busy_seconds: list[float] = []
+
+    def sample() -> None:
+        while stat.exists() and not stop.wait(0.1):
+            user, nice, system, _, _, hard, soft = map(int, stat.read_text().split()[1:8])
+            times.append(time.time())
+            busy_seconds.append((user + nice + system + hard + soft) / os.sysconf("SC_CLK_TCK"))
+
+    def busy_cores(start: float, end: float) -> float:
+        first, last = np.interp([start, end], times, busy_seconds) if times else (np.nan, np.nan)
+        return float((last - first) / max(end - start, 1e-3))
+
+    (sampler := threading.Thread(target=sample)).start()
+    try:
+        yield busy_cores
+    finally:
+        stop.set()
+        sampler.join()
 
 
 def machine() -> str:

@@ -13,7 +13,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import fastavro
 import numpy as np
@@ -24,7 +24,7 @@ from broker.alerts.schemas import own_schema
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
 from broker.bench import night, writes
-from broker.bench.measure import Measure, memory_mb, ratios
+from broker.bench.measure import Measure, memory_mb, processor_log, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
 from broker.local.postgres import Postgres
@@ -98,16 +98,23 @@ def _in_own_process(settings: Settings, count: int, keras: bool = False) -> Pass
         return pool.submit(_work, settings, count, keras).result()
 
 
-def _rate_of_workers(settings: Settings, count: int) -> float:
+class Together(NamedTuple):
+    rate: float
+    busy_cores: float  # with Kafka's and Postgres's work
+
+
+def _rate_of_workers(settings: Settings, count: int) -> Together:
     """By the output's timestamps, over the middle of the run, in which all surely work."""
-    supervise(settings, count, until_idle=True)
+    with processor_log() as busy_cores:
+        supervise(settings, count, until_idle=True)
     times = sorted(
         seen.sent_ms
         for seen in tail(Cluster.of(settings), settings.output_topic)
         if classification.decode(seen.value)["trigger"] == "alert"
     )
     start, stop = times[len(times) // 4], times[-1 - len(times) // 8]
-    return 1000 * sum(start < time <= stop for time in times) / max(stop - start, 1)
+    rate = 1000 * sum(start < time <= stop for time in times) / max(stop - start, 1)
+    return Together(rate, busy_cores(start / 1000, stop / 1000))
 
 
 def _bare_reader_rate(cluster: Cluster, count: int) -> float:
@@ -235,8 +242,11 @@ def _with_two_workers(bench: _Bench, repeats: int) -> Iterator[Measure]:
     for name, settings in backlogs.items():
         pairs = [[_rate_of_workers(settings(), count) for count in (1, 2)] for _ in range(repeats)]
         one, two = zip(*pairs, strict=True)
-        yield Measure(f"two workers on {name}", two, "alerts/s")
-        yield Measure("… of the rate of one", ratios(two, one), "×", at_least=1.6)
+        alone, together = ([run.rate for run in runs] for runs in (one, two))
+        yield Measure(f"two workers on {name}", together, "alerts/s")
+        yield Measure("… of the rate of one", ratios(together, alone), "×", at_least=1.6)
+        yield Measure("… the machine's load with one", [run.busy_cores for run in one], "cores")
+        yield Measure("… and with two", [run.busy_cores for run in two], "cores")
 
 
 def _at_half_rate(bench: _Bench, repeats: int, rate: float) -> Iterator[Measure]:

@@ -9,7 +9,7 @@ from broker.objects.selection import Selection
 
 MAX_PAGE_SIZE = 10_000
 
-# The last four list only objects that have the fact.
+# The last four list only objects that have the fact, or that are rising.
 Sort = Literal[
     "newest", "youngest", "brightest", "probability", "non-detection", "rising", "bluest", "nearest"
 ]

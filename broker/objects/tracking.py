@@ -55,7 +55,7 @@ class Tracked:
     is_new: bool = True  # none of its answers is stored
     newest: AlertIds = field(default_factory=AlertIds)
     stored_class: str | None = None
-    has_cutouts: bool = False  # in the database
+    cutouts_mjd: float | None = None  # of those in the database
     with_cutouts: Alert | None = None  # the newest of those that it has taken
     stored_context: Context = NO_CONTEXT
     stored_answer: Answer | None = None  # loaded only where a refresh may repeat it

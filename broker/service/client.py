@@ -118,7 +118,7 @@ class Client:
         sort = sort or usual_sort(selection)
         with self._database.reading() as connection:
             is_everything = not (selection.given or selection.centres or selection.as_of)
-            if is_everything and SORT_KEYS[sort].if_unknown is not None:
+            if is_everything and SORT_KEYS[sort].listed is None:
                 return counts.n_objects(connection)
             return search.count(connection, selection, sort, most)
 

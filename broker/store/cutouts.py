@@ -3,35 +3,38 @@
 from collections.abc import Collection
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from broker.alerts.cutouts import Cutouts, cutouts_of
 from broker.objects.tracking import Tracked
-from broker.store.bulk import id_array
+from broker.store.bulk import copy_rows, id_array
 from broker.store.database import Connection
 from broker.store.tables import cutouts
 
 c = cutouts.c
-_NEW = insert(cutouts)
-_WRITE = _NEW.on_conflict_do_update(
-    index_elements=[c.object],
-    set_={name: _NEW.excluded[name] for name in Cutouts._fields},
-    where=_NEW.excluded.mjd > c.mjd,
-)
 
 
 def write(connection: Connection, changed: Collection[Tracked]) -> None:
     """Those of an object that is no longer a likely supernova go."""
-    gone = []
+    gone, rows = [], []
     for tracked in changed:
+        alert, stored_mjd = tracked.with_cutouts, tracked.cutouts_mjd
         if not tracked.latest_answer.is_likely_supernova:
-            gone += [tracked.id] * tracked.has_cutouts
-            tracked.has_cutouts = False
-        elif tracked.with_cutouts and (images := cutouts_of(tracked.with_cutouts)):
-            connection.execute(_WRITE, {"object": tracked.id, **images._asdict()})
-            tracked.has_cutouts = True
+            tracked.cutouts_mjd = None
+        elif alert and alert.mjd > (stored_mjd or 0.0) and (images := cutouts_of(alert)):
+            rows.append({"object": tracked.id} | {n: _text(v) for n, v in images._asdict().items()})
+            tracked.cutouts_mjd = alert.mjd
+        if stored_mjd not in (None, tracked.cutouts_mjd):
+            gone.append(tracked.id)
     if gone:
         connection.execute(cutouts.delete().where(c.object == sa.any_(id_array(gone))))
+    copy_rows(connection, cutouts, rows)
+
+
+def _text(value: object) -> object:
+    """As COPY reads it."""
+    if isinstance(value, list):
+        return "{" + ",".join(map(str, value)) + "}"
+    return "\\x" + value.hex() if isinstance(value, bytes) else value
 
 
 def read(connection: Connection, owner: int) -> Cutouts | None:

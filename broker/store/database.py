@@ -80,6 +80,12 @@ class Database:
                     ) from None
                 raise
 
+    def vacuum(self, table: sa.Table) -> None:
+        """It waits for nobody, and nobody for it."""
+        alone = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        with self._transaction(alone) as connection:
+            connection.execute(sa.text(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table.name}"))
+
     @contextmanager
     def _transaction(self, engine: sa.Engine, **settings: object) -> Iterator[Connection]:
         changes = [sa.func.set_config(name, str(value), True) for name, value in settings.items()]

@@ -29,7 +29,7 @@ Key = tuple[str, str]  # survey and object id
 _FIXED = ("id", "survey", "object_id", "has_merged_points")
 _CHANGING = [c.name for c in objects.c if c.name not in (*_FIXED, "updated_at")]
 _STATE = (  # what the next alert needs besides the facts
-    *("looked_up", "has_user_data", "has_cutouts", "alert_redshift", "top_class"),
+    *("looked_up", "has_user_data", "cutouts_mjd", "alert_redshift", "top_class"),
     *("revision", "alert_mjd", "alert_id", "packet_id"),
 )
 
@@ -151,7 +151,7 @@ def _tracked(row: sa.RowMapping) -> Tracked:
         is_new=not row["revision"],
         newest=AlertIds(mjd=row["alert_mjd"], alert_id=row["alert_id"], packet_id=row["packet_id"]),
         stored_class=row["top_class"],
-        has_cutouts=row["has_cutouts"],
+        cutouts_mjd=row["cutouts_mjd"],
     )
 
 
@@ -161,7 +161,7 @@ def _object_row(tracked: Tracked) -> dict[str, Any]:
         "id": tracked.id,
         "looked_up": [name for name in context.known if told[name] is None],
         "has_user_data": tracked.has_user_data,
-        "has_cutouts": tracked.has_cutouts,
+        "cutouts_mjd": tracked.cutouts_mjd,
         "alert_redshift": tracked.alert_redshift,
         "is_active": any(item.trigger != "reclassify" for item, *_ in tracked.answered),
         "revision": tracked.revision,

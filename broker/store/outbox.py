@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 Send = Callable[[Sequence[Outgoing], Callable[[], None]], Sequence[str | None]]
 
 CHUNK_MESSAGES = 2_000
+VACUUM_EVERY = 1_000  # messages, so that their room is used again without waiting for autovacuum
 CHUNK_BYTES = 16 * 2**20
 _LOCK = 0x464C5801
 
@@ -88,6 +89,8 @@ def publish(database: Database, send: Send) -> int:
         for cause in new_causes.values():
             log.warning("%s. That topic's messages wait: see `fluxbroker refused list`", cause)
         sent += len(done)
+        if (rows[0].id - 1) // VACUUM_EVERY != rows[-1].id // VACUUM_EVERY:
+            database.vacuum(outbox)
         if rows[-1].id == last:
             return sent
 

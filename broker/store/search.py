@@ -116,8 +116,8 @@ def _tests(selection: Selection, sort: Sort, survey: str, now_mjd: float) -> lis
     tests = [o.survey == survey, *(_test(rule, value, now_mjd) for rule, value in selection.given)]
     # From `until` this follows, and it spares a list of the youngest a long search.
     tests += [_between("start_mjd", high=t) for t in (selection.until, selection.as_of) if t]
-    if SORT_KEYS[sort].if_unknown is None:
-        tests.append(o[SORT_KEYS[sort].column].is_not(None))
+    if (listed := SORT_KEYS[sort].listed) is not None:
+        tests.append(listed)
     if sort == "rising":
         tests.append(_test(IS_FRESH, RISING_LAPSES_DAYS, now_mjd))
     if selection.centres:

@@ -63,7 +63,7 @@ objects = Table(
     Column("rise_rate", Double),
     Column("colour", Double),
     Column("galactic_latitude", Double),
-    _required("has_cutouts", Boolean, "false"),
+    Column("cutouts_mjd", Double),
     _required("updated_at", Time, "now()"),  # by an alert or a user, and not by `reclassify`
     sa.UniqueConstraint("object_id", "survey", name="objects_key"),
 )
@@ -76,6 +76,14 @@ class SortKey:
     column: str
     if_unknown: int | None = None
     sign: int = 1
+    only_positive: bool = False
+
+    @property
+    def listed(self) -> sa.ColumnElement[bool] | None:
+        """Which objects such a list has, if not all."""
+        if self.only_positive:
+            return objects.c[self.column] > _number("0")
+        return objects.c[self.column].is_not(None) if self.if_unknown is None else None
 
     @property
     def expression(self) -> sa.ColumnElement[float]:
@@ -91,7 +99,7 @@ SORT_KEYS = {
     "brightest": SortKey("magnitude", if_unknown=999, sign=-1),
     "probability": SortKey("top_probability", if_unknown=0),
     "non-detection": SortKey("non_detection_mjd"),
-    "rising": SortKey("rise_rate"),
+    "rising": SortKey("rise_rate", only_positive=True),
     "bluest": SortKey("colour", sign=-1),
     "nearest": SortKey("redshift", sign=-1),
 }
@@ -101,9 +109,8 @@ ZONE = func.floor(objects.c.dec * _number(str(ZONES_PER_DEGREE)))
 for _name, _key in SORT_KEYS.items():
     # Surveys may be months apart, so a list by time follows an index for each.
     _first = [objects.c.survey] if _key.column.endswith("_mjd") else []
-    _known = objects.c[_key.column].is_not(None) if _key.if_unknown is None else None
     _index = f"objects_{_name.replace('-', '_')}"
-    Index(_index, *_first, _key.expression, objects.c.id, postgresql_where=_known)
+    Index(_index, *_first, _key.expression, objects.c.id, postgresql_where=_key.listed)
     if _key.if_unknown is not None:
         # Most objects are `other`, for which the plain index does as well, so alerts of those need
         # not write these. The planner's statistics on the class come from `objects_class`.

@@ -16,7 +16,7 @@ _INDEXES = {
     "class_newest": f"(lower(top_class), survey, ({_NEWEST}), id) {_NOT_OTHER}",
     "class_youngest": f"(lower(top_class), survey, ({_YOUNGEST}), id) {_NOT_OTHER}",
     "non_detection": "(survey, non_detection_mjd, id) WHERE non_detection_mjd IS NOT NULL",
-    "rising": "(rise_rate, id) WHERE rise_rate IS NOT NULL",
+    "rising": "(rise_rate, id) WHERE rise_rate > 0::float8",
     "bluest": "((-colour), id) WHERE colour IS NOT NULL",
     "nearest": "((-redshift), id) WHERE redshift IS NOT NULL",
     "p_supernova": f"(({_SUPERNOVA}), id) WHERE {_SUPERNOVA} >= 0.01::float8",
@@ -34,7 +34,7 @@ def upgrade() -> None:
             ADD rise_rate float8,
             ADD colour float8,
             ADD galactic_latitude float8,
-            ADD has_cutouts boolean NOT NULL DEFAULT false;
+            ADD cutouts_mjd float8;
         -- The facts that need the light curve come with an object's next answer.
         UPDATE objects SET
             start_mjd = CASE WHEN first_seen_mjd < first_mjd - 0.5 THEN first_seen_mjd
@@ -56,6 +56,9 @@ def upgrade() -> None:
             template bytea NOT NULL,
             difference bytea NOT NULL
         );
+        -- Noise does not compress.
+        ALTER TABLE cutouts ALTER science SET STORAGE EXTERNAL,
+            ALTER template SET STORAGE EXTERNAL, ALTER difference SET STORAGE EXTERNAL;
 
         CREATE TABLE surveys (
             name text PRIMARY KEY,

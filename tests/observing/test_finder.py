@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
+from hypothesis import given
+from hypothesis import strategies as st
 
 from broker.alerts.alert import Stamps
 from broker.alerts.cutouts import cutouts_of
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
+from broker.bench import rubin_schema
 from broker.observing.finder import SIDE_PIXELS, field_of, upright
 from broker.service.revise import revise
 from broker.stream.consume import consume_files
@@ -70,6 +73,28 @@ def test_a_damaged_cutout_costs_nothing_but_itself(pipeline, client, data):
     stored = client.look_up("1")
     assert stored.facts["probabilities"]["other"] < 0.8
     assert (stored.cutouts, len(stored.history)) == (None, 2)
+
+
+@given(st.lists(st.tuples(st.integers(0, 6_500), st.sampled_from(b" -09E.=\0\xff")), max_size=6))
+def test_any_damage_gives_cutouts_that_can_be_shown_or_none(changes):
+    data = bytearray(rubin_schema.example("bytes"))
+    for place, byte in changes:
+        data[place] = data[place // 80 % 12 * 80 + 29] = byte  # also the end of a card's value
+    if cutouts := cutouts_of(with_image(bytes(data))):
+        assert upright(cutouts, "science").shape == (SIDE_PIXELS, SIDE_PIXELS)
+    assert cutouts or changes
+
+
+@pytest.mark.filterwarnings("ignore:Found a SIMPLE card")  # ZTF's
+def test_real_cutouts_are_read_as_astropy_reads_them(data):
+    for name in ("rubin/finkclient_7_alerts.avro", "ztf/finkclient_3_alerts.avro"):
+        for alert in Decoder(Schemas()).decode((data / "alerts" / name).read_bytes()):
+            file = bytes(alert.cutouts.difference)
+            pixels = fits.getdata(io.BytesIO(gzip.decompress(file) if "ztf" in name else file))
+            levels = np.frombuffer(cutouts_of(alert).difference, np.uint8)
+            by_brightness = levels[np.argsort(np.nan_to_num(pixels.ravel(), nan=-np.inf))]
+            assert (np.diff(by_brightness.astype(int)) >= 0).all()
+            assert len(set(levels)) > 50
 
 
 def test_a_likely_supernova_keeps_its_newest_cutouts_and_no_other_keeps_any(pipeline, client, data):

@@ -164,10 +164,12 @@ def test_pages_cover_every_object_once_in_order(stored, sort, column, sign):
     ],
 )
 def test_a_sort_by_a_fact_lists_those_that_have_it(stored, sort, column, is_ascending):
-    expected = stored.objects()[column].dropna().sort_values(ascending=is_ascending).tolist()
+    then = {"as_of": 60_020} if sort == "rising" else {}  # by now, none is rising any more
+    expected = stored.objects(**then)[column].dropna().sort_values(ascending=is_ascending).tolist()
+    expected = [value for value in expected if value > 0 or sort != "rising"]
     assert 0 < len(expected) < 120
-    assert stored.objects(sort=sort)[column].tolist() == expected
-    assert stored.count(Selection(), sort) == len(expected)
+    assert stored.objects(sort=sort, **then)[column].tolist() == expected
+    assert stored.count(Selection(**then), sort) == len(expected)
 
 
 @pytest.mark.parametrize("conditions", [{}, {"probability_of": "Iax"}, {"probability_of": "SN"}])
