@@ -78,7 +78,7 @@ def _read(alert: Alert) -> Cutouts | None:
 
 def _first_image(file: memoryview) -> tuple[dict[str, float], Array]:
     """With its header's numbers. astropy would take longer for these than the whole alert does."""
-    data = inflate("gzip", bytes(file), MAX_FILE_BYTES) if file[:2] == b"\x1f\x8b" else file
+    data = inflate("gzip", bytes(file), MAX_FILE_BYTES) if bytes(file[:2]) == b"\x1f\x8b" else file
     if (cards := _HEADER.match(data)) is None:
         raise Unreadable("the cutout is no FITS file")
     header = {name.decode(): float(value) for name, value in _NUMBER.findall(cards[0]) if name}

@@ -48,8 +48,8 @@ _OBJECTS = sa.text("""
     SELECT CASE WHEN is_ztf THEN 'ztf' ELSE 'rubin' END,
         (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
         :answers, class, p,
-        jsonb_build_object('SLSN-I', 0.3 * random() ^ 50, 'other', (1 - p) * random())
-            || jsonb_build_object(class, p),
+        jsonb_build_object('SLSN-I', 0.3 * greatest(random(), 0.1) ^ 50)
+            || jsonb_build_object('other', (1 - p) * random(), class, p),
         :answers, last - span, last, 'lsstr',
         24.5 + ln(1 - random()), (ARRAY['rising', 'fading', NULL])[1 + i % 3],
         CASE WHEN random() < 0.05 THEN 'PGC' || i END,

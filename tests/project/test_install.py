@@ -80,9 +80,11 @@ def test_from_a_wheel_the_demo_runs_and_its_results_can_be_queried(programs, cla
         assert "Accuracy" in said and (folder / "fluxbroker-demo.png").exists()
         assert not list(folder.rglob("postmaster.pid"))
         hints = [line.split()[1:] for line in said.splitlines() if "--demo" in line]
-        assert [words[0] for words in hints] == ["query", "show", "tail", "serve"]
-        for words in hints[:3]:
-            assert len(run(programs / "fluxbroker", *words, **options).splitlines()) > 1
+        assert [words[0] for words in hints] == ["query", "tonight", "show", "tail", "serve"]
+        assert "What to observe from paranal" in said
+        for words in hints[:-1]:
+            lines = run(programs / "fluxbroker", *words, **options).splitlines()
+            assert len(lines) > 1 or ((folder / "up.png").exists() and words[0] == "tonight")
 
 
 @pytest.mark.slow
