@@ -10,6 +10,8 @@ Axis = Literal["ra", "dec"]
 
 SEXAGESIMAL = r"\d\s*[:hd° ]\s*\d"  # finds an angle that is no plain number
 
+MAX_CHARS = 200
+
 _DASHES = re.compile("[\N{MINUS SIGN}\N{HYPHEN}-\N{EM DASH}]")
 _LABELS = re.compile(r"\(?j2000(\.0)?\)?(?![\d.])|r\.?a\.?|decl?\.?|[αδ=()\[\];]")
 _UNIT = "deg(?:rees)?|[:hdms°º'\"\N{PRIME}″\N{RIGHT SINGLE QUOTATION MARK}”ʰᵐˢ]"
@@ -21,7 +23,7 @@ Part = tuple[str, str, str]  # a number's sign, digits and unit
 
 def _parts(text: str) -> list[Part]:
     """None at all, unless the whole text is numbers with their units."""
-    return [] if _PART.sub("", text).strip(" ,") else _PART.findall(text)
+    return [] if len(text) > MAX_CHARS or _PART.sub("", text).strip(" ,") else _PART.findall(text)
 
 
 def _degrees(parts: list[Part], axis: Axis) -> float:
@@ -57,7 +59,7 @@ def parse_angle(text: str, axis: Axis) -> float:
 
 def parse_position(text: str) -> tuple[float, float]:
     """Right ascension and declination in degrees, as people paste them."""
-    plain = _plain(_LABELS.sub(" ", _plain(text[:200])))
+    plain = _plain(_LABELS.sub(" ", _plain(text)))
     if name := _DESIGNATION.fullmatch(plain):
         plain = " ".join(name.groups())
     with_points = re.sub(r"(?<=\d),(?=\d)", ".", plain)

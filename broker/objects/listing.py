@@ -28,23 +28,15 @@ class Page(Sorted):
     before: Mark | None = Field(None, description="The `previous` of the page after.")
 
 
-_EXTRA_FACTS = {  # each with the sort and the conditions that make it of interest
-    "non_detection_days": ("non-detection", "max_non_detection_days"),
-    "rise_rate": ("rising", "min_rise_rate", "max_rise_rate"),
-    "colour": ("bluest", "min_colour", "max_colour"),
-    "galactic_latitude": (None, "min_galactic_latitude"),
-    "host_arcsec": (None, "min_host_arcsec", "max_host_arcsec"),
-    "real_bogus": (None, "min_real_bogus"),
-}
+_SORTED_BY = {"non-detection": "non_detection_mjd", "rising": "rise_rate", "bluest": "colour"}
+_EXTRA_FACTS = ("rise_rate", "colour", "galactic_latitude", "host_arcsec", "real_bogus")
+_SHOWN_AS = {"non_detection_mjd": "non_detection_days"} | {fact: fact for fact in _EXTRA_FACTS}
 
 
 def extra_facts(selection: Selection, sort: Sort | None) -> list[str]:
     """Those that a list shows only when it is sorted or narrowed by them."""
-    return [
-        fact
-        for fact, (own_sort, *names) in _EXTRA_FACTS.items()
-        if (sort and sort == own_sort) or any(getattr(selection, str(n)) is not None for n in names)
-    ]
+    used = {_SORTED_BY.get(sort or ""), *(condition.fact for condition, _ in selection.given)}
+    return [shown for fact, shown in _SHOWN_AS.items() if fact in used]
 
 
 def usual_sort(selection: Selection) -> Sort:

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from broker.classifier.classes import OTHER
 from broker.context.cones import unit_vectors
 from broker.store.lookup import NEIGHBOUR_ARCSEC
+
+LONGEST_GAP_DAYS = 300.0  # longer than between two seasons
 
 Facts = dict[str, Any]
 
@@ -32,16 +35,22 @@ def merged(candidates: Sequence[Facts], neighbours: Sequence[Facts]) -> list[Fac
     for own, places in zip(candidates, nearby, strict=True):
         if name_of(own) not in spoken_for:
             found = [] if own["simulated"] else [neighbours[place] for place in sorted(places)]
-            twins = [other for other in found if name_of(other) != name_of(own)]
+            twins = [other for other in found if _may_be_the_same(own, other)]
             spoken_for.update(map(name_of, twins))
             sources.append(_with_twins(own, twins))
     return sources
 
 
+def _may_be_the_same(own: Facts, other: Facts) -> bool:
+    """Not if the other had gone long before, as an earlier supernova in that galaxy has."""
+    is_recent = (other["last_mjd"] or 0.0) > own["start_mjd"] - LONGEST_GAP_DAYS
+    return is_recent and name_of(other) != name_of(own)
+
+
 def _with_twins(own: Facts, twins: Sequence[Facts]) -> Facts:
-    first = min(
-        (one for one in (own, *twins) if one["start_mjd"]), key=lambda one: one["start_mjd"]
-    )
+    # A flickering nucleus next to it says nothing of its age.
+    dating = [own, *(twin for twin in twins if twin["top_class"] != OTHER)]
+    first = min(dating, key=lambda one: one["start_mjd"])
     facts = own | {name: first[name] for name in ("start_mjd", "non_detection_mjd")}
     for name in ("tns_name", "tns_type"):
         facts[name] = next((one[name] for one in (own, *twins) if one[name]), None)

@@ -20,8 +20,8 @@ from broker.service.settings import Settings
 from broker.store import counts, lookup, migrate, search
 from broker.store.curves import read_curves
 from broker.store.database import Connection
+from broker.store.indexes import SORT_KEYS
 from broker.store.search import Found
-from broker.store.tables import SORT_KEYS
 from broker.tables.plain import frame_of, with_magnitudes, with_units
 
 EXPORT_ROWS = 5_000  # in memory at a time

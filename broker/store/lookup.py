@@ -17,8 +17,9 @@ from broker.store import clocks, cutouts
 from broker.store.bulk import id_array
 from broker.store.curves import read_curves, read_own
 from broker.store.database import Connection
+from broker.store.indexes import TNS_KEY
 from broker.store.search import COLUMNS, CURRENT, as_listed, near
-from broker.store.tables import TNS_KEY, classifications, objects
+from broker.store.tables import classifications, objects
 
 MAX_HISTORY = 5_000  # the latest answers
 # Surveys start a new object for a detection 1″ or 1.5″ from an old one, so one source can get two.
@@ -175,15 +176,8 @@ def around(connection: Connection, places: Sequence[tuple[float, float]]) -> lis
     """All real objects that may be the same source as one at these places."""
     if not places:
         return []
-    names = (
-        "survey",
-        "object_id",
-        "ra",
-        "dec",
-        "start_mjd",
-        "non_detection_mjd",
-        "tns_name",
-        "tns_type",
-    )
-    query = sa.select(*o[names]).where(near(places, NEIGHBOUR_ARCSEC), o.simulated.is_not(True))
+    names = "survey", "object_id", "ra", "dec", "top_class", "tns_name", "tns_type"
+    times = "start_mjd", "non_detection_mjd", "last_mjd"
+    query = sa.select(*o[*names, *times]).where(near(places, NEIGHBOUR_ARCSEC))
+    query = query.where(o.simulated.is_not(True))
     return [dict(row) for row in connection.execute(query).mappings()]

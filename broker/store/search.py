@@ -17,18 +17,17 @@ from broker.objects.listing import Sort
 from broker.objects.selection import IS_FRESH, Selection
 from broker.store import clocks
 from broker.store.database import Connection
-from broker.store.tables import (
+from broker.store.indexes import (
     CLASS_KEY,
     INDEXED_CLASSES,
     INDEXED_PROBABILITY,
     SORT_KEYS,
     ZONE,
     ZONES_PER_DEGREE,
-    classifications,
     is_indexed,
-    objects,
     probability_of,
 )
+from broker.store.tables import classifications, objects
 
 o, c = objects.c, classifications.c
 Test = sa.ColumnElement[bool]

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, create_model
 from broker.base.errors import FluxbrokerError, Outage
 from broker.classifier.classes import CLASSES, in_usual_order
 from broker.classifier.forecast import Forecast
+from broker.context.angles import parse_angle
 from broker.context.record import FACT_TYPES
 from broker.objects.listing import MAX_PAGE_SIZE, Page, Sorted
 from broker.objects.selection import MAX_RADIUS_ARCSEC, Selection
@@ -183,9 +184,9 @@ def _with_usual_columns(found: pd.DataFrame, top_classes: list[str]) -> pd.DataF
 
 def _angle(given: dict[str, str], name: str, low: float, high: float) -> float:
     try:
-        if low <= (value := float(given[name])) <= high:
+        if low <= (value := parse_angle(given[name], "ra" if name == "RA" else "dec")) <= high:
             return value
-    except (KeyError, ValueError):
+    except (KeyError, FluxbrokerError):
         pass
     raise FluxbrokerError(f"{name}: give a number of degrees from {low:g} to {high:g}")
 

@@ -84,7 +84,7 @@ def test_from_a_wheel_the_demo_runs_and_its_results_can_be_queried(programs, cla
         assert "What to observe from paranal" in said
         for words in hints[:-1]:
             lines = run(programs / "fluxbroker", *words, **options).splitlines()
-            assert len(lines) > 1 or ((folder / "up.png").exists() and words[0] == "tonight")
+            assert (folder / "up.png").exists() if words[0] == "tonight" else len(lines) > 1
 
 
 @pytest.mark.slow
