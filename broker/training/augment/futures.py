@@ -14,8 +14,8 @@ from broker.context.record import FROM_SURVEY, NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment import contexts, degrade, histories
-from broker.training.augment.cadences import Cadences, with_real_errors
-from broker.training.augment.population import Population, with_forced
+from broker.training.augment.cadences import with_real_errors
+from broker.training.augment.population import Population, training_cadences
 from broker.training.augment.simulate import Placed, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.outcomes import Outcome
@@ -74,11 +74,7 @@ class FutureSimulator:
         """The objects are that part's. Cadences and hosts are always the training objects'."""
         real = data.real
         self._population = Population(data, part)
-        self._cadences = Cadences(
-            ztf=real.ztf.train,
-            lsst=[item for item in data.plasticc.train if item.curve.detected.sum() < 20],
-            griz=[*real.deep_ia.train, *with_forced(real.catalog.train)],
-        )
+        self._cadences = training_cadences(data)
         self._contexts = contexts.Contexts(real.ztf.train)
         simulated = [*data.plasticc[part], *data.wfd[part]]
         self._untouched: dict[str, list[Labelled]] = {

@@ -16,6 +16,7 @@ from broker.photometry.curve import LightCurve
 from broker.photometry.extinction import dereddened
 from broker.photometry.units import DETECTION_SNR
 from broker.training.augment import degrade, faults, invented, templates, variables
+from broker.training.augment.cadences import Cadences
 from broker.training.augment.relocate import Source, at_other_times, draw_move
 from broker.training.augment.simulate import ERRATIC, Placed, PlasticcSimulator, is_detectable
 from broker.training.data.datasets import Datasets
@@ -75,6 +76,14 @@ def _sources(
     objects: Iterable[Labelled], make: Callable[[Labelled], Source | None]
 ) -> Pool[Source]:
     return Pool((item, source) for item in objects if (source := make(item)))
+
+
+def training_cadences(data: Datasets) -> Cadences:
+    return Cadences(
+        ztf=data.real.ztf.train,
+        lsst=[item for item in data.plasticc.train if item.curve.detected.sum() < 20],
+        griz=[*data.real.deep_ia.train, *with_forced(data.real.catalog.train)],
+    )
 
 
 class Population:

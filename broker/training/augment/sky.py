@@ -16,7 +16,7 @@ from broker.context.record import AGN, FROM_SURVEY, NO_CONTEXT, STAR, Context
 from broker.photometry.curve import LightCurve
 from broker.training.augment import contexts, degrade, faults, histories
 from broker.training.augment.cadences import Cadences, with_real_errors
-from broker.training.augment.population import Population, with_forced
+from broker.training.augment.population import Population, training_cadences
 from broker.training.augment.simulate import Example, Placed, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.real_sky import model_labelled
@@ -110,11 +110,7 @@ class SkySimulator:
         """The objects are that part's. Cadences and contexts are always the training objects'."""
         real = data.real
         self._population = Population(data, part)
-        self._cadences = Cadences(
-            ztf=real.ztf.train,
-            lsst=[item for item in data.plasticc.train if item.curve.detected.sum() < 20],
-            griz=[*real.deep_ia.train, *with_forced(real.catalog.train)],
-        )
+        self._cadences = training_cadences(data)
         alerts = real.alerts.train
         self._contexts = contexts.Contexts([*real.ztf.train, *alerts, *model_labelled(alerts)])
 
