@@ -26,7 +26,6 @@ from broker.service.connect import open_database
 from broker.service.settings import Settings
 from broker.store.prune import prune
 from broker.stream.cluster import Cluster
-from broker.stream.floods import BURST
 from broker.stream.offsets import progress
 from broker.stream.produce import PARTITIONS, produce
 
@@ -35,7 +34,8 @@ FEWEST_WORKERS, MOST_WORKERS = 2, 4
 STALL_SECONDS = 180  # without progress, once the faults are over
 N_EXPIRING = 25  # at a time
 ONE_PRUNED_IN = 100
-N_FLOOD = BURST + 3
+N_FLOODING = 20  # at a time
+UNKNOWN_SCHEMA = b"\0" + (7).to_bytes(4)
 
 _BACKDATE = sa.text("""
     WITH quiet AS (UPDATE objects SET updated_at = now() - interval '2 days' WHERE id IN (
@@ -206,20 +206,24 @@ class Harness:
         self.cluster.create_topics([self.topic], PARTITIONS)
 
     def flood(self) -> None:
-        """In a schema that no worker has. Good alerts then let the rest through."""
+        """In a schema that no worker has, until one pauses. Good alerts let the rest through."""
         self.drain()
-        n_pauses = self.log.read_text().count("Pausing for a flood")
-        unknown = [
-            Packet(0, "flood", b"\0\0\0\0\7" + self.rng.randbytes(9)) for _ in range(N_FLOOD)
-        ]
-        produce(self.cluster, self.topic, unknown)
-        self.n_garbage += N_FLOOD
-        deadline = time.monotonic() + STALL_SECONDS
-        while self.log.read_text().count("Pausing for a flood") == n_pauses:
+        n_before, deadline = self._n_pauses(), time.monotonic() + STALL_SECONDS
+        while self._n_pauses() == n_before:
             if time.monotonic() > deadline:
                 self.broken.append("a flood pauses its partition")
                 return
-            time.sleep(0.2)
+            if self._n_unread():
+                time.sleep(0.1)
+                continue
+            bodies = (UNKNOWN_SCHEMA + self.rng.randbytes(9) for _ in range(N_FLOODING))
+            self.n_garbage += produce(self.cluster, self.topic, [Packet(0, "x", b) for b in bodies])
+
+    def _n_pauses(self) -> int:
+        return self.log.read_text().count("Pausing for a flood")
+
+    def _n_unread(self) -> int:
+        return sum(p.end_offset - p.next_offset + p.expired for p in progress(self.settings))
 
     def fail_classifier(self) -> None:
         produce(self.cluster, self.topic, awkward.unanswerable(self.n_garbage))
@@ -236,7 +240,7 @@ class Harness:
         while time.monotonic() < since + STALL_SECONDS:
             with Client(self.settings) as client:
                 left = client.overview().unsent
-            left += sum(p.end_offset - p.next_offset + p.expired for p in progress(self.settings))
+            left += self._n_unread()
             if not left:
                 return
             if left < least:
