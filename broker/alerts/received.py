@@ -22,11 +22,13 @@ class DeadLetter:
     topic: str | None
     cause: str
     payload: bytes
+    sent_ms: int | None = None
 
     @property
     def id(self) -> str:
-        """The same whenever the same message comes again from the same place."""
-        return hashlib.sha256(self.source.encode() + self.payload).hexdigest()[:24]
+        """The same whenever that message comes again. A topic that is made again reuses places."""
+        origin = f"{self.source}{self.sent_ms or ''}"
+        return hashlib.sha256(origin.encode() + self.payload).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Received:
     data: bytes = b""
     source: str = ""
     topic: str | None = None
+    sent_ms: int | None = None
 
     @property
     def n_bytes(self) -> int:
@@ -48,7 +51,9 @@ class Received:
         return sum(sizes.values()) + sum(1_000 + 40 * len(alert.curve) for alert in self.alerts)
 
     def as_dead_letter(self, cause: str) -> DeadLetter:
-        return DeadLetter(printable(self.source), self.topic, printable(cause), self.data)
+        return DeadLetter(
+            printable(self.source), self.topic, printable(cause), self.data, self.sent_ms
+        )
 
 
 def receive(
@@ -61,11 +66,11 @@ def receive(
     try:
         alerts = decoder.decode(data, topic)
     except Unreadable as error:
-        unread = Received([], None, position, data, source, topic)
+        unread = Received([], None, position, data, source, topic, sent_ms)
         return replace(unread, dead_letter=unread.as_dead_letter(str(error)))
     if sent_ms is not None and 0 < sent_ms < _LATEST_MS:
         alerts = [alert._replace(sent_ms=sent_ms) for alert in alerts]
-    return Received(alerts, None, position, data, source, topic)
+    return Received(alerts, None, position, data, source, topic, sent_ms)
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,7 @@
 """After a run with faults: was every promise kept?"""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Added(NamedTuple):
     """What was sent besides the alerts."""
 
     duplicates: int = 0
-    garbage: int = 0
+    garbage: Sequence[bytes] = ()
     expired: int = 0
 
 
@@ -102,13 +102,14 @@ def audit(
         for seen in tail(cluster, FILTER_TOPIC)
     }
     last = answers[answers["last"]].set_index("object_id")["classification_id"]
-    letters = {seen.key for seen in tail(cluster, settings.dead_letter_topic)}
+    letters = {seen.key: seen.value for seen in tail(cluster, settings.dead_letter_topic)}
+    missing = [body[:20] for body in Counter(added.garbage) - Counter(letters.values())]
 
     answered = answers[answers["trigger"] == "alert"]
     counts = {
         "answered": len(sent),
         "skipped_duplicate": added.duplicates,
-        "dead_letter": added.garbage,
+        "dead_letter": len(added.garbage),
     }
     promises = {
         "every alert is answered once": sorted(
@@ -117,7 +118,8 @@ def audit(
         == sorted(sent),
         f"the counts are {counts}, and not {state.alerts}": state.alerts
         == {k: n for k, n in counts.items() if n},
-        "all garbage is on the dead-letter topic": len(letters) == added.garbage,
+        f"all garbage is on the dead-letter topic once; missing: {missing[:5]}": not missing
+        and len(letters) == len(added.garbage),
         f"{added.expired} alerts expired, and not {state.expired}": state.expired == added.expired,
         "no epoch is stored twice": not points.duplicated(
             ["object_id", "mjd", "wavelength_aa"]

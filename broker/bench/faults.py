@@ -31,7 +31,7 @@ class Report:
 
 def _disturbed(packets: Sequence[Packet], rng: random.Random) -> tuple[list[Packet], Added]:
     """Unkeyed, as Rubin's are, with late alerts, and the counts of added duplicates and garbage."""
-    placed, n_duplicates, n_garbage = [], 0, 0
+    placed, n_duplicates, garbage = [], 0, []
     for place, keyed in enumerate(packets):
         packet = replace(keyed, key="")
         placed.append((place + (rng.uniform(0, 3_000) if rng.random() < 0.03 else 0), packet))
@@ -42,12 +42,12 @@ def _disturbed(packets: Sequence[Packet], rng: random.Random) -> tuple[list[Pack
             cut = packet.data[: rng.randrange(1, len(packet.data))]
             junk = rng.choice([b"", cut, b"\0\0\0\4\x4d" + packet.data[5:], rng.randbytes(200)])
             placed.append((place, replace(packet, data=junk)))
-            n_garbage += 1
+            garbage.append(junk)
         if rng.random() < 0.001 and packet.data[0] == 0:
-            placed.append((place, dated_2090(packet)))
-            n_garbage += 1
+            placed.append((place, future := dated_2090(packet)))
+            garbage.append(future.data)
     ordered = [packet for _, packet in sorted(placed, key=lambda pair: pair[0])]
-    return ordered, Added(n_duplicates, n_garbage)
+    return ordered, Added(n_duplicates, garbage)
 
 
 def _as_sent(packets: Sequence[Packet]) -> dict[tuple[str, int], Sent]:
@@ -94,7 +94,7 @@ def run(n_alerts: int, n_faults: int, seed: int) -> Report:
         finally:
             for worker in harness.workers:
                 worker.kill()
-        added = Added(added.duplicates, added.garbage + harness.n_garbage, harness.n_expired)
+        added = Added(added.duplicates, [*added.garbage, *harness.garbage], harness.n_expired)
         sent = _as_sent([*packets, *harness.deep_packets])
         figures, broken = audit(harness.settings, sent, curves | harness.deep_curves, added)
         text = harness.log.read_text()

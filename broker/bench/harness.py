@@ -58,7 +58,7 @@ class Harness:
         self.settings = Settings(database_url=self.url, kafka=kafka.address, topics=["^alerts-"])
         self.cluster = Cluster(kafka.address, {"sticky.partitioning.linger.ms": "0"})
         self.topic, self.n_topics, self.n_expired = "alerts-0", 1, 0
-        self.n_garbage = 0
+        self.garbage: list[bytes] = []
         self.deep_packets: list[Packet] = []
         self.deep_curves: dict[str, LightCurve] = {}
         self.cluster.create_topics([self.topic], PARTITIONS)
@@ -217,7 +217,11 @@ class Harness:
                 time.sleep(0.1)
                 continue
             bodies = (UNKNOWN_SCHEMA + self.rng.randbytes(9) for _ in range(N_FLOODING))
-            self.n_garbage += produce(self.cluster, self.topic, [Packet(0, "x", b) for b in bodies])
+            self._send_garbage([Packet(0, "x", body) for body in bodies])
+
+    def _send_garbage(self, packets: Sequence[Packet]) -> None:
+        produce(self.cluster, self.topic, packets)
+        self.garbage += [packet.data for packet in packets]
 
     def _n_pauses(self) -> int:
         return self.log.read_text().count("Pausing for a flood")
@@ -226,8 +230,7 @@ class Harness:
         return sum(p.end_offset - p.next_offset + p.expired for p in progress(self.settings))
 
     def fail_classifier(self) -> None:
-        produce(self.cluster, self.topic, awkward.unanswerable(self.n_garbage))
-        self.n_garbage += 1
+        self._send_garbage(awkward.unanswerable(len(self.garbage)))
 
     def overfill(self) -> None:
         deep = awkward.deep_field_object(len(self.deep_curves))

@@ -18,7 +18,8 @@ def add(connection: Connection, letters: Sequence[DeadLetter]) -> list[DeadLette
     by_id = {letter.id: letter for letter in letters}
     if not by_id:
         return []
-    rows = [{"id": key, **vars(letter)} for key, letter in sorted(by_id.items())]
+    stored = ("id", "source", "topic", "cause", "payload")
+    rows = [{name: getattr(by_id[key], name) for name in stored} for key in sorted(by_id)]
     statement = insert(dead_letters).values(rows).on_conflict_do_nothing().returning(c.id)
     new = set(connection.scalars(statement))
     return [letter for key, letter in by_id.items() if key in new]

@@ -36,5 +36,5 @@ def test_the_audit_notices_a_lost_alert_and_a_wrong_answer(new_settings):
     with database.writing() as connection:
         connection.execute(sa.text("UPDATE objects SET revision = 2"))
     database.close()
-    broken = audit(settings, sent, curves, Added(garbage=1))[1]
+    broken = audit(settings, sent, curves, Added(garbage=[b"lost"]))[1]
     assert {"every alert is answered once", "each current answer equals `classify`"} < set(broken)

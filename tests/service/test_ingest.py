@@ -310,3 +310,9 @@ def test_an_object_that_was_stored_with_such_a_date_comes_back(
 def test_a_simulation_may_run_in_the_future(pipeline, client, survey, days_ahead):
     store(pipeline, alerts_of(curve_of(6, start=latest_real_mjd() + days_ahead), survey=survey))
     assert client.overview().alerts == {"answered": 6}
+
+
+def test_the_same_garbage_at_the_same_place_of_a_new_topic_is_another_dead_letter(pipeline, client):
+    for sent_ms in (1_000, 1_000, 2_000):
+        store(pipeline, [receive(pipeline.decoder, b"", Position("alerts", 0, 7), sent_ms)])
+    assert client.overview().alerts == {"dead_letter": 2}
