@@ -10,6 +10,7 @@ from broker.classifier.classes import OTHER
 from broker.context.cones import unit_vectors
 from broker.store.lookup import NEIGHBOUR_ARCSEC
 
+SAME_EVENT_DAYS = 30.0
 LONGEST_GAP_DAYS = 300.0  # longer than between two seasons
 
 Facts = dict[str, Any]
@@ -49,7 +50,8 @@ def _may_be_the_same(own: Facts, other: Facts) -> bool:
 
 def _with_twins(own: Facts, twins: Sequence[Facts]) -> Facts:
     # A flickering nucleus next to it says nothing of its age.
-    dating = [own, *(twin for twin in twins if twin["top_class"] != OTHER)]
+    soonest = own["start_mjd"] - SAME_EVENT_DAYS
+    dating = [own, *(t for t in twins if t["top_class"] != OTHER or t["start_mjd"] > soonest)]
     first = min(dating, key=lambda one: one["start_mjd"])
     facts = own | {name: first[name] for name in ("start_mjd", "non_detection_mjd")}
     for name in ("tns_name", "tns_type"):
