@@ -67,10 +67,11 @@ def records_of(alert: Any) -> dict[str, Any]:
 
 @cache
 def _cutout() -> bytes:
-    """As Rubin's usual one: the image, its variance and the point spread function, in 35 kB."""
+    """As Rubin's usual one: the image, its variance and the point spread function, in 29 kB."""
     rng, scale = np.random.default_rng(0), 0.2 / 3600
-    image, variance = rng.normal(size=(2, CUTOUT_SIDE, CUTOUT_SIDE)).astype("f4")
-    psf = rng.normal(size=(PSF_SIDE, PSF_SIDE))
+    image, variance, psf = (
+        rng.normal(size=(side, side)).astype("f4") for side in (CUTOUT_SIDE, CUTOUT_SIDE, PSF_SIDE)
+    )
     header = fits.Header({"CRPIX1": 15.5, "CRPIX2": 15.5, "CDELT1": 1.0, "CDELT2": 1.0})
     header.update(PC1_1=-scale, PC1_2=0.0, PC2_1=0.0, PC2_2=scale)
     units = fits.PrimaryHDU(image, header), fits.ImageHDU(variance, header), fits.ImageHDU(psf)

@@ -44,7 +44,7 @@ def test_the_nights_packets_hold_their_objects_whole_history(is_real, tmp_path, 
         (alert,) = decoder.decode(packet.data)
         assert (alert.survey, alert.object_id) == ("rubin", str(2**57 + thing.number))
         assert (alert.curve, alert.context.position) == (thing.curve, (thing.ra, thing.dec))
-        assert len(packet.data) > 90_000 + 350 * len(thing.curve)
+        assert len(packet.data) > 86_400 + 350 * len(thing.curve)
 
 
 def test_the_decoding_benchmark_divides_fastavros_time_by_ours(monkeypatch):
