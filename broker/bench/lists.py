@@ -10,7 +10,6 @@ from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
 from broker.objects.listing import Page
 from broker.service.client import Client
-from broker.web.pages import QUICK_COUNT
 
 LISTS: dict[str, dict[str, Any]] = {
     "newest": {},
@@ -40,11 +39,6 @@ LISTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _as_the_page_does(client: Client, page: Page) -> None:
-    client.page(page, page.sort, page.limit, page.after, page.before)
-    client.count(page, page.sort, QUICK_COUNT + 1)
-
-
 def run(repeats: int) -> Iterator[Measure]:
     with (
         scratch_folder() as folder,
@@ -55,7 +49,8 @@ def run(repeats: int) -> Iterator[Measure]:
         slowest = [0.0] * repeats
         for name, given in LISTS.items():
             page = Page.of(**given)
-            calls = [partial(_as_the_page_does, client, page) for client in (large, small)]
+            asked = page, page.sort, page.limit, page.after, page.before
+            calls = [partial(client.page, *asked) for client in (large, small)]
             for call in calls:
                 call()  # warm
             many, few = zip(

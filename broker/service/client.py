@@ -24,6 +24,7 @@ from broker.store.indexes import SORT_KEYS
 from broker.store.search import Found
 from broker.tables.plain import frame_of, with_magnitudes, with_units
 
+QUICK_COUNT_OBJECTS = 100_000  # in the database
 EXPORT_ROWS = 5_000  # in memory at a time
 EXPORT_SECONDS = 600.0  # for each query of an export, and for its reader to take each part
 
@@ -113,14 +114,17 @@ class Client:
             sort = sort or usual_sort(selection)
             return search.search(connection, selection, sort, limit, after, before)
 
-    def count(self, selection: Selection, sort: Sort | None, most: int | None = None) -> int:
-        """With `most`, counting stops there, unless the number is known without it."""
+    def count(self, selection: Selection, sort: Sort | None, *, quick: bool = False) -> int | None:
+        """With `quick`, None where counting could take far longer than a page does."""
         sort = sort or usual_sort(selection)
         with self._database.reading() as connection:
+            n_stored = counts.n_objects(connection)
             is_everything = not (selection.given or selection.centres or selection.as_of)
             if is_everything and SORT_KEYS[sort].listed is None:
-                return counts.n_objects(connection)
-            return search.count(connection, selection, sort, most)
+                return n_stored
+            if quick and n_stored > QUICK_COUNT_OBJECTS:
+                return None
+            return search.count(connection, selection, sort)
 
     def frames(
         self, selection: Selection, sort: Sort | None, limit: int | None = None

@@ -227,18 +227,10 @@ def _all_tests(connection: Connection, selection: Selection, sort: Sort) -> list
     return [_tests(selection, sort, *one) for one in times_of(connection, selection).items()]
 
 
-def count(connection: Connection, selection: Selection, sort: Sort, most: int | None) -> int:
-    """With `most`, it stops there, and follows the list's own index."""
-    total, key = 0, SORT_KEYS[sort].expression
-    for tests in _all_tests(connection, selection, sort):
-        ids = sa.select(o.id).where(*tests)
-        if most is not None:
-            is_ranked = sort == "probability" and selection.probability_of
-            ids = (ids if is_ranked else ids.order_by(key.desc())).limit(most - total)
-        total += connection.execute(
-            sa.select(func.count()).select_from(ids.subquery())
-        ).scalar_one()
-    return total
+def count(connection: Connection, selection: Selection, sort: Sort) -> int:
+    query = sa.select(func.count()).select_from(objects)
+    searches = _all_tests(connection, selection, sort)
+    return sum(connection.execute(query.where(*tests)).scalar_one() for tests in searches)
 
 
 def classes_among(connection: Connection, selection: Selection, sort: Sort) -> set[str]:

@@ -21,7 +21,6 @@ from broker.web.render import render, slug
 router = APIRouter()
 
 CONFIDENT = 0.7
-QUICK_COUNT = 1_000  # counting further could take longer than the page
 SEARCH_ARCSEC = 10
 
 
@@ -51,13 +50,11 @@ def object_list(request: Request, broker: Broker) -> Response:
     form, found = Form(ListForm, request, broker), dict[str, Any]()
     if page := form.value:
         with form.noting_refusals():
-            most = None if page.count else QUICK_COUNT + 1
-            found = {
-                "listing": broker.page(page, page.sort, page.limit, page.after, page.before),
-                "count": (count := broker.count(page, page.sort, most)),
-                "is_counted": count != most,
-                "extras": extra_facts(page, page.sort),
-            }
+            listing = broker.page(page, page.sort, page.limit, page.after, page.before)
+            count: int | None = len(listing.rows)
+            if listing.next or page.after or page.before:
+                count = broker.count(page, page.sort, quick=not page.count)
+            found = {"listing": listing, "count": count, "extras": extra_facts(page, page.sort)}
     return render(request, "list.html", form.status, form=form, sorts=get_args(Sort), **found)
 
 

@@ -184,11 +184,17 @@ def test_previous_leads_back_through_the_same_pages(stored, conditions):
     assert stored.count(selection, None) == sum(len(page.rows) for page in pages)
 
 
+def test_in_a_large_database_a_narrowed_list_is_counted_only_on_request(stored, monkeypatch):
+    monkeypatch.setattr("broker.service.client.QUICK_COUNT_OBJECTS", 100)
+    assert stored.count(Selection(), None, quick=True) == 120
+    assert stored.count(Selection(survey="rubin"), None, quick=True) is None
+    assert stored.count(Selection(survey="rubin"), None) == 18
+
+
 def test_any_supernova_is_all_but_other_and_the_unclassified_can_be_listed(stored):
     table = stored.objects()
     likely = stored.objects(probability_of="supernova", min_probability=0.5)
     assert likely.p_other.tolist() == sorted(table.p_other[table.p_other <= 0.5])
-    assert stored.count(Selection(survey="ztf"), None, most=7) == 7
     unclassified = table.object_id[table.top_class.isna()].tolist()
     assert stored.objects("unclassified").object_id.tolist() == unclassified != []
 

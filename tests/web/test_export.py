@@ -24,7 +24,7 @@ def test_a_long_list_is_counted_and_exported_whole(crowded):
     table = pd.read_parquet(io.BytesIO(crowded.get("/api/export?format=parquet").content))
     assert table.object_id.nunique() == len(table) == 30_000
     assert "<b>30,000</b> objects" in crowded.get("/objects").text
-    assert "Over <b>1,000</b>" in crowded.get("/objects?survey=ztf").text
+    assert "<b>27,000</b> objects" in crowded.get("/objects?survey=rubin").text
     assert "<b>3,000</b> objects" in crowded.get("/objects?survey=ztf&count=all").text
 
 
