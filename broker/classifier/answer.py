@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from broker.classifier.classes import OTHER
+from broker.classifier.classes import supernova_probability
 from broker.classifier.forecast import Forecast
 
 LIKELY_SUPERNOVA = 0.2  # from this probability on, it is worth a forecast and its cutouts
@@ -40,10 +40,6 @@ class Answer:
         return max(self.probabilities.values()) if self.probabilities else None
 
     @property
-    def supernova_probability(self) -> float | None:
-        """Of any kind."""
-        return 1.0 - self.probabilities.get(OTHER, 0.0) if self.probabilities else None
-
-    @property
     def is_likely_supernova(self) -> bool:
-        return (self.supernova_probability or 0.0) >= LIKELY_SUPERNOVA
+        odds = self.probabilities
+        return supernova_probability(odds) >= LIKELY_SUPERNOVA if odds else False

@@ -123,15 +123,15 @@ def _peak(forecast: "Forecast") -> str:
 
 def _described(stored: "StoredObject") -> list[str]:
     from broker.classifier.forecast import Forecast
+    from broker.objects.ages import age_in_words
 
     facts, curve = stored.facts, stored.curve
     forecast = Forecast.from_json(facts["forecast"])
-    at_least = "at least " if facts["age_is_lower_limit"] else ""
     others = (
         f"{n['survey']}:{n['object_id']} ({n['arcsec']:.1f} arcsec)" for n in stored.neighbours
     )
     lines = described(facts) | {
-        "Age": facts["age_days"] is not None and f"{at_least}{facts['age_days']:.1f} days",
+        "Age": facts["age_days"] is not None and age_in_words(facts),
         "Peak": forecast and _peak(forecast),
         "Most likely": facts["other_kind"],
         "Why": facts["reason"],

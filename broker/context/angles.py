@@ -87,6 +87,11 @@ def sexagesimal(degrees: float, axis: Axis, separator: str = ":") -> str:
     return sign + separator.join(f"{part:02}" for part in whole) + f".{fraction:0{digits}}"
 
 
+def position_text(ra_degrees: float, dec_degrees: float, separator: str = ":") -> str:
+    ra, dec = sexagesimal(ra_degrees, "ra", separator), sexagesimal(dec_degrees, "dec", separator)
+    return f"{ra} {dec}"
+
+
 def designation(ra_degrees: float, dec_degrees: float) -> str:
     """A name made of a position, cut off and not rounded, as the IAU asks: J123456.7+012345."""
     hours, tenths = divmod(int(ra_degrees * 2400), 36_000)

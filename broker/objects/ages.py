@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 from broker.alerts.alert import Alert
 from broker.context.record import Context
 from broker.objects.conditions import RISING_LAPSES_DAYS
-from broker.photometry.summary import Summary
+from broker.photometry.summary import NIGHT_DAYS, Summary
 
 # ZTF's first sighting is any 3σ blip at the place. Of 182 real supernovae, 8 had one that was
 # this long before, with this few others.
 STRAY_DAYS, STRAY_SIGHTINGS = 100.0, 10
 DATING_DAYS = 15.0  # a non-detection at most this long before the start dates the event
-SAME_NIGHT_DAYS = 0.5
 
 
 class Start(NamedTuple):
@@ -22,7 +21,7 @@ class Start(NamedTuple):
 
 def start_of(summary: Summary, context: Context) -> Start:
     first, told, quiet = summary.first_mjd, context.first_seen_mjd, summary.non_detection_mjd
-    if first is None or told is None or told > first - SAME_NIGHT_DAYS:
+    if first is None or told is None or told > first - NIGHT_DAYS:
         return Start(first, quiet)
     times_seen = context.n_times_seen
     are_few = times_seen is not None and times_seen - summary.n_detections < STRAY_SIGHTINGS
@@ -42,6 +41,11 @@ def as_of(facts: Mapping[str, Any], now_mjd: float) -> dict[str, Any]:
         "trend": None if is_stale and facts["trend"] == "rising" else facts["trend"],
         "rise_rate": None if is_stale else facts["rise_rate"],
     }
+
+
+def age_in_words(facts: Mapping[str, Any]) -> str:
+    at_least = "at least " if facts["age_is_lower_limit"] else ""
+    return f"{at_least}{facts['age_days']:.1f} days"
 
 
 class Clock(NamedTuple):

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from broker.alerts.classification import Classification
 from broker.classifier.classes import probability_text
-from broker.context.angles import sexagesimal
-from broker.objects.ages import as_of
+from broker.context.angles import position_text
+from broker.objects.ages import age_in_words, as_of
 from broker.photometry.times import datetime_from_mjd
 
 _TOLD = ("top_class", "top_probability", "magnitude", "band", "ra", "dec", "tns_name", "tns_type")
@@ -38,12 +38,11 @@ class Notice(NamedTuple):
             trend = f", {facts['trend']}" if facts["trend"] else ""
             lines.append(f"Magnitude {facts['magnitude']:.2f} in {facts['band']}{trend}")
         if facts["age_days"] is not None:
-            at_least = "at least " if facts["age_is_lower_limit"] else ""
-            lines.append(f"Age {at_least}{facts['age_days']:.1f} days")
+            lines.append(f"Age {age_in_words(facts)}")
         if facts["peak_mjd"] is not None:
             lines.append(f"Peak about {datetime_from_mjd(facts['peak_mjd']):%Y-%m-%d}")
         if facts["ra"] is not None:
-            lines.append(f"{sexagesimal(facts['ra'], 'ra')} {sexagesimal(facts['dec'], 'dec')}")
+            lines.append(position_text(facts["ra"], facts["dec"]))
         if in_tns := " ".join(filter(None, (facts["tns_name"], facts["tns_type"]))):
             lines.append(f"In TNS: {_inert(in_tns)}")
         return "\n".join([*lines, self.link(public_url)])

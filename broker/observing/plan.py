@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from broker.classifier.classes import supernova_probability
-from broker.context.angles import sexagesimal
+from broker.context.angles import position_text
 from broker.context.site import Site
 from broker.objects.listing import MAX_PAGE_SIZE
 from broker.observing.brightness import Brightness
@@ -32,7 +32,7 @@ class Target:
 
     @property
     def position(self) -> str:
-        return f"{sexagesimal(self.facts['ra'], 'ra')} {sexagesimal(self.facts['dec'], 'dec')}"
+        return position_text(self.facts["ra"], self.facts["dec"])
 
 
 @dataclass(frozen=True)

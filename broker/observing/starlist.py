@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from broker.context.angles import sexagesimal
+from broker.context.angles import position_text
 from broker.observing.plan import Target
 
 NAME_CHARS = 15
@@ -23,7 +23,7 @@ def starlist(targets: Sequence[Target]) -> str:
         if len(name) > NAME_CHARS or times_used[name] > 1:
             name = f"{rank}_{name[len(str(rank)) + 1 - NAME_CHARS :]}"
         facts, light = target.facts, target.brightness
-        position = f"{sexagesimal(facts['ra'], 'ra', ' ')} {sexagesimal(facts['dec'], 'dec', ' ')}"
+        position = position_text(facts["ra"], facts["dec"], " ")
         note = f"{_plain(target.name)} {_plain(facts['top_class'] or 'unclassified')} {light.band}"
         lines.append(
             f"{name:<{NAME_CHARS}} {position} 2000.0 vmag={light.magnitude:.1f} # {note}\n"

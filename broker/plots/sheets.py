@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from broker.alerts.cutouts import Cutouts
 from broker.classifier.classes import probability_text
 from broker.classifier.forecast import DAYS, Forecast
+from broker.objects.ages import age_in_words
 from broker.observing.finder import Kind, field_of, upright
 from broker.observing.night import Night
 from broker.observing.plan import Target
@@ -54,12 +55,11 @@ def _heading(axes: Axes, night: Night, site: str, target: Target) -> None:
     facts, light = target.facts, target.brightness
     forecast = Forecast.from_json(facts["forecast"])
     odds = facts["top_class"] and probability_text(facts["top_probability"])
-    at_least = "at least " if facts["age_is_lower_limit"] else ""
     best = f"{datetime_from_mjd(target.best_mjd):%H:%M} UTC, airmass {target.best_airmass:.2f}"
     left = {
         "Class": odds and f"{facts['top_class']}, probability {odds}",
         "Magnitude": f"{light.magnitude:.1f} ± {light.error:.1f} {light.band}, {light.basis}",
-        "Age": f"{at_least}{facts['age_days']:.1f} days",
+        "Age": age_in_words(facts),
         "Peak": forecast
         and f"{datetime_from_mjd(forecast.peak_mjd):%Y-%m-%d} ± {forecast.peak_mjd_error:.0f} days",
         "TNS": " ".join(filter(None, (facts["tns_name"], facts["tns_type"]))),

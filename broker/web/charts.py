@@ -41,7 +41,6 @@ def object_chart(scene: Scene, history: History) -> Chart:
         }
     ahead = DAYS[-1] if forecast and forecast.mjd <= scene.event_mjd[1] else 0.0
     return {
-        "zero": scene.zero_mjd,
         "spans": {
             "event": [scene.event_mjd[0], scene.event_mjd[1] + ahead],
             "all": [scene.whole_mjd[0], scene.whole_mjd[1] + (DAYS[-1] if forecast else 0.0)],

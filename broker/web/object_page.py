@@ -11,6 +11,7 @@ from broker.context.record import FACTS, described
 from broker.observing.finder import field_of
 from broker.observing.sites import site_names
 from broker.photometry.bands import band_name
+from broker.photometry.cleaning import each_once
 from broker.photometry.summary import peak_magnitude
 from broker.plots.scene import History, Scene, answers_in_time
 from broker.service.influence import GROUPS
@@ -27,6 +28,7 @@ FORECAST_DAYS = (1, 3, 5, 10)
 
 
 @router.get("/objects/{name:path}")
+@each_once()
 def object_page(request: Request, broker: Broker, name: str) -> Response:
     stored = broker.look_up(name)
     scene, cutouts = Scene.of(stored.curve, stored.history[-1]["mjd"]), stored.cutouts

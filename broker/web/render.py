@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
 from broker.classifier.classes import in_usual_order, probability_text
-from broker.context.angles import sexagesimal
+from broker.context.angles import position_text
 from broker.objects.conditions import probability_in
 from broker.photometry.times import datetime_from_mjd
 
@@ -37,7 +37,7 @@ def _age(facts: Facts) -> str:
 def _position(facts: Facts) -> str:
     if facts["ra"] is None:
         return NOTHING
-    return f"{sexagesimal(facts['ra'], 'ra')} {sexagesimal(facts['dec'], 'dec')}"
+    return position_text(facts["ra"], facts["dec"])
 
 
 def slug(facts: Facts) -> str:
