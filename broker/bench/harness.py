@@ -37,13 +37,17 @@ ONE_PRUNED_IN = 100
 N_FLOODING = 20  # at a time
 UNKNOWN_SCHEMA = b"\0" + (7).to_bytes(4)
 
+# By rank, since ids have gaps that depend on the workers' timing.
 _BACKDATE = sa.text("""
-    WITH quiet AS (UPDATE objects SET updated_at = now() - interval '2 days' WHERE id IN (
-        SELECT id FROM objects WHERE id % :n = :rest AND object_id::bigint < :spared
+    WITH ranked AS (
+        SELECT id, (row_number() OVER (ORDER BY md5(:salt || object_id)) - 1) % :n AS place
+        FROM objects WHERE object_id::bigint < :spared
+    ), quiet AS (UPDATE objects SET updated_at = now() - interval '2 days' WHERE id IN (
+        SELECT id FROM objects WHERE id IN (SELECT id FROM ranked WHERE place = 0)
         FOR UPDATE SKIP LOCKED
     ))
     UPDATE classifications SET classified_at = now() - interval '2 days'
-    WHERE object % :n = (:rest + 1) % :n
+    WHERE object IN (SELECT id FROM ranked WHERE place = 1)
 """)
 
 Process = subprocess.Popen[bytes]
@@ -173,12 +177,17 @@ class Harness:
 
     def prune(self) -> None:
         """Some whole objects, and the earlier answers of some others."""
-        which = {"n": ONE_PRUNED_IN, "rest": self.rng.randrange(ONE_PRUNED_IN)}
+        which = {"n": ONE_PRUNED_IN, "salt": self.rng.randbytes(4).hex()}
         which["spared"] = awkward.FIRST_ID  # their alerts don't bring their history again
+        deadline = time.monotonic() + STALL_SECONDS
         with closing(open_database(self.settings)) as database:
-            with database.writing() as connection:
-                connection.execute(_BACKDATE, which)
-            prune(database, days=1)
+            while time.monotonic() < deadline:  # an object that alerts meanwhile is not quiet
+                with database.writing() as connection:
+                    connection.execute(_BACKDATE, which)
+                if prune(database, days=1)["objects"]:
+                    return
+                time.sleep(0.1)
+        self.broken.append("a quiet object is pruned")
 
     def restore(self) -> None:
         backup = self.postgres.copy(self.url)
