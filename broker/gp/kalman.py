@@ -6,8 +6,9 @@ Matérn-3/2 in time is a linear system with two states, a value and its slope (s
 so B bands make 2B states. A Kalman filter gives the likelihood. One sweep back (Durbin & Koopman
 2012, §4.4) gives its analytic gradient and the posterior.
 
-A state matrix is held as four B × B blocks, flattened: value-value, value-slope, slope-value and
-slope-slope. The filter tracks D, the covariance minus the prior's, which needs no process noise.
+A state matrix is held as four B × B blocks: value-value, value-slope, slope-value and slope-slope.
+The filter tracks D, the covariance minus the prior's, which needs no process noise. Every row over
+the bands is padded with zeros to W, a whole number of lanes, and is worked on lanes at a time.
 """
 
 import math
@@ -16,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from broker.base.arrays import Floats, Ints
-from broker.base.jit import compiled
+from broker.base.jit import compiled, inlined
+from broker.base.lanes import WIDTH, Lanes, filled, load, store, total
 
 SQRT3 = math.sqrt(3.0)
 
@@ -29,6 +31,8 @@ SCAN = ((0.05, 0.0), (0.3, 0.0), (2.0, 0.0), (8.0, 0.0), (30.0, 0.3), (150.0, 1.
 
 # Day, wavelength, flux, noise and ℓ_λ. From Python, a named tuple would pass far more slowly.
 Points = tuple[Floats, Floats, Floats, Floats, float]
+Step = tuple[float, float, float, float]  # a matrix A on a value and its slope, by rows
+Blocks = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 class Series(NamedTuple):
@@ -38,15 +42,15 @@ class Series(NamedTuple):
     band: Ints  # rows of `band_kernel`
     flux: Floats
     noise: Floats  # variance
-    band_kernel: Floats
+    band_kernel: Floats  # (B, W)
 
 
 class Tape(NamedTuple):
     """What the filter leaves for the sweep back, per point."""
 
-    mean: Floats  # predicted state, (n, 2, B)
-    deficit: Floats  # predicted D, (n, 4, B²)
-    gain: Floats  # (n, 2, B)
+    mean: Floats  # predicted state, (n, 2, W)
+    deficit: Floats  # predicted D, (n, B, 4, W)
+    gain: Floats  # (n, 2, W)
     step: Floats  # √3 Δt / ℓ_t and its negative exponential, (n, 2)
     residual: Floats  # innovation / its variance
     precision: Floats  # 1 / that variance
@@ -54,8 +58,28 @@ class Tape(NamedTuple):
 
 
 @compiled
-def matern(a: Floats, b: Floats, scale: float) -> Floats:
-    out = np.empty((len(a), len(b)))
+def _padded(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
+@compiled
+def _room(size: int) -> Floats:
+    """It starts at a cache line, since lanes that straddle two take twice as long."""
+    whole = np.empty(size + WIDTH)
+    start = -np.int64(whole.ctypes.data // whole.itemsize) % WIDTH
+    return whole[start : start + size]
+
+
+@compiled
+def _matrices(count: int, bands: int) -> Floats:
+    width = _padded(bands)
+    return _room(count * bands * 4 * width).reshape((count, bands, 4, width))
+
+
+@compiled
+def _matern(a: Floats, b: Floats, scale: float) -> Floats:
+    """With padded rows."""
+    out = np.zeros((len(a), _padded(len(b))))
     for i in range(len(a)):
         for j in range(len(b)):
             r = SQRT3 * abs(a[i] - b[j]) / scale
@@ -69,44 +93,68 @@ def series_of(points: Points) -> tuple[Series, Floats]:
     day, wavelength_aa, flux, noise, scale_aa = points
     bands, count = np.empty(len(day)), 0
     for value in wavelength_aa:
-        if value not in bands[:count]:
+        if not _is_among(value, bands, count):
             bands[count] = value
             count += 1
-    bands = np.sort(bands[:count])
-    places = np.searchsorted(bands, wavelength_aa)
-    return Series(day, places, flux, noise, matern(bands, bands, scale_aa)), bands
+    bands, places = np.sort(bands[:count]), np.zeros(len(day), np.int64)
+    for value in bands:
+        for t in range(len(day)):
+            places[t] += value < wavelength_aa[t]
+    return Series(day, places, flux, noise, _matern(bands, bands, scale_aa)), bands
+
+
+@compiled
+def _is_among(value: float, values: Floats, count: int) -> bool:
+    found = False
+    for i in range(count):
+        found |= values[i] == value
+    return found
 
 
 @compiled
 def new_tape(series: Series) -> Tape:
-    n, b = len(series.day), len(series.band_kernel)
+    n, (bands, width) = len(series.day), series.band_kernel.shape
     return Tape(
-        np.empty((n, 2, b)),
-        np.empty((n, 4, b * b)),
-        np.empty((n, 2, b)),
-        np.empty((n, 2)),
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
+        mean=_room(n * 2 * width).reshape((n, 2, width)),
+        deficit=_matrices(n, bands),
+        gain=_room(n * 2 * width).reshape((n, 2, width)),
+        step=np.empty((n, 2)),
+        residual=np.empty(n),
+        precision=np.empty(n),
+        weight=np.empty(n),
     )
 
 
 @compiled
-def _transform(vector: Floats, matrix: Floats, p: float, q: float, r: float, s: float) -> None:
-    """v ← A v and M ← A M Aᵀ in place, for A = [[p, q], [r, s]] on each band."""
-    for i in range(vector.shape[1]):
-        value, slope = vector[0, i], vector[1, i]
-        vector[0, i] = p * value + q * slope
-        vector[1, i] = r * value + s * slope
-    for i in range(matrix.shape[1]):
-        a = p * matrix[0, i] + q * matrix[2, i]
-        b = p * matrix[1, i] + q * matrix[3, i]
-        c = r * matrix[0, i] + s * matrix[2, i]
-        d = r * matrix[1, i] + s * matrix[3, i]
-        matrix[0, i] = p * a + q * b
-        matrix[1, i] = r * a + s * b
-        matrix[2, i] = p * c + q * d
-        matrix[3, i] = r * c + s * d
+def _moved(value: Lanes, slope: Lanes, a: Step) -> tuple[Lanes, Lanes]:
+    """A v."""
+    return a[0] * value + a[1] * slope, a[2] * value + a[3] * slope
+
+
+@compiled
+def _moved_blocks(vv: Lanes, vs: Lanes, sv: Lanes, ss: Lanes, a: Step) -> Blocks:
+    """A M Aᵀ."""
+    (vv, sv), (vs, ss) = _moved(vv, sv, a), _moved(vs, ss, a)
+    (vv, vs), (sv, ss) = _moved(vv, vs, a), _moved(sv, ss, a)
+    return vv, vs, sv, ss
+
+
+@inlined
+def _blocks(matrices: Floats, t: int, i: int, j: int) -> Blocks:
+    return (
+        load(matrices, (t, i, 0, j)),
+        load(matrices, (t, i, 1, j)),
+        load(matrices, (t, i, 2, j)),
+        load(matrices, (t, i, 3, j)),
+    )
+
+
+@inlined
+def _set_blocks(matrices: Floats, t: int, i: int, j: int, blocks: Blocks) -> None:
+    store(matrices, (t, i, 0, j), blocks[0])
+    store(matrices, (t, i, 1, j), blocks[1])
+    store(matrices, (t, i, 2, j), blocks[2])
+    store(matrices, (t, i, 3, j), blocks[3])
 
 
 @compiled
@@ -114,106 +162,120 @@ def forward(series: Series, variance: float, scale_days: float, tape: Tape) -> f
     """Run the filter, and return the log marginal likelihood."""
     day, band, flux, noise, band_kernel = series
     means, deficits, gains, steps, residuals, precisions, _ = tape
-    bands = len(band_kernel)
-    mean, deficit, cross = np.zeros((2, bands)), np.zeros((4, bands * bands)), np.empty((2, bands))
-    total = 0.0
+    (bands, width), rate = band_kernel.shape, SQRT3 / scale_days
     for t in range(len(day)):
-        x = SQRT3 * (day[t] - day[t - 1]) / scale_days if t else 0.0
-        decay = math.exp(-x)
-        steps[t, 0], steps[t, 1] = x, decay
-        _transform(mean, deficit, decay * (1 + x), decay * x, -decay * x, decay * (1 - x))
-        for block in range(4):
-            for i in range(bands * bands):
-                deficits[t, block, i] = deficit[block, i]
-
+        steps[t, 0] = rate * (day[t] - day[t - 1]) if t else 0.0
+        steps[t, 1] = math.exp(-steps[t, 0])
+    means[0], deficits[0], misfit = 0.0, 0.0, 0.0
+    for t in range(len(day)):
         b = band[t]
-        if noise[t] == math.inf:  # a place to predict at changes nothing
-            precisions[t] = residuals[t] = 0.0
-            for i in range(bands):
-                means[t, 0, i], means[t, 1, i] = mean[0, i], mean[1, i]
-            continue
-        for i in range(bands):
-            cross[0, i] = variance * band_kernel[b, i] + deficit[0, b * bands + i]
-            cross[1, i] = deficit[1, b * bands + i]
-        precision = 1.0 / (max(cross[0, b], 0.0) + noise[t])
-        innovation = flux[t] - mean[0, b]
+        # At a place to predict at, the precision is zero, and so nothing changes.
+        precision = 1.0 / (max(variance + deficits[t, b, 0, b], 0.0) + noise[t])
+        innovation = flux[t] - means[t, 0, b]
         precisions[t], residuals[t] = precision, innovation * precision
-        total += math.log(precision / (2 * math.pi)) - innovation * innovation * precision
+        misfit += innovation * innovation * precision
+        for j in range(0, width, WIDTH):
+            with_value = variance * load(band_kernel, (b, j)) + load(deficits, (t, b, 0, j))
+            store(gains, (t, 0, j), precision * with_value)
+            store(gains, (t, 1, j), precision * load(deficits, (t, b, 1, j)))
+        if t + 1 == len(day):
+            break
 
-        for i in range(bands):
-            value_gain, slope_gain = cross[0, i] * precision, cross[1, i] * precision
-            gains[t, 0, i], gains[t, 1, i] = value_gain, slope_gain
-            means[t, 0, i], means[t, 1, i] = mean[0, i], mean[1, i]
-            mean[0, i] += value_gain * innovation
-            mean[1, i] += slope_gain * innovation
-            for j in range(bands):
-                k = np.uint64(i * bands + j)
-                deficit[0, k] -= value_gain * cross[0, j]
-                deficit[1, k] -= value_gain * cross[1, j]
-                deficit[2, k] -= slope_gain * cross[0, j]
-                deficit[3, k] -= slope_gain * cross[1, j]
-    return 0.5 * total
+        x, decay = steps[t + 1, 0], steps[t + 1, 1]
+        step = decay * (1 + x), decay * x, -decay * x, decay * (1 - x)
+        for j in range(0, width, WIDTH):
+            value, slope = _moved(
+                load(means, (t, 0, j)) + innovation * load(gains, (t, 0, j)),
+                load(means, (t, 1, j)) + innovation * load(gains, (t, 1, j)),
+                step,
+            )
+            store(means, (t + 1, 0, j), value)
+            store(means, (t + 1, 1, j), slope)
+            with_value = variance * load(band_kernel, (b, j)) + load(deficits, (t, b, 0, j))
+            with_slope = load(deficits, (t, b, 1, j))
+            for i in range(bands):
+                vv, vs, sv, ss = _blocks(deficits, t, i, j)
+                vv, vs = vv - gains[t, 0, i] * with_value, vs - gains[t, 0, i] * with_slope
+                sv, ss = sv - gains[t, 1, i] * with_value, ss - gains[t, 1, i] * with_slope
+                _set_blocks(deficits, t + 1, i, j, _moved_blocks(vv, vs, sv, ss, step))
+    return 0.5 * (_log_product(precisions) - misfit)
+
+
+@compiled
+def _log_product(precisions: Floats) -> float:
+    """Of each measured point's precision over 2π, with a logarithm only every so often."""
+    logarithm, product = 0.0, 1.0
+    for precision in precisions:
+        if precision > 0.0:
+            product *= precision * (0.5 / math.pi)
+        if not 1e-100 < product < 1e100:
+            logarithm, product = logarithm + math.log(product), 1.0
+    return logarithm + math.log(product)
 
 
 @compiled
 def backward(series: Series, tape: Tape, information: Floats) -> tuple[float, float]:
     """Sweep back, and return the likelihood's gradient in (ln σ², ln ℓ_t).
 
-    If `information` has room, it receives Durbin & Koopman's N at each place to predict at, and the
-    gradient is not worked out.
+    `information` receives Durbin & Koopman's N at each place to predict at.
     """
     _, band, flux, noise, band_kernel = series
     means, deficits, gains, steps, residuals, precisions, weights = tape
-    bands = len(band_kernel)
-    r, n, z = np.zeros((2, bands)), np.zeros((4, bands * bands)), np.empty((2, bands))
-    by_variance = by_scale = 0.0
-    slot = len(information)
+    (bands, width), slot = band_kernel.shape, len(information)
+    n, vectors = _matrices(1, bands), _room(4 * width).reshape((4, width))
+    n[:], vectors[:] = 0.0, 0.0
+    r, z, unit = vectors[:2], vectors[2:], np.eye(bands, width)
+    by_variance, by_scale = 0.0, filled(0.0)
     for t in range(len(band) - 1, -1, -1):
-        if precisions[t] > 0.0:
-            b = band[t]
-            weight, inverse = residuals[t], precisions[t]  # become (K⁻¹ y)_t and (K⁻¹)_tt
+        b, gain_r, gain_z = band[t], filled(0.0), filled(0.0)
+        for j in range(0, width, WIDTH):  # z = N gain, and N is symmetric
+            value, slope = filled(0.0), filled(0.0)
             for i in range(bands):
-                value = slope = 0.0
-                for j in range(bands):
-                    k = np.uint64(i * bands + j)
-                    value += n[0, k] * gains[t, 0, j] + n[1, k] * gains[t, 1, j]
-                    slope += n[2, k] * gains[t, 0, j] + n[3, k] * gains[t, 1, j]
-                z[0, i], z[1, i] = value, slope
-                weight -= gains[t, 0, i] * r[0, i] + gains[t, 1, i] * r[1, i]
-                inverse += gains[t, 0, i] * value + gains[t, 1, i] * slope
-            for i in range(bands):
-                n[0, b * bands + i] -= z[0, i]
-                n[0, i * bands + b] -= z[0, i]
-                n[1, b * bands + i] -= z[1, i]
-                n[2, i * bands + b] -= z[1, i]
-            n[0, b * bands + b] += inverse
-            r[0, b] += weight
-            weights[t] = weight
-            by_variance += weight * flux[t] - 1.0 - noise[t] * (weight * weight - inverse)
-        elif slot > 0:
+                vv, vs, sv, ss = blocks = _blocks(n, 0, i, j)
+                value += gains[t, 0, i] * vv + gains[t, 1, i] * sv
+                slope += gains[t, 0, i] * vs + gains[t, 1, i] * ss
+                if noise[t] == math.inf:
+                    _set_blocks(information, slot - 1, i, j, blocks)
+            store(z, (0, j), value)
+            store(z, (1, j), slope)
+            value_gain, slope_gain = load(gains, (t, 0, j)), load(gains, (t, 1, j))
+            gain_r += value_gain * load(r, (0, j)) + slope_gain * load(r, (1, j))
+            gain_z += value_gain * value + slope_gain * slope
+        # (K⁻¹ y)_t and (K⁻¹)_tt
+        weights[t] = weight = residuals[t] - total(gain_r)
+        inverse = precisions[t] + total(gain_z)
+        if noise[t] == math.inf:
             slot -= 1
-            for block in range(4):
-                for i in range(bands * bands):
-                    information[slot, block, i] = n[block, i]
+        else:
+            by_variance += weight * flux[t] - 1.0 - noise[t] * (weight * weight - inverse)
+        for j in range(0, width, WIDTH):
+            store(r, (0, j), load(r, (0, j)) + weight * load(unit, (b, j)))
+            row = inverse * load(unit, (b, j)) - load(z, (0, j))
+            store(n, (0, b, 0, j), load(n, (0, b, 0, j)) + row)
+            store(n, (0, b, 1, j), load(n, (0, b, 1, j)) - load(z, (1, j)))
 
         # A step is exp(F x) with F = [[0, 1], [−1, −2]], so its derivative in ln ℓ_t is −x F A.
-        change = 0.0
-        for i in range(0 if len(information) else bands):
-            change += r[0, i] * means[t, 1, i] - r[1, i] * (means[t, 0, i] + 2 * means[t, 1, i])
-            for j in range(bands):
-                k = np.uint64(i * bands + j)
-                vv, vs = deficits[t, 0, k], deficits[t, 1, k]
-                sv, ss = deficits[t, 2, k], deficits[t, 3, k]
-                change += (
-                    (r[0, i] * r[0, j] - n[0, k]) * sv + (r[0, i] * r[1, j] - n[1, k]) * ss
-                ) - (
-                    (r[1, i] * r[0, j] - n[2, k]) * (vv + 2 * sv)
-                    + (r[1, i] * r[1, j] - n[3, k]) * (vs + 2 * ss)
-                )
         x, decay = steps[t, 0], steps[t, 1]
-        by_scale -= x * change
-        _transform(r, n, decay * (1 + x), -decay * x, decay * x, decay * (1 - x))
-    return 0.5 * by_variance, by_scale
+        step = decay * (1 + x), -decay * x, decay * x, decay * (1 - x)
+        for j in range(0, width, WIDTH):
+            r_value, r_slope, column = load(r, (0, j)), load(r, (1, j)), load(unit, (b, j))
+            value, slope = load(means, (t, 0, j)), load(means, (t, 1, j))
+            change = r_value * slope - r_slope * (value + 2.0 * slope)
+            for i in range(bands):
+                vv, vs, sv, ss = _blocks(n, 0, i, j)
+                vv, sv = vv - z[0, i] * column, sv - z[1, i] * column
+                dvv, dvs, dsv, dss = _blocks(deficits, t, i, j)
+                change += ((r[0, i] * r_value - vv) * dsv + (r[0, i] * r_slope - vs) * dss) - (
+                    (r[1, i] * r_value - sv) * (dvv + 2.0 * dsv)
+                    + (r[1, i] * r_slope - ss) * (dvs + 2.0 * dss)
+                )
+                _set_blocks(n, 0, i, j, _moved_blocks(vv, vs, sv, ss, step))
+            by_scale -= x * change
+        for j in range(0, width, WIDTH):
+            value, slope = _moved(load(r, (0, j)), load(r, (1, j)), step)
+            store(r, (0, j), value)
+            store(r, (1, j), slope)
+    return 0.5 * by_variance, total(by_scale)
 
 
 @compiled
@@ -221,7 +283,7 @@ def _climb(
     series: Series, tape: Tape, u: float, v: float, scale_range: tuple[float, float]
 ) -> tuple[float, float, float]:
     """Bounded BFGS from (u, v) = (ln σ², ln ℓ_t). Returns the likelihood and where it peaks."""
-    unused = np.empty((0, 0, 0))
+    unused = np.empty((0, 0, 0, 0))
     lower = math.log(VARIANCE_RANGE[0]), math.log(scale_range[0])
     upper = math.log(VARIANCE_RANGE[1]), math.log(scale_range[1])
     best = forward(series, math.exp(u), math.exp(v), tape)
@@ -274,12 +336,12 @@ def optimise(points: Points, scale_range: tuple[float, float]) -> tuple[float, f
     """
     series, _ = series_of(points)
     tape = new_tape(series)
-    power = total = 0.0
+    power = weights = 0.0
     for t in range(len(series.flux)):
         weight = 1.0 / math.sqrt(series.noise[t] + 0.01 * series.flux[t] ** 2)
         power += weight * series.flux[t] ** 2
-        total += weight
-    power = max(power / total, float(np.mean(series.flux**2 - series.noise)), VARIANCE_RANGE[0])
+        weights += weight
+    power = max(power / weights, float(np.mean(series.flux**2 - series.noise)), VARIANCE_RANGE[0])
     u = math.log(power)
     allowed = np.array([scale_range[0] <= days <= scale_range[1] for days, _ in SCAN])
     scan = np.full(len(SCAN) + 2, -np.inf)
@@ -304,11 +366,12 @@ def posterior_mean(
 ) -> Floats:
     """The mean at rising `days`, at each of the wavelengths."""
     series, bands_aa = series_of(points)
-    to_bands = matern(bands_aa, wavelength_aa, points[-1])
+    to_bands = _matern(bands_aa, wavelength_aa, points[-1])
     tape = new_tape(series)
     forward(series, variance, scale_days, tape)
-    backward(series, tape, np.empty((0, 0, 0)))
-    return _kernel_sum(series, tape.weight, variance, scale_days, days, to_bands)
+    backward(series, tape, np.empty((0, 0, 0, 0)))
+    mean = _kernel_sum(series, tape.weight, variance, scale_days, days, to_bands)
+    return mean[:, : len(wavelength_aa)].copy()
 
 
 @compiled
@@ -344,18 +407,20 @@ def _kernel_sum(
                 t += sign
             for b in range(bands):
                 per_band[i, b] += variance * (plain[b] + ramp[b])
-    out = np.zeros((len(days), to_bands.shape[1]))
+    out = np.empty((len(days), to_bands.shape[1]))
     for i in range(len(days)):
-        for b in range(bands):
-            for j in range(to_bands.shape[1]):
-                out[i, j] += per_band[i, b] * to_bands[b, j]
+        for j in range(0, to_bands.shape[1], WIDTH):
+            mean = filled(0.0)
+            for b in range(bands):
+                mean += per_band[i, b] * load(to_bands, (b, j))
+            store(out, (i, j), mean)
     return out
 
 
 @compiled
 def _solve(kernel: Floats, right: Floats) -> Floats:
     """kernel⁻¹ right, by elimination; a kernel needs no pivoting."""
-    left, out = kernel + 1e-12 * np.eye(len(kernel)), right.copy()  # bands can be 4 Å apart
+    left, out = kernel + 1e-12 * np.eye(*kernel.shape), right.copy()  # bands can be 4 Å apart
     for i in range(len(left)):
         for j in range(len(left)):
             factor = left[j, i] / left[i, i] if j != i else 0.0
@@ -370,47 +435,54 @@ def _solve(kernel: Floats, right: Floats) -> Floats:
 
 
 @compiled
-def _uncertainty(
-    deficits: Floats, information: Floats, band_kernel: Floats, variance: float, mix: Floats
+def _explained(
+    series: Series, tape: Tape, information: Floats, variance: float, mix: Floats
 ) -> Floats:
-    """At each place and wavelength. The inner loops run over the places, several at a time."""
-    (bands, columns), count = mix.shape, len(deficits)
-    d, n = np.empty((2, bands * bands, count)), np.empty((3, bands * bands, count))
-    for t in range(count):
-        for k in range(bands * bands):
-            d[0, k, t], d[1, k, t] = deficits[t, 0, k], deficits[t, 2, k]
-            n[0, k, t], n[1, k, t] = information[t, 0, k], information[t, 1, k]
-            n[2, k, t] = information[t, 3, k]
-    out = np.empty((count, columns))
-    for c in range(columns):
-        value, slope, total = np.zeros((bands, count)), np.zeros((bands, count)), np.zeros(count)
-        for i in range(bands):
-            prior = 0.0
-            for j in range(bands):
-                k, share = i * bands + j, mix[j, c]
-                prior += variance * band_kernel[i, j] * share
-                _add_multiple(value[i], d[0, k], share)
-                _add_multiple(slope[i], d[1, k], share)
-            _add_multiple(total, value[i], -mix[i, c])
-            for t in range(count):
-                value[i, t] += prior
-        for i in range(bands):
-            for j in range(bands):
-                k = i * bands + j
-                vv, vs, ss = n[0, k], n[1, k], n[2, k]
-                value_i, value_j, slope_i, slope_j = value[i], value[j], slope[i], slope[j]
-                for t in range(count):
-                    by_value = value_j[t] * vv[t] + 2 * slope_j[t] * vs[t]
-                    total[t] += value_i[t] * by_value + slope_i[t] * slope_j[t] * ss[t]
-        for t in range(count):
-            out[t, c] = math.sqrt(max(variance - total[t], 0.0))
+    """How far the points lower the variance, at each place to predict at and each wavelength."""
+    deficits, (bands, columns) = tape.deficit, mix.shape
+    out, cross = np.empty((len(information), columns)), np.empty((2, bands, WIDTH))
+    for slot, t in enumerate(np.nonzero(np.isinf(series.noise))[0]):
+        for c in range(0, columns, WIDTH):
+            explained = filled(0.0)
+            for i in range(bands):  # each state's covariance with the flux at those wavelengths
+                prior, value, slope = filled(0.0), filled(0.0), filled(0.0)
+                for j in range(bands):
+                    share = load(mix, (j, c))
+                    prior += series.band_kernel[i, j] * share
+                    value += deficits[t, i, 0, j] * share
+                    slope += deficits[t, i, 2, j] * share
+                explained -= value * load(mix, (i, c))
+                store(cross, (0, i, 0), value + variance * prior)
+                store(cross, (1, i, 0), slope)
+            for i in range(bands):
+                vv, vs, ss = filled(0.0), filled(0.0), filled(0.0)
+                for j in range(bands):
+                    vv += information[slot, i, 0, j] * load(cross, (0, j, 0))
+                    vs += information[slot, i, 1, j] * load(cross, (1, j, 0))
+                    ss += information[slot, i, 3, j] * load(cross, (1, j, 0))
+                explained += load(cross, (0, i, 0)) * (vv + 2.0 * vs) + load(cross, (1, i, 0)) * ss
+            store(out, (slot, c), explained)
     return out
 
 
 @compiled
-def _add_multiple(total: Floats, more: Floats, factor: float) -> None:
-    for t in range(len(total)):
-        total[t] += factor * more[t]
+def _with_places(data: Series, days: Floats) -> Series:
+    """The points, and among them a place to predict at for each of the rising days."""
+    count, t = len(data.day) + len(days), 0
+    day, band = np.empty(count), np.zeros(count, np.int64)
+    flux, noise = np.zeros(count), np.full(count, np.inf)
+    for k in range(count):
+        if t < len(data.day) and (k - t == len(days) or data.day[t] <= days[k - t]):
+            day[k], band[k], flux[k], noise[k] = (
+                data.day[t],
+                data.band[t],
+                data.flux[t],
+                data.noise[t],
+            )
+            t += 1
+        else:
+            day[k] = days[k - t]
+    return Series(day, band, flux, noise, data.band_kernel)
 
 
 @compiled
@@ -419,22 +491,12 @@ def posterior(
 ) -> tuple[Floats, Floats]:
     """`posterior_mean` and its uncertainty, from a sweep that also stops at each of the days."""
     data, bands_aa = series_of(points)
-    to_bands = matern(bands_aa, wavelength_aa, points[-1])
-    all_days, blank = np.concatenate((data.day, days)), np.zeros(len(days))
-    order = np.argsort(all_days, kind="mergesort")
-    series = Series(
-        all_days[order],
-        np.concatenate((data.band, np.zeros(len(days), dtype=np.int64)))[order],
-        np.concatenate((data.flux, blank))[order],
-        np.concatenate((data.noise, blank + np.inf))[order],
-        data.band_kernel,
-    )
-    places = np.nonzero(np.isinf(series.noise))[0]
+    to_bands, series = _matern(bands_aa, wavelength_aa, points[-1]), _with_places(data, days)
     mix = _solve(data.band_kernel, to_bands)  # each wavelength as a sum of the bands
-    bands = len(mix)
-    tape, information = new_tape(series), np.empty((len(places), 4, bands * bands))
+    tape, information = new_tape(series), _matrices(len(days), len(mix))
     forward(series, variance, scale_days, tape)
     backward(series, tape, information)
-    std = _uncertainty(tape.deficit[places], information, data.band_kernel, variance, mix)
     weight = tape.weight[np.isfinite(series.noise)]
-    return _kernel_sum(data, weight, variance, scale_days, days, to_bands), std
+    mean = _kernel_sum(data, weight, variance, scale_days, days, to_bands)[:, : len(wavelength_aa)]
+    explained = _explained(series, tape, information, variance, mix)[:, : len(wavelength_aa)]
+    return mean.copy(), np.sqrt(np.maximum(variance - explained, 0.0))

@@ -64,7 +64,7 @@ def test_the_gradient_matches_finite_differences(seed, log_variance, log_days):
 
     expected = [(likelihood(here + h) - likelihood(here - h)) / 2e-5 for h in 1e-5 * np.eye(2)]
     likelihood(here)
-    gradient = kalman.backward(series, tape, np.empty((0, 0, 0)))
+    gradient = kalman.backward(series, tape, np.empty((0, 0, 0, 0)))
     np.testing.assert_allclose(gradient, expected, rtol=1e-4, atol=1e-4)
 
 
