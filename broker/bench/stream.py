@@ -88,9 +88,7 @@ def _serve_from_keras(model: Model) -> None:
     mean = tf.function(
         lambda *inputs: tf.nn.softmax(sum(m(inputs) for m in members) / len(members))
     )
-    model.networks = dict.fromkeys(
-        (False, True), lambda image, row: mean(image[None], row[None])[0].numpy()
-    )
+    model.networks = dict.fromkeys((False, True), lambda images, rows: mean(images, rows).numpy())
 
 
 def _in_own_process(settings: Settings, count: int, keras: bool = False) -> Pass:

@@ -1,10 +1,13 @@
 """A model: a card and its networks. Training, `classify` and the consumer all answer through it."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from broker.base import resources
 from broker.base.arrays import Floats
@@ -92,7 +95,30 @@ class Model:
         for question, context in zip(questions, contexts, strict=True):
             prepared.append(self.prepare(question.curve, context))
             waiting()
-        return list(map(self._answer, prepared, contexts))
+        odds = self._odds(prepared, contexts)
+        return [
+            Answer(self.card.name, self.version, status=inputs)
+            if isinstance(inputs, Status)
+            else self._answer(odds[place], inputs.used, contexts[place])
+            for place, inputs in enumerate(prepared)
+        ]
+
+    def _odds(
+        self, prepared: Sequence[Inputs | Status], contexts: Sequence[Context]
+    ) -> dict[int, list[float]]:
+        """By the place of each that has inputs. They are weighted, and not yet normalised."""
+        queues: dict[Callable[[Floats, Floats], Floats], dict[int, Inputs]] = defaultdict(dict)
+        for place, (inputs, context) in enumerate(zip(prepared, contexts, strict=True)):
+            if isinstance(inputs, Inputs):
+                queues[self.networks[context.redshift is not None]][place] = inputs
+        odds: dict[int, list[float]] = {}
+        for network, queue in queues.items():
+            images = np.array([inputs.image for inputs in queue.values()])
+            scalars = np.array([inputs.scalars for inputs in queue.values()])
+            odds.update(
+                zip(queue, (network(images, scalars) * self._reweight).tolist(), strict=True)
+            )
+        return odds
 
     def _as_read(self, context: Context) -> Context:
         # A network has learnt what a place's past means from ZTF's packets alone, which all name
@@ -101,11 +127,7 @@ class Model:
             context = context.updated({"first_seen_mjd": None, "n_times_seen": None})
         return context if self.card.redshift_network else replace(context, redshift=None)
 
-    def _answer(self, inputs: Inputs | Status, context: Context) -> Answer:
-        if isinstance(inputs, Status):
-            return Answer(self.card.name, self.version, status=inputs)
-        network, used = self.networks[context.redshift is not None], inputs.used
-        odds = (network(inputs.image, inputs.scalars) * self._reweight).tolist()
+    def _answer(self, odds: Sequence[float], used: LightCurve, context: Context) -> Answer:
         total = sum(odds)
         shares = {name: odd / total for name, odd in zip(self._outputs, odds, strict=True)}
         other_kind, veto = None, None

@@ -8,7 +8,7 @@ from broker.base.logs import without_stderr
 
 
 class Network:
-    """Runs one input at a time, so an answer cannot depend on what else is in a batch."""
+    """Always runs as many inputs as its file says, so an answer cannot depend on the others."""
 
     def __init__(self, flatbuffer: bytes) -> None:
         self.flatbuffer = flatbuffer
@@ -18,13 +18,21 @@ class Network:
         inputs = {len(i["shape"]): i for i in self._interpreter.get_input_details()}
         output = self._interpreter.get_output_details()[0]
         self._image, self._scalars, self._output = inputs[4], inputs.get(2), output["index"]
+        self._batch_size = int(output["shape"][0])
         self.image_shape = tuple(int(n) for n in self._image["shape"][1:])
         self.n_scalars = int(self._scalars["shape"][1]) if self._scalars else 0
         self.n_classes = int(output["shape"][1])
 
-    def __call__(self, image: Floats, scalars: Floats) -> Floats:
-        self._interpreter.set_tensor(self._image["index"], image[None])
+    def __call__(self, images: Floats, scalars: Floats) -> Floats:
+        """A row of probabilities for each image and its row of scalars."""
+        size, given = self._batch_size, [(self._image["index"], images)]
         if self._scalars and self.n_scalars:
-            self._interpreter.set_tensor(self._scalars["index"], scalars[None])
-        self._interpreter.invoke()
-        return np.asarray(self._interpreter.get_tensor(self._output)[0], dtype=np.float64)
+            given.append((self._scalars["index"], scalars))
+        odds = np.empty((len(images), self.n_classes))
+        for start in range(0, len(images), size):
+            count = min(size, len(images) - start)
+            for index, values in given:  # the rest of a short batch keeps earlier inputs
+                self._interpreter.tensor(index)()[:count] = values[start : start + count]
+            self._interpreter.invoke()
+            odds[start : start + count] = self._interpreter.get_tensor(self._output)[:count]
+        return odds

@@ -4,8 +4,6 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from broker.classifier import features
 from broker.classifier.card import Card
 from broker.classifier.classes import CLASSES, OTHER, OTHER_KINDS, SUPERNOVA_CLASSES
@@ -139,7 +137,7 @@ class SkyTraining:
 
 def _assumed(folder: Path, validation: Batch) -> dict[str, float]:
     network = Network((folder / live.NETWORK_FILE).read_bytes())
-    odds = np.array(list(map(network, validation.images.astype(np.float32), validation.scalars)))
+    odds = network(validation.images, validation.scalars)
     labels = [OUTPUTS[label] for label in validation.labels]
     mix = assumed_mix(odds, labels, MIX, FOUR_CLASSES)
     return {name: float(f"{share:.4g}") for name, share in mix.items()}

@@ -56,7 +56,7 @@ def test_the_network_itself_calls_a_source_that_only_dims_other(clear_ias, class
 def test_only_negative_fluxes_are_no_supernova_whatever_the_network_says(model):
     fooled = Model(model)
     outputs = fooled.card.output_shares
-    fooled.networks[False] = lambda *_: np.array([name == "Ia" for name in outputs], float)
+    fooled.networks[False] = lambda *_: np.array([[name == "Ia" for name in outputs]], float)
     assert fooled.classify(curve_of()).top_class == "Ia"
     assert fooled.classify(dimmed(curve_of())).status == "no_positive_flux"
 

@@ -25,10 +25,11 @@ def export(
     check: Batch,
     temperature: float = 1.0,
     offsets: Floats | float = 0.0,
+    batch_size: int = 1,
 ) -> None:
     """Write softmax(mean logits / temperature + offsets), once LiteRT agrees with Keras on it."""
-    image = keras.Input(batch_shape=(1, *check.images.shape[1:]), name="image")
-    scalars = keras.Input(batch_shape=(1, check.scalars.shape[1]), name="scalars")
+    image = keras.Input(batch_shape=(batch_size, *check.images.shape[1:]), name="image")
+    scalars = keras.Input(batch_shape=(batch_size, check.scalars.shape[1]), name="scalars")
     logits = sum(member([image, scalars]) for member in members) / (len(members) * temperature)
     served = keras.Model([image, scalars], keras.ops.softmax(logits + np.float32(offsets)))
     with contextlib.redirect_stdout(io.StringIO()), without_stderr():
@@ -36,8 +37,7 @@ def export(
 
     check = check[np.linspace(0, len(check) - 1, 100).astype(int)]
     expected = np.mean([logits_of(member, check) for member in members], axis=0)
-    network = Network(flatbuffer)
-    actual = np.array(list(map(network, check.images.astype(np.float32), check.scalars)))
+    actual = Network(flatbuffer)(check.images, check.scalars)
     error = np.abs(actual - softmax(expected / temperature + offsets)).max()
     if not error < TOLERANCE:
         raise FluxbrokerError(f"the exported network differs from Keras's by {error:.1g}")

@@ -23,6 +23,7 @@ WEIGHTS_FILE = "weights.npz"  # Keras's, to transfer from; serving never reads i
 NETWORK_FILE = "network.tflite"
 TEMPERATURES = np.geomspace(0.7, 4.0, 60)
 FROZEN_STEPS = 150
+SERVED_AT_ONCE = 8  # inputs, which then share each reading of the weights from memory
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,14 @@ class LiveTraining:
     ) -> None:
         """The members' mean, calibrated on the validation objects. `fields` go on the card."""
         _, temperature = self.calibrated(members)
-        export(members, folder / NETWORK_FILE, self.validation, temperature, self._offsets)
+        export(
+            members,
+            folder / NETWORK_FILE,
+            self.validation,
+            temperature,
+            self._offsets,
+            SERVED_AT_ONCE,
+        )
         weights = [array.astype(np.float16) for member in members for array in member.get_weights()]
         save_arrays(folder / WEIGHTS_FILE, weights)
         Card(

@@ -19,9 +19,7 @@ def test_litert_serves_what_keras_computes_from_the_shipped_weights(batch):
         network = live.new_network(batch, len(start.outputs), 0)
         network.set_weights(start.weights)
         logits.append(logits_of(network, batch))
-    served = np.array(
-        list(map(model.networks[True], batch.images.astype(np.float32), batch.scalars))
-    )
+    served = model.networks[True](batch.images, batch.scalars)
     scaled = np.mean(logits, axis=0) / model.card.training["temperature"]
     offsets = np.median(
         np.log(served / served[:, :1]) - (scaled - scaled[:, :1]), axis=0
