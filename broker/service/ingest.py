@@ -42,7 +42,7 @@ def ingest(
     totals = intake.totals
     totals[counts.DEAD_LETTERS] = _keep_dead_letters(connection, letters, pipeline.router) - revived
     totals.update(objects.save(connection, intake.locked.values(), pipeline.router))
-    clocks.advance(connection, intake.clocks)
+    clocks.advance(connection, intake.advanced)
     counts.add(connection, totals)
     return Outcome(totals, intake.unanswered, intake.seconds)
 

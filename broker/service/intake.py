@@ -32,6 +32,7 @@ class Intake:
         )
         self.totals: Counter[str] = Counter()
         self.unanswered: list[DeadLetter] = []
+        self.advanced: dict[str, Clock] = {}  # by survey
         self.seconds = 0.0
 
     def run(self, batch: Sequence[Received], are_first: Sequence[bool]) -> None:
@@ -43,7 +44,7 @@ class Intake:
         if late := {a.key for a in wanted if a.mjd < self.locked[a.key].newest.mjd}:
             objects.load_answers(self._connection, [self.locked[key] for key in late])
         self._taken = objects.already_answered(self._connection, list(map(self._identity, wanted)))
-        self.clocks = clocks.read(self._connection)
+        self._clocks = clocks.read(self._connection)
         started = time.perf_counter()
         for message, is_first in zip(batch, are_first, strict=True):
             for alert in message.alerts:
@@ -77,13 +78,14 @@ class Intake:
             self.totals[counts.skipped(alert.skipped or "duplicate")] += is_first
             return
         alert = believable(alert, self.locked[alert.key].newest.mjd)
-        clock = self.clocks.get(alert.survey, Clock())
+        clock = self._clocks.get(alert.survey, Clock())
         if self._one_by_one:
             self._answer_alone(alert, clock.now_for(alert))
         else:
             self.locked[alert.key].take(alert, clock.now_for(alert))
             self._answerer.add(self.locked[alert.key])
-        self.clocks[alert.survey] = max(clock, clock_of(alert))
+        if (later := clock_of(alert)) > clock:
+            self._clocks[alert.survey] = self.advanced[alert.survey] = later
         self._taken.add(self._identity(alert))
         self.totals[counts.ANSWERED] += 1
         self.totals[counts.DROPPED_POINTS] += alert.n_dropped

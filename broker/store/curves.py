@@ -17,7 +17,7 @@ from broker.alerts.alert import Epoch
 from broker.objects.points import Points
 from broker.objects.tracking import Tracked
 from broker.photometry.curve import NO_POINTS, LightCurve
-from broker.store.bulk import copy_binary, copy_rows, id_array
+from broker.store.bulk import FLOAT8, copied_out, copy_rows, id_array, id_list
 from broker.store.database import Connection
 from broker.store.tables import light_curves, own_points
 
@@ -28,7 +28,6 @@ _N_COLUMNS = 5
 _POINT_BYTES = _N_COLUMNS * _CELL.itemsize
 # Dimensions, "has nulls", the type of float8, then each dimension's length and first index.
 _ARRAY_HEADER = struct.Struct(">7i")
-_FLOAT8 = 701
 _WITHDRAWN, _FLAGGED = -1.0, 2.0
 
 c = light_curves.c
@@ -53,10 +52,13 @@ def read_points(
     """Users' points are looked for only in the objects `with_own`."""
     own = read_own(connection, with_own) if with_own else {}
     found = {owner: Stored(Points(own=curve), last_part=-1) for owner, curve in own.items()}
-    query = sa.select(c.object, sa.func.max(c.part), sa.func.string_agg(_CELLS, sa.literal(b"")))
-    query = query.where(c.object == sa.any_(id_array(ids))).group_by(c.object)
-    for owner, last_part, cells in connection.execute(query):
-        found[owner] = Stored(Points(*_unpack(cells), own.get(owner, NO_POINTS)), last_part)
+    parts: dict[int, dict[int, memoryview]] = defaultdict(dict)
+    query = f"SELECT object, part, points FROM light_curves WHERE object = ANY('{id_list(ids)}')"
+    for key, part, array in copied_out(connection, query):
+        parts[int.from_bytes(key)][int.from_bytes(part)] = array[_ARRAY_HEADER.size :]
+    for owner, cells in parts.items():
+        surveyed, withdrawn = _unpack(b"".join(cells[part] for part in sorted(cells)))
+        found[owner] = Stored(Points(surveyed, withdrawn, own.get(owner, NO_POINTS)), max(cells))
     return found
 
 
@@ -116,7 +118,7 @@ def write_points(connection: Connection, changed: Collection[Tracked]) -> None:
                 joined[tracked.id] = first
     earlier = _take_parts(connection, joined) if joined else {}
     rows = [_row(owner, part, earlier.get(owner, b"") + own) for owner, (part, own) in new.items()]
-    copy_binary(connection, "light_curves (object, part, points)", rows)
+    copy_rows(connection, light_curves, rows)
     for tracked in changed:
         if tracked.points.own is not tracked.stored_points.own:
             _replace_own(connection, tracked.id, tracked.points.own)
@@ -134,9 +136,9 @@ def _take_parts(connection: Connection, first_parts: Mapping[int, int]) -> dict[
     return cells
 
 
-def _row(owner: int, part: int, cells: bytes) -> list[bytes]:
-    header = _ARRAY_HEADER.pack(2, 0, _FLOAT8, len(cells) // _POINT_BYTES, 1, _N_COLUMNS, 1)
-    return [owner.to_bytes(8), part.to_bytes(4), header + cells]
+def _row(owner: int, part: int, cells: bytes) -> dict[str, object]:
+    header = _ARRAY_HEADER.pack(2, 0, FLOAT8, len(cells) // _POINT_BYTES, 1, _N_COLUMNS, 1)
+    return {"object": owner, "part": part, "points": header + cells}
 
 
 def _replace_own(connection: Connection, owner: int, curve: LightCurve) -> None:

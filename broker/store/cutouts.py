@@ -21,20 +21,13 @@ def write(connection: Connection, changed: Collection[Tracked]) -> None:
         if not tracked.latest_answer.is_likely_supernova:
             tracked.cutouts_mjd = None
         elif alert and alert.mjd > (stored_mjd or 0.0) and (images := cutouts_of(alert)):
-            rows.append({"object": tracked.id} | {n: _text(v) for n, v in images._asdict().items()})
+            rows.append({"object": tracked.id} | images._asdict())
             tracked.cutouts_mjd = alert.mjd
         if stored_mjd not in (None, tracked.cutouts_mjd):
             gone.append(tracked.id)
     if gone:
         connection.execute(cutouts.delete().where(c.object == sa.any_(id_array(gone))))
     copy_rows(connection, cutouts, rows)
-
-
-def _text(value: object) -> object:
-    """As COPY reads it."""
-    if isinstance(value, list):
-        return "{" + ",".join(map(str, value)) + "}"
-    return "\\x" + value.hex() if isinstance(value, bytes) else value
 
 
 def read(connection: Connection, owner: int) -> Cutouts | None:

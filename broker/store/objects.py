@@ -1,6 +1,5 @@
 """Lock objects, load them, and save what became of them."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from broker.classifier.answer import Answer, Status
 from broker.classifier.classes import in_usual_order
@@ -18,7 +18,7 @@ from broker.objects.notices import Notice
 from broker.objects.routing import Outgoing, Router
 from broker.objects.tracking import AlertIds, Tracked
 from broker.store import cutouts, notices, outbox
-from broker.store.bulk import copy_rows, id_array
+from broker.store.bulk import copy_rows, id_array, id_list
 from broker.store.counts import NOT_CLASSIFIED
 from broker.store.curves import read_points, write_points
 from broker.store.database import Connection, Database
@@ -75,12 +75,23 @@ _UPDATE = (
     .values({name: _CHANGES.c[name] for name in _CHANGING})
     .values(updated_at=sa.case((_CHANGES.c.is_active, sa.func.now()), else_=objects.c.updated_at))
 )
+# LIMIT keeps each a lookup. Without statistics, Postgres would join them by reading every answer.
+_ANSWERED = sa.text("""
+    SELECT * FROM unnest(CAST(:objects AS bigint[]), CAST(:alerts AS bigint[])) AS asked (id, alert)
+    WHERE (
+        SELECT true FROM classifications
+        WHERE object = asked.id AND alert_id = asked.alert AND trigger = 'alert' LIMIT 1
+    ) OR (SELECT true FROM pruned LIMIT 1) AND (
+        SELECT asked.alert = ANY(alert_ids) FROM objects JOIN pruned USING (object_id, survey)
+        WHERE objects.id = asked.id LIMIT 1
+    )
+""")
 _WAS_PRUNED = (pruned.c.object_id == objects.c.object_id) & (pruned.c.survey == objects.c.survey)
 
 
 def _as_json(keys: Collection[Key]) -> dict[str, str]:
     rows = [{"survey": survey, "object_id": object_id} for survey, object_id in keys]
-    return {"keys": json.dumps(rows, ensure_ascii=False)}
+    return {"keys": to_json(rows).decode()}
 
 
 def are_held(connection: Connection, keys: Collection[Key]) -> bool:
@@ -156,8 +167,9 @@ def _tracked(row: sa.RowMapping) -> Tracked:
 
 
 def _object_row(tracked: Tracked) -> dict[str, Any]:
+    """Without its nulls, which Postgres would only have to parse."""
     summary, context, told = tracked.summary, tracked.latest_context, vars(tracked.told)
-    return facts_of(tracked.survey, context, summary, tracked.latest_answer) | {
+    row = facts_of(tracked.survey, context, summary, tracked.latest_answer) | {
         "id": tracked.id,
         "looked_up": [name for name in context.known if told[name] is None],
         "has_user_data": tracked.has_user_data,
@@ -169,6 +181,7 @@ def _object_row(tracked: Tracked) -> dict[str, Any]:
         "alert_id": tracked.newest.alert_id,
         "packet_id": tracked.newest.packet_id,
     }
+    return {name: value for name, value in row.items() if value is not None}
 
 
 def all_keys(database: Database, per_chunk: int) -> Iterator[list[Key]]:
@@ -201,17 +214,8 @@ def already_answered(
     connection: Connection, pairs: Sequence[tuple[int, int]]
 ) -> set[tuple[int, int]]:
     """Those of these pairs of an object's row id and an alert id that have been stored."""
-    arrays = id_array(owner for owner, _ in pairs), id_array(alert for _, alert in pairs)
-    asked = sa.func.unnest(*arrays).table_valued("object", "alert_id").render_derived()
-    c = classifications.c
-    known = sa.exists().where(
-        c.object == asked.c.object, c.alert_id == asked.c.alert_id, c.trigger == "alert"
-    )
-    forgotten = sa.exists().where(
-        objects.c.id == asked.c.object, _WAS_PRUNED, asked.c.alert_id == sa.any_(pruned.c.alert_ids)
-    )
-    query = sa.union_all(sa.select(asked).where(known), sa.select(asked).where(forgotten))
-    return {(owner, alert) for owner, alert in connection.execute(query)}
+    given = {"objects": id_list(one for one, _ in pairs), "alerts": id_list(a for _, a in pairs)}
+    return {(owner, alert) for owner, alert in connection.execute(_ANSWERED, given)}
 
 
 def save(connection: Connection, locked: Collection[Tracked], router: Router) -> Counter[str]:
@@ -228,8 +232,7 @@ def save(connection: Connection, locked: Collection[Tracked], router: Router) ->
     outbox.add(connection, (message for message in routed if isinstance(message, Outgoing)))
     notices.add(connection, (message for message in routed if isinstance(message, Notice)))
     cutouts.write(connection, changed)
-    rows = json.dumps(list(map(_object_row, changed)), ensure_ascii=False)
-    connection.execute(_UPDATE, {"changes": rows})
+    connection.execute(_UPDATE, {"changes": to_json(list(map(_object_row, changed))).decode()})
     for tracked in changed:
         if not tracked.is_new:
             totals[class_total(tracked.stored_class)] -= 1
@@ -247,7 +250,7 @@ def _time(milliseconds: int | None) -> datetime | None:
 
 def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
     for item, *_ in tracked.answered:
-        answer, odds = item.answer, item.answer.probabilities
+        answer = item.answer
         yield {
             "object": tracked.id,
             "revision": item.revision,
@@ -259,7 +262,7 @@ def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
             "status": answer.status.value,
             "top_class": answer.top_class,
             "top_probability": answer.top_probability,
-            "probabilities": odds and json.dumps(odds, ensure_ascii=False),
+            "probabilities": answer.probabilities,
             "model": answer.model,
             "model_version": answer.model_version,
             "redshift": answer.redshift,
@@ -268,5 +271,5 @@ def _answer_rows(tracked: Tracked) -> Iterator[dict[str, Any]]:
             "classified_at": _time(item.classified_ms),
             "other_kind": answer.other_kind,
             "reason": answer.reason,
-            "forecast": answer.forecast and json.dumps(vars(answer.forecast)),
+            "forecast": answer.forecast and vars(answer.forecast),
         }

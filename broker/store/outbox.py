@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from broker.objects.routing import Outgoing
 from broker.store import refused
-from broker.store.bulk import copy_binary, id_array
+from broker.store.bulk import copy_rows, id_array
 from broker.store.database import Connection, Database, heartbeat
 from broker.store.tables import outbox
 
@@ -36,8 +36,7 @@ _OLDEST = sa.text("""
 
 
 def add(connection: Connection, messages: Iterable[Outgoing]) -> None:
-    rows = ((m.topic.encode(), m.key.encode(), m.headers.encode(), m.value) for m in messages)
-    copy_binary(connection, "outbox (topic, key, headers, value)", rows)
+    copy_rows(connection, outbox, (message._asdict() for message in messages))
 
 
 def count(connection: Connection) -> int:
