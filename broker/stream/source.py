@@ -15,7 +15,7 @@ from broker.service.settings import Settings
 from broker.store import positions
 from broker.store.database import Database
 from broker.store.positions import Partition, Stretch
-from broker.stream.cluster import Cluster, cause_of
+from broker.stream.cluster import Cluster
 from broker.stream.offsets import OWN_COMMIT, Offsets
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class KafkaSource:
         self._connect()
 
     def _connect(self) -> None:
-        own = {"stats_cb": self._note_statistics}
+        own = {"stats_cb": self._note_statistics, "on_commit": self._note_commit}
         self._consumer = self._cluster.consumer(self._settings.group, _DEFAULTS | own)
         self._topics, self._looked_at = set[str](), -math.inf
         self._topic_ids: dict[str, str] = {}  # as this consumer first saw them
@@ -235,7 +235,7 @@ class KafkaSource:
         self._connect()
 
     def commit(self) -> None:
-        """Call it once all that was polled is stored.
+        """Call it once all that was polled is stored. It does not wait for Kafka's answer.
 
         A commit that fails loses nothing: a later one covers it, or the messages come again.
         """
@@ -248,12 +248,16 @@ class KafkaSource:
             return
         offsets = [TopicPartition(*key, n, OWN_COMMIT) for key, n in self._uncommitted.items()]
         try:
-            results = self._consumer.commit(offsets=offsets, asynchronous=False)
+            self._consumer.commit(offsets=offsets, asynchronous=True)
         except KafkaException as error:
-            log.warning("Offsets not committed, so alerts may be read again: %s", cause_of(error))
-            return
-        if not any(result.error for result in results):
+            self._note_commit(error.args[0], offsets)
+        else:
             self._uncommitted.clear()
+
+    def _note_commit(self, error: KafkaError | None, offsets: list[TopicPartition]) -> None:
+        if error := error or next((p.error for p in offsets if p.error), None):
+            log.warning("Offsets not committed, so alerts may be read again: %s", error.str())
+            self._uncommitted |= self._stored
 
     def close(self) -> None:
         self._consumer.close()

@@ -21,7 +21,7 @@ from broker.stream.tally import Tally
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.5
-MAX_BATCH_BYTES = 32 * 2**20
+MAX_BATCH_BYTES = 64 * 2**20
 BACKOFF_SECONDS = (0.25, 15.0)
 
 T = TypeVar("T")
