@@ -7,7 +7,7 @@ end of the body, and the number of steps is bounded, so no bytes can crash or ha
 import numpy as np
 
 from broker.base.arrays import Floats, Ints
-from broker.base.jit import compiled
+from broker.base.jit import compiled, inlined
 
 # An instruction is (operation, null branch, column, argument). If the null branch is 0 or 1, the
 # value sits in a two-way union with null. A column of −1 keeps nothing. SKIP steps over a run of
@@ -24,7 +24,7 @@ def text_code(text: str) -> int:
     return int.from_bytes(text.encode(), "little")
 
 
-@compiled
+@inlined
 def _long(data: Ints, at: int) -> tuple[int, int]:
     """A zig-zag integer and the position after it, which is past the end if there is none."""
     raw = np.uint64(0)
@@ -39,7 +39,7 @@ def _long(data: Ints, at: int) -> tuple[int, int]:
     return 0, len(data) + 1
 
 
-@compiled
+@inlined
 def _bits(data: Ints, at: int, size: int) -> np.uint64:
     raw = np.uint64(0)
     for i in range(size):
@@ -47,7 +47,7 @@ def _bits(data: Ints, at: int, size: int) -> np.uint64:
     return raw
 
 
-@compiled
+@inlined
 def _past(data: Ints, at: int, count: int, null: int, size: int) -> int:
     """The position after that many values that may be null, or one past the end."""
     for _ in range(count):

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 WIDTH = 8
 
 Lanes = Any
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _PLACES = ir.VectorType(ir.IntType(32), WIDTH)
 

@@ -420,7 +420,10 @@ def _kernel_sum(
 @compiled
 def _solve(kernel: Floats, right: Floats) -> Floats:
     """kernel⁻¹ right, by elimination; a kernel needs no pivoting."""
-    left, out = kernel + 1e-12 * np.eye(*kernel.shape), right.copy()  # bands can be 4 Å apart
+    left, out = (
+        kernel + 1e-12 * np.eye(len(kernel), kernel.shape[1]),
+        right.copy(),
+    )  # bands can be 4 Å apart
     for i in range(len(left)):
         for j in range(len(left)):
             factor = left[j, i] / left[i, i] if j != i else 0.0

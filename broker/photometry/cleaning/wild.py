@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from broker.base.arrays import Bools, Floats
-from broker.base.jit import compiled
+from broker.base.jit import compiled, inlined
 from broker.photometry.curve import LightCurve
 
 SIGNIFICANT_SNR = 4.0
@@ -53,7 +53,7 @@ def find_wild(curve: LightCurve) -> Bools:
     return _find_wild(curve.mjd, curve.wavelength_aa, curve.flux_njy, curve.flux_err_njy)
 
 
-@compiled
+@inlined
 def _look(points: _Points, i: int, step: int, level: float) -> _Side:
     """Points too noisy to show a flux of `level` are passed over."""
     mjd, wavelength, flux, err = points
@@ -112,13 +112,15 @@ def _find_wild(mjd: Floats, wavelength: Floats, flux: Floats, err: Floats) -> Bo
     significant = np.nonzero(np.abs(flux) > SIGNIFICANT_SNR * err)[0]
     if len(significant) < 2:
         return is_wild
-    runner_up = np.sort(np.abs(flux[significant]))[-2]
+    runner_up, brightest = np.sort(np.abs(flux[significant]))[-2:]
     first_mjd, last_mjd = mjd[significant[0]], mjd[significant[-1]]
     n_earlier = 0
     for i in range(significant[0], len(mjd)):
         is_significant = abs(flux[i]) > SIGNIFICANT_SNR * err[i]
         if not is_significant and (flux[i] == 0 or mjd[i] > last_mjd + LAST_DROPOUT_DAYS):
             continue  # a bare limit has rules of its own
+        if not is_significant and flux[i] + SURE_SIGMAS * err[i] >= DROPOUT * brightest:
+            continue  # it could only be a dropout, and nothing shines enough for that
         level = abs(flux[i]) if is_significant else math.inf
         before, after = _look(points, i, -1, level), _look(points, i, 1, level)
         is_established = n_earlier >= ESTABLISHED_POINTS and mjd[i] > first_mjd + ESTABLISHED_DAYS
