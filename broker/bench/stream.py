@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import fastavro
 import numpy as np
+from pydantic import SecretStr
 
 from broker.alerts import classification
 from broker.alerts.replay import Packet
@@ -103,6 +104,8 @@ class Together(NamedTuple):
 
 def _rate_of_workers(settings: Settings, count: int) -> Together:
     """By the output's timestamps, over the middle of the run, in which all surely work."""
+    # By default, the first to join would hear of the second only after seconds.
+    settings.kafka_options = {"heartbeat.interval.ms": SecretStr("100")}
     with processor_log() as busy_cores:
         supervise(settings, count, until_idle=True)
     times = sorted(

@@ -30,6 +30,7 @@ from broker.stream.worker import Worker
 
 log = logging.getLogger(__name__)
 
+OBJECTS_PER_COLLECTION = 50_000  # more than a batch makes, which all go when it ends
 REPORT_SECONDS = 30.0
 
 
@@ -58,6 +59,7 @@ def stream_worker(settings: Settings) -> Iterator[tuple[Worker, KafkaSource]]:
         send = connect_output(pipeline)
         pipeline.prepare()
         gc.freeze()  # the libraries' many objects need not be searched for cycles in every batch
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         with closing(KafkaSource(settings, pipeline.database)) as source:
             yield Worker(pipeline, source, send), source
 

@@ -2,10 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import TypeVar
 
 from broker.service.ingest import Outcome
+
+T = TypeVar("T")
 
 
 class Tally:
@@ -17,11 +19,11 @@ class Tally:
         self.outage: str | None = None  # the stage that is waiting
         self.alive_at = time.monotonic()
 
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
+    def timed(self, stage: str, work: Callable[[], T]) -> T:
         started = time.perf_counter()
-        yield
+        result = work()
         self.seconds[stage] += time.perf_counter() - started
+        return result
 
     def note_stored(self, outcome: Outcome) -> None:
         self.totals.update(outcome.totals)

@@ -64,8 +64,7 @@ class Worker:
         batch = self._read()
         self._persist("store", lambda: self._store(batch))
         self._persist("publish", self._publish)
-        with self.tally.timing("commit"):
-            self._source.commit()
+        self.tally.timed("commit", self._source.commit)
         self.tally.note_batch(len(batch))
         return len(batch)
 
@@ -110,8 +109,7 @@ class Worker:
         delay = BACKOFF_SECONDS[0]
         while True:
             try:
-                with self.tally.timing(stage):
-                    result = attempt()
+                result = self.tally.timed(stage, attempt)
             except Outage as error:
                 if not self._patient:
                     raise
