@@ -10,6 +10,7 @@ from broker.context.sky import Sky
 from broker.objects.facts import facts_of
 from broker.objects.tracking import Answered, Tracked
 from broker.photometry import cleaning
+from broker.photometry.curve import LightCurve
 from broker.photometry.summary import Summary
 
 MAX_WAITING_POINTS = 100_000  # each question holds its own copy of a light curve
@@ -31,6 +32,7 @@ class Answerer:
         self._waiting: dict[tuple[str, str], Tracked] = {}
         self._n_points = 0
         self._remembered: dict[Hashable, Answer] | None = None
+        self._summaries: dict[bytes, Summary] = {}
 
     def remember_answers(self) -> None:
         """From now on, the same points and context are never fitted twice."""
@@ -58,11 +60,18 @@ class Answerer:
             item = one.classification(context=context, answer=answer, classified_ms=now_ms)
             facts = None
             if self._for_filters and item.is_current:
-                facts = facts_of(tracked.survey, context, Summary.of(curve), answer)
+                facts = facts_of(tracked.survey, context, self._summary(curve), answer)
             tracked.answered.append(Answered(item, facts, one.now_mjd))
         for tracked in objects:
-            tracked.summary = Summary.of(tracked.curve)
+            tracked.summary = self._summary(tracked.curve)
             tracked.asked.clear()
+
+    def _summary(self, curve: LightCurve) -> Summary:
+        if self._remembered is None:
+            return Summary.of(curve)
+        if (key := curve.digest()) not in self._summaries:
+            self._summaries[key] = Summary.of(curve)
+        return self._summaries[key]
 
     def _answers(self, questions: Sequence[Question], owners: Sequence[Tracked]) -> list[Answer]:
         known = {} if self._remembered is None else self._remembered

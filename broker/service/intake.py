@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from broker.alerts.alert import Alert, Unreadable
@@ -12,6 +12,7 @@ from broker.base.errors import FluxbrokerError
 from broker.objects.ages import Clock
 from broker.objects.answering import Answerer
 from broker.objects.timing import believable, clock_of
+from broker.objects.tracking import Tracked
 from broker.service.pipeline import Pipeline
 from broker.store import clocks, counts, objects
 from broker.store.database import DATABASE_ERRORS, Connection, heartbeat
@@ -38,9 +39,10 @@ class Intake:
     def run(self, batch: Sequence[Received], are_first: Sequence[bool]) -> None:
         wanted = [alert for message in batch for alert in message.alerts if not alert.skipped]
         keys = {alert.key for alert in wanted}
-        if objects.are_held(self._connection, keys):
-            self._rehearse(wanted)
-        self.locked = self._pipeline.lock(self._connection, keys, create=True)
+        peeked: dict[objects.Key, Tracked] = {}
+        if not self._one_by_one and objects.are_held(self._connection, keys):
+            self._rehearse(wanted, peeked := objects.peek(self._connection, keys))
+        self.locked = self._pipeline.lock(self._connection, keys, create=True, peeked=peeked)
         if late := {a.key for a in wanted if a.mjd < self.locked[a.key].newest.mjd}:
             objects.load_answers(self._connection, [self.locked[key] for key in late])
         self._taken = objects.already_answered(self._connection, list(map(self._identity, wanted)))
@@ -57,11 +59,9 @@ class Intake:
         self.totals[counts.CUT_POINTS] = sum(t.points.n_cut for t in self.locked.values())
         self.seconds += time.perf_counter() - started
 
-    def _rehearse(self, alerts: Sequence[Alert]) -> None:
+    def _rehearse(self, alerts: Sequence[Alert], peeked: Mapping[objects.Key, Tracked]) -> None:
         """Fit ahead, and don't wait for another worker. What that changes is fitted again."""
-        if self._one_by_one:
-            return
-        copies = objects.peek(self._connection, {alert.key for alert in alerts})
+        copies = {key: replace(tracked, asked=[], answered=[]) for key, tracked in peeked.items()}
         started = time.perf_counter()
         self._answerer.remember_answers()
         for alert in alerts:

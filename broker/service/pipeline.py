@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from broker.alerts.classification import Encoding
@@ -96,11 +96,16 @@ class Pipeline:
         return f"{text}, filters {' '.join(sorted(rules))} ({digest})"
 
     def lock(
-        self, connection: Connection, keys: Collection[objects.Key], *, create: bool
+        self,
+        connection: Connection,
+        keys: Collection[objects.Key],
+        *,
+        create: bool,
+        peeked: Mapping[objects.Key, Tracked] = {},
     ) -> dict[objects.Key, Tracked]:
         """The objects, ready for new answers, and held until the transaction ends."""
         least = restores.least_revision(connection, self.highest_published)
-        locked = objects.lock(connection, keys, least, create=create)
+        locked = objects.lock(connection, keys, least, create=create, peeked=peeked)
         for tracked in locked.values():
             forget_the_far_future(tracked)
         return locked

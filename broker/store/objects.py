@@ -1,7 +1,7 @@
 """Lock objects, load them, and save what became of them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
@@ -112,9 +112,17 @@ def peek(connection: Connection, keys: Collection[Key]) -> dict[Key, Tracked]:
 
 
 def lock(
-    connection: Connection, keys: Collection[Key], least_revision: int, *, create: bool
+    connection: Connection,
+    keys: Collection[Key],
+    least_revision: int,
+    *,
+    create: bool,
+    peeked: Mapping[Key, Tracked] = {},
 ) -> dict[Key, Tracked]:
-    """The objects with their light curves, held until the transaction ends."""
+    """The objects with their light curves, held until the transaction ends.
+
+    The points of those `peeked` at in this transaction are read again only if they have changed.
+    """
     given = _as_json(keys)
     while True:
         if create:
@@ -122,7 +130,15 @@ def lock(
         found = list(map(_tracked, connection.execute(_LOCK, given).mappings()))
         if len(found) == len(keys) or not create:  # else one was pruned just now
             break
-    _load_points(connection, found)
+    unread = []
+    for tracked in found:
+        seen = peeked.get(tracked.key)
+        if seen and (seen.id, seen.revision) == (tracked.id, tracked.revision):
+            tracked.points = tracked.stored_points = seen.points
+            tracked.last_part = seen.last_part
+        else:
+            unread.append(tracked)
+    _load_points(connection, unread)
     _skip_published_revisions(connection, found, least_revision)
     return {tracked.key: tracked for tracked in found}
 
