@@ -7,7 +7,7 @@ import pytest
 from broker.base import resources
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
-from broker.classifier.model import Model
+from broker.classifier.model import Model, Question
 from broker.context.record import Context
 from broker.training.score import evaluation, plasticc_scores
 from broker.training.score.evaluation import Predictor
@@ -36,6 +36,13 @@ def test_the_ztf_model_is_lssts_network_under_another_prior():
     ztf, lsst = Model("ztf"), Model("lsst")
     assert ztf.networks[False].flatbuffer == lsst.networks[False].flatbuffer
     assert ztf.card.prior["Ia"] > lsst.card.prior["Ia"] and ztf.version != lsst.version
+
+
+def test_an_answer_is_the_same_to_the_bit_whatever_is_classified_beside_it():
+    model, questions = Model("lsst"), [Question(curve_of(1 + n, seed=n)) for n in range(21)]
+    alone = [model.classify(*question) for question in questions]
+    assert len({answer.top_probability for answer in alone}) == 21
+    assert model.classify_all(questions) == alone == model.classify_all(questions[::-1])[::-1]
 
 
 def test_a_prior_without_the_subtypes_shares_ias_part_among_them():

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
 
 from broker.base.errors import FluxbrokerError
 from broker.bench.gp import supernova, with_george
@@ -54,9 +57,10 @@ def test_george_as_benchmarked_solves_the_same_problem():
     np.testing.assert_allclose(with_george(curve), ours, atol=1e-3)
 
 
-@given(st.integers(0, 1000), st.floats(-3, 2), st.floats(0, 5))
-def test_the_gradient_matches_finite_differences(seed, log_variance, log_days):
-    series = CompiledFit(problem_of(curve_of(12, seed))).series
+@given(st.integers(0, 1000), st.floats(-3, 2), st.floats(0, 5), st.integers(1, 12))
+def test_the_gradient_matches_finite_differences(seed, log_variance, log_days, n_bands):
+    bands = np.resize(np.linspace(4e3, 9e3, n_bands), 12)
+    series = CompiledFit(problem_of(replace(curve_of(12, seed), wavelength_aa=bands))).series
     tape, here = kalman.new_tape(series), np.array([log_variance, log_days])
 
     def likelihood(place):
@@ -66,6 +70,31 @@ def test_the_gradient_matches_finite_differences(seed, log_variance, log_days):
     likelihood(here)
     gradient = kalman.backward(series, tape, np.empty((0, 0, 0, 0)))
     np.testing.assert_allclose(gradient, expected, rtol=1e-4, atol=1e-4)
+
+
+@given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 25))
+def test_any_number_of_bands_and_wavelengths_gives_the_dense_solution(seed, n_bands, n_wavelengths):
+    def kernel(days, wavelengths, other_days, other_wavelengths):
+        r = np.sqrt(3) * np.abs(np.subtract.outer(days, other_days)) / 20
+        s = np.sqrt(3) * np.abs(np.subtract.outer(wavelengths, other_wavelengths)) / 3e3
+        return 0.5 * (1 + r) * (1 + s) * np.exp(-r - s)
+
+    rng = np.random.default_rng(seed)
+    day, band = np.sort(rng.uniform(0, 90, 40)), np.resize(np.linspace(4e3, 9e3, n_bands), 40)
+    flux, noise = rng.normal(size=40), rng.uniform(0.01, 0.1, 40)
+    days, wavelengths = np.array([-5, day[3], 50, 99]), np.linspace(3e3, 1e4, n_wavelengths)
+    fit = CompiledFit(
+        Problem(0.0, 1.0, day, band, flux, noise, 3e3, (1, 99)), Hyperparameters(0.5, 20.0)
+    )
+
+    covariance = kernel(day, band, day, band) + np.diag(noise)
+    across = kernel(np.repeat(days, n_wavelengths), np.tile(wavelengths, 4), day, band)
+    gain = across @ np.linalg.inv(covariance)
+    mean, std = fit.mean_and_std(days, wavelengths)
+    np.testing.assert_allclose(mean.ravel(), gain @ flux, atol=1e-8)
+    np.testing.assert_allclose(fit.mean(days, wavelengths), mean, atol=1e-8)
+    np.testing.assert_allclose(std.ravel() ** 2, 0.5 - (gain * across).sum(1), atol=1e-8)
+    assert fit.log_likelihood() == pytest.approx(multivariate_normal.logpdf(flux, cov=covariance))
 
 
 awkward = st.lists(

@@ -1,12 +1,17 @@
+import email.policy
+import html
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
 from broker.base.errors import FluxbrokerError
 from broker.objects.filters import Filter
+from broker.objects.notices import example
 from broker.service.client import Client
+from broker.service.endpoints import open_endpoint
 from broker.service.notifier import notifying
 from broker.service.settings import Settings
 from broker.store.prune import prune
@@ -35,6 +40,7 @@ class Hook(BaseHTTPRequestHandler):
             self.server.received.append((self.path.split("/")[1], body))
         self.send_response(500 if is_refused else 200)
         self.end_headers()
+        self.wfile.write(b"ok")
 
     def log_message(self, *_):
         pass
@@ -81,6 +87,39 @@ def test_people_are_told_once_of_each_object_even_after_a_prune(pipeline, client
         record["link"],
     ):
         assert part in message["message"]
+
+
+def test_slack_gets_the_notice_as_a_message(hook, monkeypatch):
+    here = f"http://127.0.0.1:{hook.server_port}/slack"
+    monkeypatch.setattr("apprise.plugins.slack.NotifySlack.webhook_url", here)
+    address = "https://hooks.slack.com/services/T00000000/B00000000/" + "x" * 24
+    assert open_endpoint(Settings(endpoints={"team": address}), "team")(example("team")) is None
+    ((_, message),) = hook.received
+    assert message["attachments"][0]["title"] == "test: made-up"
+    assert "Magnitude 19.00 in ztfr" in message["attachments"][0]["text"]
+
+
+class Mailbox(StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                text = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.mail = email.message_from_bytes(text, policy=email.policy.default)
+            self.wfile.write(b"250 done\r\n")
+
+
+def test_an_email_has_the_class_magnitude_age_position_and_link():
+    with TCPServer(("127.0.0.1", 0), Mailbox) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        address = f"mailto://127.0.0.1:{server.server_address[1]}?from=a@here.test&to=b@here.test"
+        settings = Settings(endpoints={"me": address}, public_url="http://here.test")
+        assert open_endpoint(settings, "me")(example("me")) is None
+    assert (server.mail["To"], server.mail["Subject"]) == ("b@here.test", "test: made-up")
+    text = html.unescape(server.mail.get_body().get_content()).replace("\xa0", " ")
+    for part in ("Ia, with", "19.00", "Age 3", "00:00:00", "http://here.test/objects/ztf:made-up"):
+        assert part in text
 
 
 def test_a_dead_endpoint_loses_nothing_and_its_address_is_shown_nowhere(

@@ -15,7 +15,7 @@ from broker.objects.filters import Filter
 from broker.service.client import Client
 from broker.stream.cluster import Cluster
 from broker.stream.consume import consume_files, consume_stream, stream_worker
-from broker.stream.offsets import progress
+from broker.stream.offsets import Offsets, progress
 from broker.stream.tail import tail
 from broker.tables.plain import photometry_frame
 from tests.support import curve_of, fluxbroker, packets_of, published, send, wait_for
@@ -208,6 +208,20 @@ def test_a_rebalance_in_mid_batch_loses_nothing_and_sets_no_offset_back(new_sett
     with Client(settings) as client:
         assert client.overview().alerts == {"answered": n_sent}
     assert len(published(settings)) == n_sent
+
+
+def test_offsets_that_kafka_refused_are_committed_again(new_settings, monkeypatch):
+    def committed():
+        return sum(one.committed or 0 for one in offsets.of(offsets.input_partitions()).values())
+
+    settings = new_settings()
+    offsets, n_sent = Offsets(settings), send(settings, packets_of({"1": curve_of(4)}))
+    with stream_worker(settings) as (worker, _):
+        with monkeypatch.context() as patch:
+            patch.setattr("broker.stream.source.OWN_COMMIT", "too long a note" * 500)
+            wait_for(lambda: worker.step() and worker.tally.messages == n_sent)
+            assert committed() == 0
+        wait_for(lambda: worker.step() or committed() == n_sent)
 
 
 def test_replay_status_and_tail_agree(new_settings, tmp_path):
