@@ -28,7 +28,7 @@ from broker.tables.grouping import CurveReader
 from broker.tables.plain import with_units
 from broker.tables.sources import TableLike
 
-NIGHT_DAYS = 0.6  # from a night's first point to its last
+LONGEST_NIGHT_DAYS = 0.6  # from a night's first point to its last
 LEAST_STEP_DAYS = 0.01
 
 
@@ -86,7 +86,7 @@ def _night_ends(curve: LightCurve) -> list[float]:
     ends: list[float] = []
     start = -np.inf
     for mjd in curve.mjd[curve.mjd >= first].tolist() or curve.mjd[-1:].tolist():
-        if mjd > start + NIGHT_DAYS:
+        if mjd > start + LONGEST_NIGHT_DAYS:
             start = mjd
             ends.append(mjd)
         ends[-1] = mjd

@@ -15,10 +15,10 @@ from broker.context.record import FROM_SURVEY, FROM_USER, Context
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
 from broker.photometry.peak import EVENT_DAYS, main_peak
+from broker.photometry.times import NIGHT_DAYS
 
 MOST_UNSEEN_DAYS = 30.0  # from the latest detection to the last point
 MOST_DAYS_PAST_PEAK = 500.0
-NIGHT_DAYS = 0.5
 BREAK_DAYS = 40.0  # a detection this long before the next is no part of the rise
 SOFTENING = 0.2  # of the latest flux: levels are logarithms above this, and linear below
 CALIBRATION = 0.02  # of a flux

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from broker.alerts.alert import Alert
 from broker.context.record import Context
 from broker.objects.conditions import RISING_LAPSES_DAYS
-from broker.photometry.summary import NIGHT_DAYS, Summary
+from broker.photometry.summary import Summary
+from broker.photometry.times import NIGHT_DAYS
 
 # ZTF's first sighting is any 3σ blip at the place. Of 182 real supernovae, 8 had one that was
 # this long before, with this few others.

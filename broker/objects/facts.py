@@ -1,6 +1,8 @@
 """The facts about an object that conditions test, and that its row in the database holds."""
 
+from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from broker.classifier.answer import Answer
 from broker.context.dust import galactic_latitude
@@ -23,3 +25,8 @@ def facts_of(survey: str, context: Context, summary: Summary, answer: Answer) ->
         **vars(summary),
         **start_of(summary, context)._asdict(),
     }
+
+
+def slug(facts: Mapping[str, Any]) -> str:
+    """The object's name in an address."""
+    return quote(f"{facts['survey']}:{facts['object_id']}", safe=":")

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from broker.alerts.classification import Classification
 from broker.classifier.classes import probability_text
 from broker.context.angles import position_text
 from broker.objects.ages import age_in_words, as_of
+from broker.objects.facts import slug
 from broker.photometry.times import datetime_from_mjd
 
 _TOLD = ("top_class", "top_probability", "magnitude", "band", "ra", "dec", "tns_name", "tns_type")
@@ -26,8 +26,7 @@ class Notice(NamedTuple):
         return f"{_inert(self.filter)}: {_inert(self.object_id)}"
 
     def link(self, public_url: str) -> str:
-        name = quote(f"{self.survey}:{self.object_id}", safe=":")
-        return f"{public_url.rstrip('/')}/objects/{name}"
+        return f"{public_url.rstrip('/')}/objects/{slug(self._asdict())}"
 
     def text(self, public_url: str) -> str:
         facts, lines = self.facts, ["Not classified"]

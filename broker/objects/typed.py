@@ -87,12 +87,12 @@ def _pair(value: object) -> object:
 
 
 def position_text(value: object) -> object:
-    """It stays text, once it is known to be a position."""
+    """It stays text, once it is known to be a position. A pasted one may have a tab."""
     _pair(value)
-    return value
+    return " ".join(value.split()) if isinstance(value, str) else value
 
 
-Text = Annotated[str, StringConstraints(max_length=100, pattern=r"^[^\x00-\x08\x0a-\x1f]*$")]
+Text = Annotated[str, StringConstraints(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
 Ra = Annotated[float, Field(ge=0, le=360), _angle("ra")]
 Dec = Annotated[float, Field(ge=-90, le=90), _angle("dec")]
 Position = Annotated[tuple[Ra, Dec], BeforeValidator(_pair)]

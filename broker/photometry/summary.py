@@ -9,12 +9,12 @@ from broker.base.jit import compiled
 from broker.photometry.bands import band_name
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 from broker.photometry.units import magnitude_of
 
 TREND_DAYS = (0.3, 60.0)  # how far back the point of comparison may lie
 TREND_SIGMAS = 2.0
 QUIET_SIGMAS = 3.0  # a point below this shows nothing, and rules out only what is above it
-NIGHT_DAYS = 0.5
 G_BANDS_AA, R_BANDS_AA = (4_500.0, 5_000.0), (6_100.0, 6_500.0)
 COLOUR_PAIR_DAYS = 3.0  # between its two detections
 COLOUR_RECENT_DAYS = 10.0  # before the latest detection

@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # `--help` reads this module, and numpy is slow to import
 
 TAI_MINUS_UTC_DAYS = 37 / 86_400  # since 2017, which covers every survey that sends alerts
 JD_MINUS_MJD = 2_400_000.5
+NIGHT_DAYS = 0.5  # points closer than this are of one night
 CALENDAR_MJD = (15_020.0, 88_069.0)  # the years 1900 to 2100
 
 _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)

@@ -9,9 +9,8 @@ from matplotlib.path import Path
 
 from broker.classifier.forecast import DAYS, Forecast
 from broker.photometry.bands import band_name, wavelength_of
-from broker.photometry.units import njy_per_count
 from broker.plots.colours import band_style
-from broker.plots.scene import Marks, Scene, scaled
+from broker.plots.scene import Marks, Scene, forecast_line, scaled
 from broker.plots.style import say
 
 MARGIN_MAGNITUDES = 0.4
@@ -87,11 +86,7 @@ def _marks(axes: Axes, marks: Marks, zero_mjd: float, style: dict[str, Any]) -> 
 
 def _forecast(axes: Axes, forecast: Forecast, zero_mjd: float, magnitudes: bool) -> list[float]:
     """Returns the values that it drew."""
-    middle, error = np.array([forecast.magnitudes, forecast.magnitude_errors])
-    line, low, high = (
-        scaled(njy_per_count(values), magnitudes)
-        for values in (middle, middle + error, middle - error)
-    )
+    line, low, high = forecast_line(forecast, magnitudes)
     days = forecast.mjd + np.array(DAYS) - zero_mjd
     colour = band_style(wavelength_of(forecast.band), 0)["color"]
     axes.plot(days, line, "--", color=colour, lw=1.6, label="forecast")

@@ -10,12 +10,18 @@ import numpy as np
 from broker.base.arrays import Floats
 from broker.classifier.answer import Status
 from broker.classifier.choice import default_recipe
+from broker.classifier.forecast import Forecast
 from broker.classifier.inputs import Inputs
 from broker.context.record import NO_CONTEXT
 from broker.gp.compiled import CompiledFit
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
-from broker.photometry.units import DETECTION_SNR, MAGNITUDES_PER_FRACTION, NJY_ZERO_POINT
+from broker.photometry.units import (
+    DETECTION_SNR,
+    MAGNITUDES_PER_FRACTION,
+    NJY_ZERO_POINT,
+    njy_per_count,
+)
 
 MAX_BANDS_DRAWN = 12
 WIDEST_ERROR = 0.3  # of the largest flux: a fit that is less sure would only hide the points
@@ -39,7 +45,7 @@ class Marks(NamedTuple):
 
 
 class Line(NamedTuple):
-    """For each of the scene's `fit_mjd`, and NaN where the fit is a guess."""
+    """With its 1σ band. A fit's is at the scene's `fit_mjd`, and NaN where it is a guess."""
 
     middle: Floats
     low: Floats
@@ -54,6 +60,12 @@ class Heatmap(NamedTuple):
 
 def scaled(flux_njy: Floats, magnitudes: bool) -> Floats:
     return NJY_ZERO_POINT - 2.5 * np.log10(np.maximum(flux_njy, 1e-3)) if magnitudes else flux_njy
+
+
+def forecast_line(forecast: Forecast, magnitudes: bool) -> Line:
+    middle, error = np.array([forecast.magnitudes, forecast.magnitude_errors])
+    edges = middle, middle + error, middle - error
+    return Line(*(scaled(njy_per_count(edge), magnitudes) for edge in edges))
 
 
 @dataclass(frozen=True)

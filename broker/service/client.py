@@ -21,7 +21,7 @@ from broker.store import counts, lookup, migrate, search
 from broker.store.curves import read_curves
 from broker.store.database import Connection
 from broker.store.indexes import SORT_KEYS
-from broker.store.search import Found
+from broker.store.search import Listed
 from broker.tables.plain import frame_of, with_magnitudes, with_units
 
 QUICK_COUNT_OBJECTS = 100_000  # in the database
@@ -73,11 +73,8 @@ class Client:
 
         `classify` reads it, and `attrs["units"]` has its units.
         """
-        with self._database.reading() as connection:
-            found = lookup.find_all(connection, _listed(names))
-            curves = read_curves(connection, [row.id for row in found])
-        named = zip(_labels(found), (curves.get(row.id, NO_POINTS) for row in found), strict=True)
-        return with_magnitudes(frame_of(named))
+        found, curves = self._with_curves(_listed(names))
+        return with_magnitudes(frame_of(zip(_labels(found), curves, strict=True)))
 
     def history(self, names: Names) -> pd.DataFrame:
         """The answers of one object or many, each object's oldest first."""
@@ -108,7 +105,7 @@ class Client:
         limit: int,
         after: str | None = None,
         before: str | None = None,
-    ) -> Found:
+    ) -> Listed:
         with self._database.reading() as connection:
             _check_classes(connection, selection)
             sort = sort or usual_sort(selection)
@@ -154,10 +151,13 @@ class Client:
             return lookup.around(connection, places)
 
     def curves(self, names: Sequence[str]) -> list[LightCurve]:
+        return self._with_curves(names)[1]
+
+    def _with_curves(self, names: Sequence[str]) -> tuple[list[lookup.Found], list[LightCurve]]:
         with self._database.reading() as connection:
             found = lookup.find_all(connection, names)
             curves = read_curves(connection, [row.id for row in found])
-        return [curves.get(row.id, NO_POINTS) for row in found]
+        return found, [curves.get(row.id, NO_POINTS) for row in found]
 
     def look_up(self, name: str) -> lookup.StoredObject:
         with self._database.reading() as connection:

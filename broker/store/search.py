@@ -45,7 +45,7 @@ _NAMES = [column.name for column in COLUMNS]
 CURRENT = objects.join(classifications, (c.object == o.id) & (c.revision == o.revision))
 
 
-class Found(NamedTuple):
+class Listed(NamedTuple):
     rows: list[dict[str, Any]]
     next: str | None  # the `after` of the following page
     previous: str | None  # the `before` of the one before
@@ -172,7 +172,7 @@ def search(
     limit: int,
     after: str | None = None,
     before: str | None = None,
-) -> Found:
+) -> Listed:
     """A page of rows. Each survey has its own time, and so its own search."""
     now_mjd, key = times_of(connection, selection), SORT_KEYS[sort].expression
     ranked_class = selection.probability_of if sort == "probability" else None
@@ -192,7 +192,7 @@ def search(
         rows = _first(connection, key, searches, limit + 1, backwards=bool(before))
     has_more, rows = len(rows) > limit, rows[:limit][:: -1 if before else 1]
     has_next, has_previous = (True, has_more) if before else (has_more, bool(after))
-    return Found(
+    return Listed(
         rows=[as_listed(row._mapping, now_mjd[row.survey]) for row in rows],
         next=f"{rows[-1].key!r}_{rows[-1].id}" if rows and has_next else None,
         previous=f"{rows[0].key!r}_{rows[0].id}" if rows and has_previous else None,

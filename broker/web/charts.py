@@ -16,9 +16,8 @@ from broker.observing.finder import Kind, upright
 from broker.observing.night import Night
 from broker.observing.plan import Target
 from broker.photometry.bands import band_name, wavelength_of
-from broker.photometry.units import njy_per_count
 from broker.plots.colours import COLOURS, band_style, class_style
-from broker.plots.scene import History, Scene, answers_in_time, scaled
+from broker.plots.scene import History, Scene, answers_in_time, forecast_line, scaled
 
 NJY_PER_UNIT = 1e3  # fluxes are drawn in µJy
 LEAST_SURENESS = 0.5
@@ -73,11 +72,8 @@ def _light_curve(scene: Scene, forecast: Forecast | None, *, magnitudes: bool) -
         bands.append({"name": band_name(band), "colour": colour, "marks": marks, "fit": fit})
     out, ahead = scene.left_out, None
     if forecast:
-        middle, error = np.array([forecast.magnitudes, forecast.magnitude_errors])
-        edges = {"middle": middle, "low": middle + error, "high": middle - error}
-        ahead = {
-            name: values(scaled(njy_per_count(y), magnitudes)) for name, y in edges.items()
-        } | {
+        line = forecast_line(forecast, magnitudes)
+        ahead = {name: values(y) for name, y in line._asdict().items()} | {
             "mjd": _listed(forecast.mjd + np.array(DAYS)),
             "band": forecast.band,
             "colour": band_style(wavelength_of(forecast.band), 0)["color"],

@@ -11,12 +11,13 @@ from fastapi.responses import RedirectResponse
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import SUPERNOVA_CLASSES
 from broker.context.angles import parse_position
+from broker.objects.facts import slug
 from broker.objects.listing import Page, Sort, extra_facts
 from broker.objects.selection import Selection
 from broker.store.lookup import NotFound
 from broker.web.api import Broker
 from broker.web.forms import Form
-from broker.web.render import render, slug
+from broker.web.render import render
 
 router = APIRouter()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request, Response
@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from broker.classifier.classes import in_usual_order, probability_text
 from broker.context.angles import position_text
 from broker.objects.conditions import probability_in
+from broker.objects.facts import slug
 from broker.photometry.times import datetime_from_mjd
 
 NOTHING = "–"
@@ -38,10 +39,6 @@ def _position(facts: Facts) -> str:
     if facts["ra"] is None:
         return NOTHING
     return position_text(facts["ra"], facts["dec"])
-
-
-def slug(facts: Facts) -> str:
-    return quote(f"{facts['survey']}:{facts['object_id']}", safe=":")
 
 
 _templates = jinja2.Environment(

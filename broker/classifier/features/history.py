@@ -11,13 +11,13 @@ import numpy as np
 from broker.base.arrays import Floats
 from broker.base.jit import compiled
 from broker.classifier.features.evidence import Evidence
+from broker.photometry.times import NIGHT_DAYS
 
 SIGNIFICANT_SNR = 4.0
 QUIET_SNR = 3.0
 HIGHEST_SNR = 300.0
 MOST_CHI2 = 100.0  # of one point
 PRIOR_POINTS = 3.0  # of pure noise, which steady a χ² of few points
-NIGHT_DAYS = 0.5
 LONGEST_UNSEEN_DAYS = 200.0
 MOST_RELATIVE_FLUX = 2.0
 

@@ -11,9 +11,9 @@ import numpy as np
 from broker.base.arrays import Bools, Floats
 from broker.base.jit import compiled
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 
 NEAR_DAYS = 30.0
-NIGHT_DAYS = 0.5
 WIDENING = 2.5  # near a detection, the error becomes half of the 5σ limit
 RISE_DAYS = 10.0  # how long before a detection the source may already be just under the limit
 FADING_DAYS = 8.0  # after one, the flux that a single limit can deny falls off on this scale

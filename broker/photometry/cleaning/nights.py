@@ -7,8 +7,8 @@ import numpy as np
 from broker.base.arrays import Bools, Floats, Ints
 from broker.base.jit import compiled
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 
-NIGHT_DAYS = 0.5
 CLIP_SIGMAS = 4.0
 CALIBRATION = 0.03  # of the flux: visits may differ by this much, whatever their errors say
 # A night's visits share one template and its faults, so their mean is never surer than this
