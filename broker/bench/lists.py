@@ -9,8 +9,10 @@ from broker.bench.workload import filled_database
 from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
 from broker.objects.listing import Page
+from broker.observing.targets import tonight
 from broker.service.client import Client
 
+NEWEST_NIGHT = "2024-02-25"  # of the made-up objects
 LISTS: dict[str, dict[str, Any]] = {
     "newest": {},
     "newest, half a year back": {"after": "60180.0_1"},
@@ -61,3 +63,7 @@ def run(repeats: int) -> Iterator[Measure]:
                 f"a million objects against ten thousand: {name}", ratios(many, few), "×", at_most=3
             )
         yield Measure("the slowest of those pages", [1e3 * seconds for seconds in slowest], "ms")
+        planned = partial(tonight, large, "palomar", NEWEST_NIGHT)
+        planned()  # warm
+        seconds = [seconds_per_call(planned, 1) for _ in range(repeats)]
+        yield Measure("tonight's targets among a million objects", seconds, "s")

@@ -1,12 +1,16 @@
 """An object's page, beside drawing that object's figure on the server."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from http import HTTPStatus
+from http.client import HTTPConnection
 
 import numpy as np
 from starlette.requests import Request
 
+from broker.base.errors import FluxbrokerError
 from broker.bench import night, writes
 from broker.bench.measure import Measure, ratios, seconds_per_call
 from broker.local.postgres import Postgres
@@ -16,10 +20,35 @@ from broker.plots.style import png
 from broker.service.client import Client
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
-from broker.web.app import create_app
+from broker.web.app import create_app, listen, server_for
 from broker.web.object_page import object_page
 
 N_ALERTS = 60
+N_USERS = 20
+LOOPBACK = "127.0.0.1"
+
+
+def _longest_waits(client: Client, path: str, repeats: int) -> list[float]:
+    """Of users who all ask a running server for that page at the same moment."""
+    server = server_for(client, LOOPBACK)
+    with listen(LOOPBACK, 0) as socket, ThreadPoolExecutor(1 + N_USERS) as pool:
+
+        def visit(_: int) -> None:
+            with closing(HTTPConnection(LOOPBACK, socket.getsockname()[1], 120)) as connection:
+                connection.request("GET", path)
+                reply = connection.getresponse()
+                if not (reply.read() and reply.status == HTTPStatus.OK):
+                    raise FluxbrokerError(f"the benchmark's page gave HTTP {reply.status}")
+
+        def crowd() -> None:
+            list(pool.map(visit, range(N_USERS)))
+
+        pool.submit(server.run, [socket.dup()])
+        try:
+            crowd()  # warm
+            return [seconds_per_call(crowd, 1) for _ in range(repeats)]
+        finally:
+            server.should_exit = True
 
 
 def run(repeats: int) -> Iterator[Measure]:
@@ -43,5 +72,8 @@ def run(repeats: int) -> Iterator[Measure]:
             pages, figures = (
                 [seconds_per_call(f, 1) for _ in range(repeats)] for f in (page, figure)
             )
+            waits = _longest_waits(client, f"/objects/{alerts[0].object_id}", repeats)
     yield Measure(f"the page of a supernova with {N_ALERTS} alerts", [1e3 * s for s in pages], "ms")
     yield Measure("… faster than drawing its figure by", ratios(figures, pages), "×")
+    yield Measure(f"the longest wait of {N_USERS} users who ask at once", waits, "s")
+    yield Measure("… of the time of one page", ratios(waits, pages), "×")

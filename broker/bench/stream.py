@@ -67,6 +67,7 @@ def _work(settings: Settings, count: int, keras: bool) -> Pass:
         while tally.messages < count and time.monotonic() < deadline:
             worker.step()
         elapsed = time.perf_counter() - started
+    tally.seconds["poll"] += tally.seconds["idle"]  # in a backlog, that too is a wait for Kafka
     if not tally.published >= tally.alerts.get("answered", 0) == count:
         raise FluxbrokerError("the benchmark's worker did not answer every alert")
     return Pass(

@@ -20,7 +20,7 @@ def medians(*arguments):
 
 @pytest.mark.slow
 def test_the_stream_benchmarks_stages_add_up_to_its_rate():
-    found = medians("stream", "--alerts", 2_000)
+    found = medians("stream", "--alerts", 4_000)
     for name, title in (("night", "a Rubin-like night"), ("replay", "the PLAsTiCC replay")):
         stages_ms = [ms for n, ms in found.items() if n.startswith(f"time per alert of the {name}")]
         assert len(stages_ms) == 6 and min(stages_ms) > 0
@@ -32,6 +32,12 @@ def test_the_stream_benchmarks_stages_add_up_to_its_rate():
     assert 0.2 < found["write-ahead log per alert at 300 sources"] < 12
     if sys.platform == "linux":
         assert 100 < found["… the worker's peak memory"] < 1_000
+
+
+@pytest.mark.slow
+def test_the_pages_benchmark_serves_each_of_its_users():
+    found = medians("pages")
+    assert len(found) == 4 and min(found.values()) > 0
 
 
 @pytest.mark.parametrize("is_real", [False, True])
