@@ -42,6 +42,10 @@ class Stored(NamedTuple):
     end_offset: int  # as last seen
     topic_id: str | None
 
+    def reaches(self, offset: int, topic_id: str) -> bool:
+        """An offset in another topic of the same name says nothing."""
+        return self.next_offset >= offset and self.topic_id in (None, topic_id)
+
 
 class InKafka(NamedTuple):
     """What Kafka has of a partition."""
@@ -59,6 +63,7 @@ class Stretch(NamedTuple):
     start: int
     stop: int
     end_offset: int
+    topic_id: str
 
 
 class Reading(NamedTuple):
@@ -71,6 +76,7 @@ class Resumed(NamedTuple):
     read_from: int
     n_expired: int
     was_restored: bool
+    topic_id: str
 
 
 def resumed(stored: Stored | None, kafka: InKafka) -> Resumed:
@@ -90,6 +96,7 @@ def resumed(stored: Stored | None, kafka: InKafka) -> Resumed:
         read_from=max(earlier, kafka.low),
         n_expired=lost + max(kafka.low - position, 0),
         was_restored=committed is not None and position < committed <= kafka.high,
+        topic_id=kafka.topic_id,
     )
 
 
@@ -118,9 +125,7 @@ def resume(
     """Where to read from. Kafka is asked under the lock, so no other worker can get ahead of it."""
     stored, in_kafka = _lock(connection, group, partitions), ask_kafka(partitions)
     found = {key: resumed(stored.get(key), in_kafka[key]) for key in partitions}
-    rows = {
-        k: Stored(r.stored_to, in_kafka[k].high, in_kafka[k].topic_id) for k, r in found.items()
-    }
+    rows = {k: Stored(r.stored_to, in_kafka[k].high, r.topic_id) for k, r in found.items()}
     _write(connection, group, rows)
     if any(one.was_restored for one in found.values()):
         log.warning("Group %s is ahead of the database: reading again what that lacks", group)
@@ -151,7 +156,7 @@ def advance(
     stored, before, rows = _lock(connection, reading.group, reached), {}, {}
     for key, offset in reached.items():
         was, stretch = stored.get(key, Stored(0, 0, None)), reading.stretches.get(key)
-        if stretch and was.next_offset < stretch.start:
+        if stretch and not was.reaches(stretch.start, stretch.topic_id):
             raise WentBack
         before[key], offset = was.next_offset, max(offset, was.next_offset)
         end = max(offset, was.end_offset, stretch.end_offset if stretch else 0)

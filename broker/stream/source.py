@@ -49,6 +49,7 @@ class KafkaSource:
         self.n_expired = 0
         self.paused: dict[Partition, float] = {}  # until when
         self._stored: dict[Partition, int] = {}  # of this worker's partitions
+        self._stored_in: dict[Partition, str] = {}  # the id of the topic that those offsets are in
         self._polled: dict[Partition, int] = {}  # since the last commit
         self._uncommitted: dict[Partition, int] = {}
         self._given_up: dict[Partition, Stretch] = {}  # polled, and then taken by a rebalance
@@ -101,7 +102,8 @@ class KafkaSource:
             n_expired = positions.write_off(connection, settings.group, gone) if gone else 0
         self._note_expired(n_expired)
         went_back = any(
-            k not in stored or stored[k].next_offset < n for k, n in self._stored.items()
+            key not in stored or not stored[key].reaches(offset, self._stored_in[key])
+            for key, offset in self._stored.items()
         )
         self._is_astray |= went_back or self._were_made_again(inputs) or self._is_stuck(inputs)
 
@@ -136,6 +138,7 @@ class KafkaSource:
         self._note_expired(sum(place.n_expired for place in found.values()))
         for key, place in found.items():
             self._stored[key] = self._uncommitted[key] = place.read_from
+            self._stored_in[key] = place.topic_id
         placed = [TopicPartition(*key, place.read_from) for key, place in found.items()]
         (consumer.incremental_assign if self._cluster.is_cooperative else consumer.assign)(placed)
 
@@ -143,7 +146,7 @@ class KafkaSource:
         """Its offsets could set back a partition's new owner."""
         self._given_up = self.stretches()
         for key in ((p.topic, p.partition) for p in taken):
-            for offsets in (self._stored, self._polled, self._uncommitted):
+            for offsets in (self._stored, self._stored_in, self._polled, self._uncommitted):
                 offsets.pop(key, None)
             if key in self.paused:
                 self._resume(key)
@@ -221,7 +224,7 @@ class KafkaSource:
         for key, stop in self._polled.items():
             _, end = self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)
             start = found[key].start if key in found else 0
-            found[key] = Stretch(max(start, self._stored[key]), stop, end)
+            found[key] = Stretch(max(start, self._stored[key]), stop, end, self._stored_in[key])
         return found
 
     def start_again(self) -> None:

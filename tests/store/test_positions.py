@@ -9,23 +9,17 @@ AT_50 = Stored(next_offset=50, end_offset=60, topic_id="a")
 @pytest.mark.parametrize(
     ("stored", "kafka", "expected"),
     [
-        pytest.param(AT_50, InKafka("a", 0, 90, 40), Resumed(50, 40, 0, False), id="a crash"),
-        pytest.param(
-            AT_50, InKafka("a", 45, 90, 40), Resumed(50, 45, 0, False), id="read, then gone"
-        ),
-        pytest.param(
-            AT_50, InKafka("a", 70, 90, 80), Resumed(70, 70, 20, True), id="an old backup"
-        ),
-        pytest.param(AT_50, InKafka("b", 0, 90, 50), Resumed(0, 0, 10, False), id="made again"),
-        pytest.param(AT_50, InKafka("a", 5, 30, 50), Resumed(5, 5, 0, False), id="cut short"),
-        pytest.param(
-            None, InKafka("a", 0, 90, 80, True), Resumed(0, 0, 0, True), id="newer than it"
-        ),
-        pytest.param(None, InKafka("a", 0, 90, 80), Resumed(80, 80, 0, False), id="set by a tool"),
+        pytest.param(AT_50, InKafka("a", 0, 90, 40), (50, 40, 0, False), id="a crash"),
+        pytest.param(AT_50, InKafka("a", 45, 90, 40), (50, 45, 0, False), id="read, then gone"),
+        pytest.param(AT_50, InKafka("a", 70, 90, 80), (70, 70, 20, True), id="an old backup"),
+        pytest.param(AT_50, InKafka("b", 0, 90, 50), (0, 0, 10, False), id="made again"),
+        pytest.param(AT_50, InKafka("a", 5, 30, 50), (5, 5, 0, False), id="cut short"),
+        pytest.param(None, InKafka("a", 0, 90, 80, True), (0, 0, 0, True), id="newer than it"),
+        pytest.param(None, InKafka("a", 0, 90, 80), (80, 80, 0, False), id="set by a tool"),
     ],
 )
 def test_reading_goes_on_from_what_is_surely_stored(stored, kafka, expected):
-    assert resumed(stored, kafka) == expected
+    assert resumed(stored, kafka) == Resumed(*expected, kafka.topic_id)
 
 
 def test_what_was_unread_in_a_deleted_topic_is_counted_once(pipeline):

@@ -153,6 +153,26 @@ def test_after_a_restore_alerts_are_read_again_and_revisions_rise(
     assert overview(settings).alerts == {"answered": 12}
 
 
+@pytest.mark.parametrize("n_before", [6, 8], ids=["more alerts come", "none come"])
+def test_a_running_worker_notices_a_backup_from_before_its_topic_was_made_again(
+    new_settings, postgres, packets, n_before
+):
+    settings = new_settings(partitions=1)
+    send(settings, packets[:4])
+    drain(settings)
+    dump = postgres.dump(url := settings.database_url.get_secret_value())
+    mishaps.delete_topic(Cluster.of(settings), settings.topics[0])
+    Cluster.of(settings).create_topics(settings.topics, 1)
+    send(settings, packets[4:n_before])
+    with stream_worker(settings) as (worker, reader):
+        work_until(worker, n_before - 4)
+        postgres.restore(url, dump)  # whose position, in the old topic, is not behind the worker's
+        send(settings, packets[n_before:8])
+        reader._looked_at -= 60 * (n_before == 8)
+        wait_for(lambda: worker.step() and overview(settings).alerts["answered"] == 8, 60)
+    assert overview(settings).alerts == {"answered": 8}
+
+
 def test_revisions_rise_through_restores_that_come_faster_than_the_clock(
     new_settings, postgres, packets, monkeypatch
 ):
