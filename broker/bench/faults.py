@@ -79,14 +79,14 @@ def run(n_alerts: int, n_faults: int, seed: int) -> Report:
                 harness.start()
             produce(harness.cluster, harness.topic, stream[:size])
             harness.drain()
-            memory = [memory_mb("VmRSS", harness.workers[0].pid)]
+            memory = [memory_mb("RssAnon", harness.workers[0].pid)]
             for number, kind in enumerate(plan, start=1):
                 produce(harness.cluster, harness.topic, stream[number * size : (number + 1) * size])
                 time.sleep(rng.uniform(0, size / 1500))  # somewhere in the middle of that work
                 log.info("Fault %d of %d: %s", number, n_faults, kind)
                 harness.faults[kind]()
             harness.drain()
-            memory.append(memory_mb("VmRSS", harness.workers[0].pid))
+            memory.append(memory_mb("RssAnon", harness.workers[0].pid))
             if any(worker.poll() is not None for worker in harness.workers):
                 harness.broken.append("no worker gives up")
             for worker in harness.workers:
@@ -108,5 +108,5 @@ def run(n_alerts: int, n_faults: int, seed: int) -> Report:
     figures["retries with back-off"] = text.count("trying again in")
     for moment, size_mb in zip(("start", "end"), memory, strict=True):
         if size_mb > 0:
-            figures[f"longest-lived worker at the {moment}, MB"] = round(size_mb)
+            figures[f"longest-lived worker's own memory at the {moment}, MB"] = round(size_mb)
     return Report(figures, harness.broken + broken)

@@ -9,6 +9,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from broker.base.errors import FluxbrokerError, Outage
 from broker.stream.cluster import TIMEOUT_SECONDS, Cluster, cause_of, once_settled
 
+_OPTIONS = {
+    "enable.partition.eof": True,
+    "fetch.wait.max.ms": 100,
+    # A worker that reads its output after a restore would keep the memory of a longer queue.
+    "queued.max.messages.kbytes": 2_048,
+}
+
 
 class Seen(NamedTuple):
     key: bytes | None
@@ -53,8 +60,7 @@ def newest_of_each_partition(
 def _reader(
     cluster: Cluster, group: str, partitions: list[TopicPartition], last: int | None
 ) -> Iterator[Consumer]:
-    own = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
-    with closing(cluster.consumer(group, own)) as consumer:
+    with closing(cluster.consumer(group, _OPTIONS)) as consumer:
         try:
             for partition in partitions:
                 low, high = once_settled(consumer.get_watermark_offsets, partition, TIMEOUT_SECONDS)
