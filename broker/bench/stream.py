@@ -4,6 +4,7 @@ import io
 import itertools
 import multiprocessing
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -40,6 +41,7 @@ from broker.stream.tail import tail
 
 PLAIN_ALERTS = 12
 LATENCY_SECONDS = 10
+START_SECONDS = 600  # the longest wait for a worker's first answer
 NIGHT_SHARE = 4  # the night has one alert for this many of the replay's
 RUBINS_PARTITIONS = 45
 SCATTERING = {"sticky.partitioning.linger.ms": "0"}  # each unkeyed message to any partition
@@ -133,23 +135,37 @@ def _bare_reader_rate(cluster: Cluster, count: int) -> float:
         return (count - 1) / (time.perf_counter() - started)
 
 
+def _paced(packets: Sequence[Packet], rate: float, go: threading.Event) -> Iterator[Packet]:
+    """The first at once, and the rest at `rate` from when `go` is set."""
+    started = time.monotonic()
+    yield replace(packets[0], mjd=0.0)
+    go.wait(START_SECONDS)
+    waited = time.monotonic() - started
+    for i, packet in enumerate(packets[1:]):
+        yield replace(packet, mjd=(waited + i / rate) / 86_400)
+
+
 def _latencies(settings: Settings, packets: Sequence[Packet], rate: float) -> Array:
-    """From an alert's Kafka timestamp to its answer's arrival at a reader, at a steady rate."""
+    """From an alert's Kafka timestamp to its answer's arrival at a reader, at a steady rate.
+
+    The first alert is not timed. It shows that the worker is up, and so is the sender: a new one
+    holds its stamped messages back for half a second, until it has its id.
+    """
     cluster, (topic,) = Cluster.of(settings).with_options(SCATTERING), settings.topics
-    count = min(len(packets), round(rate * LATENCY_SECONDS))
-    first, *rest = packets[:count]
+    count, is_up = min(len(packets), round(rate * LATENCY_SECONDS)), threading.Event()
     cluster.create_topics([settings.output_topic])
-    produce(cluster, topic, [first])
+    cluster.create_topics([topic], RUBINS_PARTITIONS)
     with ThreadPoolExecutor(2) as pool:
+        sending = pool.submit(produce, cluster, topic, _paced(packets[:count], rate, is_up), 1.0)
         working = pool.submit(_in_own_process, settings, count)
         answers = tail(cluster, settings.output_topic, follow=True)
-        next(answers)  # the worker is up
-        paced = [replace(packet, mjd=i / rate / 86_400) for i, packet in enumerate(rest)]
-        pool.submit(produce, cluster, topic, paced, 1.0)
+        next(answers)
+        is_up.set()
         delays: list[float] = []
-        while len(delays) < len(rest):
+        while len(delays) < count - 1:
             if sent := classification.decode(next(answers).value)["alertSentAt"]:
                 delays.append(time.time() - sent.timestamp())
+        sending.result()
         working.result()
     return np.array(delays)
 
@@ -231,7 +247,9 @@ def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Ite
         if full:
             yield from _with_two_workers(bench, repeats)
             yield from _at_half_rate(bench, repeats, float(np.median(night_rates)) / 2)
-            yield from _beside_other_setups(bench, float(np.median(rates)))
+            yield from _on_a_full_database(bench, repeats)
+            if find_spec("gpflow"):
+                yield _beside_the_plain_design(bench, float(np.median(rates)))
 
 
 def _with_two_workers(bench: _Bench, repeats: int) -> Iterator[Measure]:
@@ -258,16 +276,22 @@ def _at_half_rate(bench: _Bench, repeats: int, rate: float) -> Iterator[Measure]
     yield Measure("… p99", worst, "s", at_most=1)
 
 
-def _beside_other_setups(bench: _Bench, rate: float) -> Iterator[Measure]:
-    """Each is measured once."""
+def _on_a_full_database(bench: _Bench, repeats: int) -> Iterator[Measure]:
     count, full_url = len(bench.replay), filled_database(bench.postgres, 100_000, 100, 5)
-    loaded = _in_own_process(bench.fresh(url=full_url), count).rate
+    empty, full = [], []
+    for _ in range(repeats):
+        on_a_copy = bench.fresh(url=bench.postgres.copy(full_url))
+        empty.append(_in_own_process(bench.fresh(), count).rate)
+        full.append(_in_own_process(on_a_copy, count).rate)
     title = "the replay with 10 million stored points, of the rate with none"
-    yield Measure(title, [loaded / rate], "×", at_least=0.8)
-    if find_spec("gpflow"):
-        spread = np.linspace(0, count - 1, PLAIN_ALERTS + 3)[1:-1].astype(int)
-        produce(bench.cluster, "plain", [bench.replay[i] for i in spread])
-        settings = bench.fresh("plain", engine="gpflow", batch_size=1)
-        plain = _in_own_process(settings, len(spread), keras=True).rate
-        title = "the replay, faster than GPflow, Keras and a transaction per alert by"
-        yield Measure(title, [rate / plain], "×", at_least=300)
+    yield Measure(title, ratios(full, empty), "×", at_least=0.8)
+
+
+def _beside_the_plain_design(bench: _Bench, rate: float) -> Measure:
+    """It is measured once."""
+    spread = np.linspace(0, len(bench.replay) - 1, PLAIN_ALERTS + 3)[1:-1].astype(int)
+    produce(bench.cluster, "plain", [bench.replay[i] for i in spread])
+    settings = bench.fresh("plain", engine="gpflow", batch_size=1)
+    plain = _in_own_process(settings, len(spread), keras=True).rate
+    title = "the replay, faster than GPflow, Keras and a transaction per alert by"
+    return Measure(title, [rate / plain], "×", at_least=300)
