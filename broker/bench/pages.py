@@ -20,21 +20,19 @@ from broker.plots.style import png
 from broker.service.client import Client
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
-from broker.web.app import create_app, listen, server_for
+from broker.web.app import create_app, serving_on_loopback
 from broker.web.object_page import object_page
 
 N_ALERTS = 60
 N_USERS = 20
-LOOPBACK = "127.0.0.1"
 
 
 def _longest_waits(client: Client, path: str, repeats: int) -> list[float]:
     """Of users who all ask a running server for that page at the same moment."""
-    server = server_for(client, LOOPBACK)
-    with listen(LOOPBACK, 0) as socket, ThreadPoolExecutor(1 + N_USERS) as pool:
+    with serving_on_loopback(client) as address, ThreadPoolExecutor(N_USERS) as pool:
 
         def visit(_: int) -> None:
-            with closing(HTTPConnection(LOOPBACK, socket.getsockname()[1], 120)) as connection:
+            with closing(HTTPConnection(address, timeout=120)) as connection:
                 connection.request("GET", path)
                 reply = connection.getresponse()
                 if not (reply.read() and reply.status == HTTPStatus.OK):
@@ -43,12 +41,8 @@ def _longest_waits(client: Client, path: str, repeats: int) -> list[float]:
         def crowd() -> None:
             list(pool.map(visit, range(N_USERS)))
 
-        pool.submit(server.run, [socket.dup()])
-        try:
-            crowd()  # warm
-            return [seconds_per_call(crowd, 1) for _ in range(repeats)]
-        finally:
-            server.should_exit = True
+        crowd()  # warm
+        return [seconds_per_call(crowd, 1) for _ in range(repeats)]
 
 
 def run(repeats: int) -> Iterator[Measure]:

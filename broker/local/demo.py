@@ -97,18 +97,11 @@ def run_demo(
 
 @contextmanager
 def _web_page(settings: Settings) -> Iterator[None]:
-    from broker.web.app import listen, server_for
+    from broker.web.app import serving_on_loopback
 
-    with Client(settings) as client, listen("127.0.0.1", 0) as listener:
-        print(f"Watch it fill at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
-        server = server_for(client, "127.0.0.1")
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield
-        finally:
-            server.should_exit = True
-            thread.join()
+    with Client(settings) as client, serving_on_loopback(client) as address:
+        print(f"Watch it fill at http://{address}", flush=True)
+        yield
 
 
 def _stream(settings: Settings, packets: list[Packet], page_stack: ExitStack | None) -> None:

@@ -2,7 +2,9 @@
 
 import gzip
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -110,3 +112,18 @@ def listen(host: str, port: int) -> socket.socket:
 def server_for(client: Client, host: str) -> uvicorn.Server:
     app = create_app(client, local_only=host in LOOPBACK)
     return uvicorn.Server(uvicorn.Config(app, log_config=None, limit_concurrency=200))
+
+
+@contextmanager
+def serving_on_loopback(client: Client) -> Iterator[str]:
+    """From a thread, on a free port. Gives its host:port."""
+    host = LOOPBACK[0]
+    with listen(host, 0) as listener:
+        address, server = f"{host}:{listener.getsockname()[1]}", server_for(client, host)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()
