@@ -95,6 +95,7 @@ def show(
     """Print an object's history, and plot its light curve, heatmap and probabilities."""
     import re
 
+    from broker.objects.facts import name_of
     from broker.plots import objects, style
     from broker.service.client import Client
     from broker.service.frames import answers_frame
@@ -102,7 +103,7 @@ def show(
     with Client(settings) as client:
         stored = client.look_up(name)
     facts, history = stored.facts, answers_frame(stored.history)
-    title = f"{facts['survey']}:{facts['object_id']}"
+    title = name_of(facts)
     print(title, *_described(stored), "", sep="\n")
     history["class"] = history["top_class"].fillna(history["status"])
     odds = [column for column in history if column.startswith("p_")]
@@ -124,12 +125,11 @@ def _peak(forecast: "Forecast") -> str:
 def _described(stored: "StoredObject") -> list[str]:
     from broker.classifier.forecast import Forecast
     from broker.objects.ages import age_in_words
+    from broker.objects.facts import name_of
 
     facts, curve = stored.facts, stored.curve
     forecast = Forecast.from_json(facts["forecast"])
-    others = (
-        f"{n['survey']}:{n['object_id']} ({n['arcsec']:.1f} arcsec)" for n in stored.neighbours
-    )
+    others = (f"{name_of(n)} ({n['arcsec']:.1f} arcsec)" for n in stored.neighbours)
     lines = described(facts) | {
         "Age": facts["age_days"] is not None and age_in_words(facts),
         "Peak": forecast and _peak(forecast),

@@ -27,6 +27,10 @@ def facts_of(survey: str, context: Context, summary: Summary, answer: Answer) ->
     }
 
 
+def name_of(facts: Mapping[str, Any]) -> str:
+    return f"{facts['survey']}:{facts['object_id']}"
+
+
 def slug(facts: Mapping[str, Any]) -> str:
     """The object's name in an address."""
-    return quote(f"{facts['survey']}:{facts['object_id']}", safe=":")
+    return quote(name_of(facts), safe=":")

@@ -9,10 +9,11 @@ import pandas as pd
 from broker.classifier.classes import supernova_probability
 from broker.context.angles import position_text
 from broker.context.site import Site
+from broker.objects.facts import name_of
 from broker.objects.listing import MAX_PAGE_SIZE
 from broker.observing.brightness import Brightness
 from broker.observing.night import Night
-from broker.observing.twins import Facts, name_of
+from broker.observing.twins import Facts
 from broker.photometry.times import datetime_from_mjd
 
 

@@ -13,6 +13,7 @@ from broker.classifier.classes import ANY_SUPERNOVA
 from broker.context.site import Site
 from broker.objects import ages
 from broker.objects.conditions import probability_in
+from broker.objects.facts import name_of
 from broker.objects.listing import MAX_PAGE_SIZE
 from broker.objects.selection import Selection
 from broker.observing import brightness, twins
@@ -20,7 +21,7 @@ from broker.observing.brightness import Brightness
 from broker.observing.night import Night
 from broker.observing.plan import Plan, Target
 from broker.observing.sites import find_site
-from broker.observing.twins import Facts, name_of
+from broker.observing.twins import Facts
 from broker.photometry.times import datetime_from_mjd, parse_date
 from broker.service.client import Client
 

@@ -8,16 +8,13 @@ from scipy.spatial import KDTree
 
 from broker.classifier.classes import OTHER
 from broker.context.cones import unit_vectors
+from broker.objects.facts import name_of
 from broker.store.lookup import NEIGHBOUR_ARCSEC
 
 SAME_EVENT_DAYS = 30.0
 LONGEST_GAP_DAYS = 300.0  # longer than between two seasons
 
 Facts = dict[str, Any]
-
-
-def name_of(facts: Facts) -> str:
-    return f"{facts['survey']}:{facts['object_id']}"
 
 
 def _directions(objects: Sequence[Facts]) -> Any:
