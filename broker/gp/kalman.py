@@ -420,10 +420,8 @@ def _kernel_sum(
 @compiled
 def _solve(kernel: Floats, right: Floats) -> Floats:
     """kernel⁻¹ right, by elimination; a kernel needs no pivoting."""
-    left, out = (
-        kernel + 1e-12 * np.eye(len(kernel), kernel.shape[1]),
-        right.copy(),
-    )  # bands can be 4 Å apart
+    left = kernel + 1e-12 * np.eye(len(kernel), kernel.shape[1])  # bands can be 4 Å apart
+    out = right.copy()
     for i in range(len(left)):
         for j in range(len(left)):
             factor = left[j, i] / left[i, i] if j != i else 0.0
@@ -476,12 +474,8 @@ def _with_places(data: Series, days: Floats) -> Series:
     flux, noise = np.zeros(count), np.full(count, np.inf)
     for k in range(count):
         if t < len(data.day) and (k - t == len(days) or data.day[t] <= days[k - t]):
-            day[k], band[k], flux[k], noise[k] = (
-                data.day[t],
-                data.band[t],
-                data.flux[t],
-                data.noise[t],
-            )
+            day[k], band[k] = data.day[t], data.band[t]
+            flux[k], noise[k] = data.flux[t], data.noise[t]
             t += 1
         else:
             day[k] = days[k - t]
