@@ -101,6 +101,9 @@ def holding_ctrl_c() -> Iterator[None]:
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # and the children inherit that
         yield
         return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # a process would start it, and that unblocks the signal
     held: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
     # The mask is for the children. Another thread may take the signal, so the handler waits too.

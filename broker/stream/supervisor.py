@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
@@ -48,7 +47,6 @@ def supervise(settings: Settings, count: int, *, until_idle: bool = False) -> No
         port = settings.metrics_port and settings.metrics_port + index
         own = settings.model_copy(update={"metrics_port": port})
         process = context.Process(target=_work, args=(own, until_idle))
-        resource_tracker.ensure_running()  # to start it would end the hold
         with holding_ctrl_c():  # the supervisor passes it on, as SIGTERM
             process.start()
         return process
