@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import psycopg2
 import psycopg2.errors
 import sqlalchemy as sa
 
 from broker.base.errors import FluxbrokerError, Outage
+from broker.store.heartbeat import BeatingConnection
 
 Connection = sa.Connection
 
@@ -45,6 +46,7 @@ class Database:
         query: dict[str, Any] = {**_CONNECT, **parsed.query}
         self._engine = sa.create_engine(
             parsed.set(drivername="postgresql+psycopg2", query=query),
+            connect_args={"connection_factory": BeatingConnection},
             hide_parameters=True,
             pool_pre_ping=True,  # a firewall or a restart may have dropped an idle connection
             pool_timeout=QUERY_SECONDS,
@@ -58,9 +60,12 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        """A transaction that lasts through slow work, but ends if this process is frozen."""
         settings = {"idle_in_transaction_session_timeout": self._stall_ms}
         with self._transaction(self._engine, **settings) as connection:
-            yield connection
+            driver = cast(BeatingConnection, connection.connection.dbapi_connection)
+            with driver.beating():
+                yield connection
 
     @contextmanager
     def reading(
