@@ -130,6 +130,7 @@ def standing_of(remarks: Iterable[Remark]) -> Standing:
     now = NOTHING_SAID
     for remark in sorted(one for one in remarks if one.stands):
         now = now._replace(mark=remark.mark or now.mark, latest_note=remark.note or now.latest_note)
-        if remark.type:
-            now = now._replace(team_type=remark.type, team_redshift=remark.redshift)
+        now = now._replace(team_type=remark.type or now.team_type)
+        if remark.redshift is not None:
+            now = now._replace(team_redshift=remark.redshift)
     return now

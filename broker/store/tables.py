@@ -112,6 +112,7 @@ remarks = Table(
     _required("made_at", Time, "clock_timestamp()"),
     Column("undone_by", Text),
     Column("undone_at", Time),
+    Column("request_key", Text),  # chosen by its sender, who may send it again
     Index("remarks_object", "object"),
 )
 

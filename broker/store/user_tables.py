@@ -32,6 +32,15 @@ users = Table(
 # Of a session or a token, only the SHA-256 digest is kept, so a backup lets nobody in.
 sessions = Table("sessions", metadata, Column("digest", Text, primary_key=True), _user(), _end())
 
+# Where each user has logged in before. Other people's wrong guesses do not lock these out.
+known_browsers = Table(
+    "known_browsers",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _user(primary_key=True),
+    _end(),
+)
+
 tokens = Table(
     "tokens",
     metadata,
