@@ -7,6 +7,8 @@ import hashlib
 import re
 import secrets
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
@@ -21,10 +23,12 @@ from broker.store.database import Connection, Database
 
 MIN_PASSWORD_CHARS, MAX_PASSWORD_CHARS = 12, 1_000
 SESSION = timedelta(days=14)
+BROWSER_MEMORY = timedelta(days=365)  # from a browser's latest login
 TOKEN_PREFIX = "fluxbroker_"  # tells ours from a token that a proxy in front of the server uses
 GUESSING_WINDOW = timedelta(minutes=15)
 # The tightest limit is for one name from one address, so that a stranger who reaches it does not
-# lock the name's owner out.
+# lock the name's owner out. A browser in which the user has logged in before has only that limit,
+# and a count of its own.
 MAX_FAILURES = stored.Failures(of_both=5, of_address=30, of_name=100)
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
@@ -49,6 +53,17 @@ class Visitor:
     session: str | None = None  # of a browser: the digest by which it is stored
     # For a browser: what its forms must send back. Another site's page cannot know it.
     form_key: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Browser:
+    """What a browser's cookies say of it."""
+
+    secret: str = field(default="", repr=False)  # which it keeps from one login to the next
+    session_cookie: str = field(default="", repr=False)
+
+
+NEW_BROWSER = Browser()
 
 
 class Accounts:
@@ -84,33 +99,42 @@ class Accounts:
         with self._database.reading() as connection:
             return stored.has_users(connection)
 
-    def log_in(self, name: str, password: str, address: str) -> str:
-        """Returns the signed cookie of a new session."""
-        name = _usual(name)
+    def log_in(self, name: str, password: str, address: str, browser: Browser = NEW_BROWSER) -> str:
+        """Start a session in place of the browser's present one, and return its signed cookie."""
+        with self._verified(name := _usual(name), password, address, browser) as connection:
+            return _start_session(connection, name, browser)
+
+    def change_password(
+        self, name: str, password: str, new: str, address: str, browser: Browser
+    ) -> str:
+        """End all of the user's sessions, and return the cookie of a new one."""
+        hashed = _hash(new)
+        with self._verified(name, password, address, browser) as connection:
+            stored.set_password_hash(connection, name, hashed)
+            return _start_session(connection, name, browser)
+
+    @contextmanager
+    def _verified(
+        self, name: str, password: str, address: str, browser: Browser
+    ) -> Iterator[Connection]:
+        """Give a transaction throughout which this is the user's password, or raise."""
         tried = _digest(name)  # people type their password there by mistake
         with self._database.writing() as connection:
-            so_far = stored.failures(connection, tried, address, GUESSING_WINDOW)
-            if any(n >= most for n, most in zip(so_far, MAX_FAILURES, strict=True)):
-                raise TooManyGuesses
-            stored.note_failure(connection, tried, address)  # until it proves to be right
+            source = _count_guess(connection, name, address, browser)
             hashed = stored.password_hash(connection, name) if _NAME.fullmatch(name) else None
         try:  # an unknown name takes as long as a known one
             _hasher.verify(hashed or _decoy_hash(), _as_bytes(password))
         except VerificationError:
             raise WrongLogin from None
-        session = secrets.token_urlsafe()
         with self._database.writing() as connection:
             if stored.password_hash(connection, name) != hashed:  # it was changed meanwhile
                 raise WrongLogin
-            stored.forget_failures(connection, tried, address)
-            stored.start_session(connection, name, _digest(session), SESSION)
-            key = stored.offer_cookie_key(connection, secrets.token_urlsafe())
-        return _signer(key).sign(session).decode()
+            stored.forget_failures(connection, tried, source)
+            yield connection
 
     def log_out(self, cookie: str) -> None:
         with self._database.writing() as connection:
-            if session := _session_in(connection, cookie):
-                stored.end_session(connection, _digest(session))
+            _end_session(connection, cookie)
 
     def by_cookie(self, cookie: str) -> Visitor | None:
         with self._database.reading() as connection:
@@ -143,6 +167,36 @@ class Accounts:
         with self._database.writing() as connection:
             found = stored.use_token(connection, _digest(token))
         return Visitor(found.user, found.can_write) if found else None
+
+
+def _count_guess(connection: Connection, name: str, address: str, browser: Browser) -> str:
+    """Count a login as failed until it proves right, or refuse it. Returns whose count it joins."""
+    digest = _digest(browser.secret)
+    is_known = _NAME.fullmatch(name) and stored.knows_browser(connection, name, digest)
+    source = digest if is_known else address
+    so_far = stored.failures(connection, _digest(name), source, GUESSING_WINDOW)
+    is_crowded = so_far.of_address >= MAX_FAILURES.of_address or (
+        so_far.of_name >= MAX_FAILURES.of_name
+    )
+    if so_far.of_both >= MAX_FAILURES.of_both or (is_crowded and not is_known):
+        raise TooManyGuesses
+    stored.note_failure(connection, _digest(name), source)
+    return source
+
+
+def _start_session(connection: Connection, name: str, browser: Browser) -> str:
+    _end_session(connection, browser.session_cookie)  # once replaced, no logout could end it
+    session = secrets.token_urlsafe()
+    stored.start_session(connection, name, _digest(session), SESSION)
+    if browser.secret:
+        stored.remember_browser(connection, name, _digest(browser.secret), BROWSER_MEMORY)
+    key = stored.offer_cookie_key(connection, secrets.token_urlsafe())
+    return _signer(key).sign(session).decode()
+
+
+def _end_session(connection: Connection, cookie: str) -> None:
+    if session := _session_in(connection, cookie):
+        stored.end_session(connection, _digest(session))
 
 
 def checked_name(text: str) -> str:

@@ -9,7 +9,14 @@ from sqlalchemy.dialects.postgresql import insert
 
 from broker.store.advisory import Advisory
 from broker.store.database import Connection
-from broker.store.user_tables import failed_logins, sessions, site_keys, tokens, users
+from broker.store.user_tables import (
+    failed_logins,
+    known_browsers,
+    sessions,
+    site_keys,
+    tokens,
+    users,
+)
 
 _COOKIE_KEY = "cookies"
 _USE_NOTED_EVERY = timedelta(minutes=1)
@@ -76,7 +83,8 @@ def password_hash(connection: Connection, name: str) -> str | None:
 
 def set_password_hash(connection: Connection, name: str, new: str) -> None:
     connection.execute(users.update().where(users.c.name == name).values(password_hash=new))
-    connection.execute(sessions.delete().where(sessions.c.user_name == name))
+    for table in (sessions, known_browsers):
+        connection.execute(table.delete().where(table.c.user_name == name))
 
 
 def cookie_key(connection: Connection) -> str | None:
@@ -103,6 +111,19 @@ def user_of_session(connection: Connection, digest: str) -> str | None:
 
 def end_session(connection: Connection, digest: str) -> None:
     connection.execute(sessions.delete().where(sessions.c.digest == digest))
+
+
+def remember_browser(connection: Connection, name: str, digest: str, lasts: timedelta) -> None:
+    end = {"ends_at": func.now() + lasts}
+    connection.execute(known_browsers.delete().where(known_browsers.c.ends_at < func.now()))
+    new = insert(known_browsers).values(digest=digest, user_name=name, **end)
+    connection.execute(new.on_conflict_do_update(constraint=known_browsers.primary_key, set_=end))
+
+
+def knows_browser(connection: Connection, name: str, digest: str) -> bool:
+    known = known_browsers.c
+    tests = known.digest == digest, known.user_name == name, known.ends_at > func.now()
+    return bool(connection.scalar(sa.select(sa.exists().where(*tests))))
 
 
 def add_token(connection: Connection, name: str, label: str, digest: str, can_write: bool) -> bool:

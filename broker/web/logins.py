@@ -1,6 +1,7 @@
 """Logging in and out, and a user's own page."""
 
 import re
+import secrets
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -9,8 +10,10 @@ from fastapi.responses import RedirectResponse
 
 from broker.base.errors import FluxbrokerError, Outage
 from broker.service.accounts import (
+    BROWSER_MEMORY,
     MIN_PASSWORD_CHARS,
     SESSION,
+    Browser,
     TooManyGuesses,
     WrongLogin,
     check_password,
@@ -21,6 +24,7 @@ from broker.web.slots import Slots
 
 router = APIRouter()
 
+BROWSER_COOKIE = "fluxbroker_browser"  # it outlasts a logout, and lets nobody in
 MAX_LOGINS = 4  # at once: each hash takes 64 MB
 
 Typed = Annotated[str, Form()]
@@ -49,12 +53,13 @@ def login_page(request: Request, next: str = "/") -> Response:
 
 @router.post(LOGIN_PATH)
 def log_in(request: Request, name: Typed = "", password: Typed = "", next: Typed = "/") -> Response:
+    browser = _browser(request)
     try:
         with _logins:
-            cookie = accounts_of(request).log_in(name, password, _address(request))
+            cookie = accounts_of(request).log_in(name, password, _address(request), browser)
     except (WrongLogin, TooManyGuesses) as error:
         return _login_form(request, next, error)
-    return _with_cookie(request, own_page(next), cookie)
+    return _with_cookies(request, own_page(next), cookie, browser)
 
 
 def _login_form(request: Request, then: str, error: FluxbrokerError | None = None) -> Response:
@@ -81,20 +86,18 @@ def account_page(request: Request, _: Writer, changed: bool = False) -> Response
 def change_password(
     request: Request, name: Writer, password: Typed = "", new: Typed = "", again: Typed = ""
 ) -> Response:
-    accounts = accounts_of(request)
+    accounts, browser = accounts_of(request), _browser(request)
     try:
         check_password(new)
         if new != again:
             raise FluxbrokerError("the two new passwords differ")
         with _logins:
-            accounts.log_in(name, password, _address(request))  # guesses count here too
-            accounts.set_password(name, new)
-            cookie = accounts.log_in(name, new, _address(request))
+            cookie = accounts.change_password(name, password, new, _address(request), browser)
     except Outage:
         raise
     except FluxbrokerError as error:
         return _account_form(request, error)
-    return _with_cookie(request, "/account?changed=yes", cookie)
+    return _with_cookies(request, "/account?changed=yes", cookie, browser)
 
 
 def _account_form(
@@ -112,16 +115,23 @@ def _address(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def _with_cookie(request: Request, page: str, cookie: str) -> Response:
+def _browser(request: Request) -> Browser:
+    secret = request.cookies.get(BROWSER_COOKIE) or secrets.token_urlsafe()
+    return Browser(secret, request.cookies.get(COOKIE, ""))
+
+
+def _with_cookies(request: Request, page: str, session_cookie: str, browser: Browser) -> Response:
     # Behind a proxy the server itself is spoken to in http, but the browser names its own scheme.
     seen_as = request.headers.get("origin") or str(request.url)
     response = RedirectResponse(page, 303)
-    response.set_cookie(
-        COOKIE,
-        cookie,
-        max_age=int(SESSION.total_seconds()),
-        secure=seen_as.startswith("https:"),
-        httponly=True,
-        samesite="lax",  # a link in a notice opens the page logged in
-    )
+    cookies = (COOKIE, session_cookie, SESSION), (BROWSER_COOKIE, browser.secret, BROWSER_MEMORY)
+    for name, value, lasts in cookies:
+        response.set_cookie(
+            name,
+            value,
+            max_age=int(lasts.total_seconds()),
+            secure=seen_as.startswith("https:"),
+            httponly=True,
+            samesite="lax",  # a link in a notice opens the page logged in
+        )
     return response

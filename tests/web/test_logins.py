@@ -189,6 +189,33 @@ def test_guesses_are_counted_at_once_by_address_and_by_name(client):
     assert outcome(client, "vera", OTHER_PASSWORD, "d") is True
 
 
+def test_others_guesses_lock_out_no_browser_in_which_the_user_has_logged_in(http, client):
+    client.accounts.add("fritz", PASSWORD)
+    log_in(http).post("/logout")
+    with visitor_of(http.base_url) as stranger:
+        for n in range(MAX_FAILURES.of_address):
+            assert try_login(stranger, f"user{n}", "guess").status_code == 400
+        for n in range(MAX_FAILURES.of_name):
+            assert outcome(client, "vera", "guess", f"elsewhere {n}") is WrongLogin
+        assert try_login(stranger).status_code == 429
+    assert try_login(http, "fritz").status_code == 429  # he has never used this browser
+
+    change = {"password": PASSWORD, "new": OTHER_PASSWORD, "again": OTHER_PASSWORD}
+    assert log_in(http).post("/account", data=change).status_code == 303
+    for _ in range(MAX_FAILURES.of_both):
+        assert try_login(http, password="guess").status_code == 400
+    assert try_login(http, password=OTHER_PASSWORD).status_code == 429
+
+
+def test_a_second_login_ends_the_browsers_first_session_and_no_other(http):
+    with visitor_of(http.base_url) as phone, visitor_of(http.base_url) as copy:
+        log_in(phone)
+        copy.cookies = {COOKIE: log_in(http).cookies[COOKIE]}
+        assert is_logged_in(copy)
+        log_in(http).post("/logout")
+        assert not is_logged_in(copy) and not is_logged_in(http) and is_logged_in(phone)
+
+
 def test_a_login_that_a_change_of_password_overtakes_fails(client, monkeypatch):
     class Overtaken(PasswordHasher):
         def verify(self, *given):
@@ -240,7 +267,8 @@ def test_no_secret_is_stored_logged_or_sent_back(http, client, pipeline, caplog)
     everything = "".join([*(str(tuple(row)) for rows in stored for row in rows), caplog.text])
     everything += "".join(reply.text for reply in replies)
     assert "$argon2id$" in everything
-    for secret in (PASSWORD, OTHER_PASSWORD, token, http.cookies[COOKIE].partition(".")[0]):
+    cookies = [value.partition(".")[0] for value in http.cookies.values()]
+    for secret in (PASSWORD, OTHER_PASSWORD, token, *cookies):
         assert secret not in everything
 
 
