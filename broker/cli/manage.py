@@ -25,7 +25,7 @@ def publishing(settings: "Settings", *, dry_run: bool = False) -> Iterator["Pipe
     """New answers go out at the end, or else with any worker's next batch."""
     from broker.service.notifier import notifying
     from broker.service.pipeline import Pipeline
-    from broker.store import outbox
+    from broker.store import outbox, unclaimed
     from broker.stream.consume import connect_output_if_any
 
     pipeline = Pipeline(settings)
@@ -36,6 +36,8 @@ def publishing(settings: "Settings", *, dry_run: bool = False) -> Iterator["Pipe
         yield pipeline
         if send:
             outbox.publish(pipeline.database, send)
+        elif not dry_run:
+            unclaimed.discard_oldest(pipeline.database)
 
 
 @with_settings(*DATABASE, *KAFKA, *MODEL)

@@ -1,4 +1,4 @@
-"""Commands for the messages that their topic refuses."""
+"""Commands for the messages that wait to be published."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -13,14 +13,19 @@ if TYPE_CHECKING:
     from broker.store.database import Database
     from broker.store.refused import Refusal
 
-app = Typer(help="Messages that wait because their topic refuses them.", no_args_is_help=True)
+COUNT_SECONDS = 3_600.0  # months of messages may be waiting
+
+app = Typer(
+    help="Messages that wait, because their topic refuses them or there is no output cluster.",
+    no_args_is_help=True,
+)
 
 
 def _waiting(database: "Database") -> dict[str, "Refusal"]:
-    from broker.store import refused
+    from broker.store import outbox
 
-    with database.reading() as connection:
-        return refused.by_topic(connection)
+    with database.reading(COUNT_SECONDS) as connection:
+        return outbox.waiting(connection)
 
 
 @app.command("list")
@@ -41,14 +46,16 @@ def list_topics(settings: "Settings") -> None:
 def retry(settings: "Settings") -> None:
     """Send them now. A running worker also tries, every 10 s."""
     from broker.service.connect import open_database
-    from broker.store import outbox
+    from broker.store import outbox, refused
     from broker.stream.consume import sender
 
     with closing(open_database(settings)) as database:
         if (send := sender(settings)) is None:
             raise FluxbrokerError("say where to send them, with the setting output_kafka")
         sent = sum(outbox.retry(database, send, topic) for topic in _waiting(database))
-        left = _waiting(database)
+        sent += outbox.publish(database, send)
+        with database.reading() as connection:
+            left = refused.by_topic(connection)
     print(f"Sent {sent:,}.")
     for refusal in left.values():
         print(f"{refusal.n:,} still wait: {refusal.cause}")

@@ -27,6 +27,7 @@ CHUNK_MESSAGES = 2_000
 VACUUM_EVERY = 1_000  # messages, so that their room is used again without waiting for autovacuum
 CHUNK_BYTES = 16 * 2**20
 
+_UNTRIED = "no worker with an output cluster has taken them yet"
 _OLDEST = sa.text("""
     SELECT id, topic, key, headers, value FROM (
         SELECT *, sum(octet_length(value)) OVER (ORDER BY id) AS bytes
@@ -43,6 +44,16 @@ def count(connection: Connection) -> int:
     """Those that were refused count too."""
     waiting = connection.execute(sa.select(sa.func.count()).select_from(outbox)).scalar_one()
     return waiting + sum(refusal.n for refusal in refused.by_topic(connection).values())
+
+
+def waiting(connection: Connection) -> dict[str, refused.Refusal]:
+    """By topic, how many messages wait and why."""
+    found = refused.by_topic(connection)
+    untried = sa.select(outbox.c.topic, sa.func.count()).group_by(outbox.c.topic)
+    for topic, n in connection.execute(untried):
+        earlier = found.get(topic, refused.Refusal(_UNTRIED, 0))
+        found[topic] = earlier._replace(n=earlier.n + n)
+    return dict(sorted(found.items()))
 
 
 @contextmanager
@@ -124,6 +135,10 @@ def retry(database: Database, send: Send, topic: str, seconds: float = math.inf)
 
 
 def drop(database: Database, topic: str, oldest: int | None = None) -> int:
-    """Give up on what a topic has refused."""
+    """Give up on the messages that wait for a topic, or on the oldest of them."""
     with _turn(database) as connection:
-        return refused.remove(connection, topic, oldest)
+        n_refused = refused.remove(connection, topic, oldest)
+        untried = sa.select(outbox.c.id).where(outbox.c.topic == topic).order_by(outbox.c.id)
+        chosen = untried.limit(None if oldest is None else oldest - n_refused)
+        deleted = connection.execute(outbox.delete().where(outbox.c.id.in_(chosen)))
+        return n_refused + deleted.rowcount

@@ -16,7 +16,7 @@ from broker.base.signals import stopping_on_signals
 from broker.service.notifier import notifying
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
-from broker.store import outbox
+from broker.store import outbox, unclaimed
 from broker.store.database import STALL_SECONDS
 from broker.store.positions import Partition, Stretch
 from broker.stream.backlog import once_caught_up
@@ -45,6 +45,7 @@ def sender(settings: Settings) -> outbox.Send | None:
 def connect_output(pipeline: Pipeline) -> outbox.Send | None:
     if send := sender(pipeline.settings):
         pipeline.highest_published = partial(highest_revision, pipeline.settings)
+        unclaimed.note_output(pipeline.database)
     return send
 
 

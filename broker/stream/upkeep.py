@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from broker.base.errors import Outage
 from broker.service.pipeline import Pipeline
-from broker.store import outbox, refused, workers
+from broker.store import outbox, refused, unclaimed, workers
 from broker.stream.source import KafkaSource
 from broker.stream.tally import Tally
 
@@ -47,6 +47,8 @@ class Upkeep:
 
     def _check_in(self) -> None:
         self._check_in_at = time.monotonic() + EVERY_SECONDS
+        if self._send:
+            unclaimed.note_output(self._pipeline.database)
         with self._pipeline.database.writing() as connection:
             workers.check_in(connection, self._name, self._pipeline.setup, self._source.paused)
             setups = workers.setups(connection)

@@ -12,7 +12,7 @@ from broker.alerts.received import Position, Received, receive
 from broker.base.errors import Outage
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
-from broker.store import outbox, restores
+from broker.store import outbox, restores, unclaimed
 from broker.store.positions import Partition, Reading, Stretch, WentBack
 from broker.stream.floods import Floodgate
 from broker.stream.order import in_time_order
@@ -103,7 +103,9 @@ class Worker:
         self._floodgate.note_unanswered(outcome.unanswered)
 
     def _publish(self) -> None:
-        if self.send is not None:
+        if self.send is None:
+            unclaimed.discard_oldest(self.pipeline.database)
+        else:
             self.tally.published += outbox.publish(self.pipeline.database, self.send)
 
     def _persist(self, stage: str, attempt: Callable[[], T]) -> T:
