@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
 
 import dask
 from distributed import Client, LocalCluster
@@ -31,7 +30,6 @@ def local_client(workers: int) -> Iterator[Client]:
     machine's other users out with a certificate that is made for the run.
     """
     with dask.config.set(_LOCAL_SETTINGS), ExitStack() as stack:
-        resource_tracker.ensure_running()  # to start it would end the hold
         with holding_ctrl_c():
             cluster = LocalCluster(
                 n_workers=workers,

@@ -1,8 +1,11 @@
 """Which of the surveys' own warnings mean a bad flux, in packets and in tables alike."""
 
+from itertools import combinations
+
 import numpy as np
 
 from broker.base.arrays import Bools, Floats
+from broker.photometry.units import DETECTION_SNR
 
 # A packet's forced points have none. Saturation and the like count only at the centre, since a
 # supernova's footprint may take in its host's core. A failed shape is harmless.
@@ -32,13 +35,34 @@ RUBIN_FLAGS = (
 # The forced sources of a data release have some of those, and these too.
 RUBIN_RELEASE_FLAGS = ("psfDiffFlux_flag", "diff_PixelFlags_nodataCenter", "invalidPsfFlag")
 
-# Of `procstatus`: 57 and 58 only say that the reference catalogue has nothing nearby, and 62
-# concerns the request.
-ZTF_SOUND_STATUSES = ("0", "57", "58", "62")
+# A `procstatus` lists codes in rising order. 57 and 58 only say that the reference catalogue has
+# nothing nearby, and 62 concerns the request.
+_HARMLESS = [",".join(some) for n in (1, 2, 3) for some in combinations(("57", "58", "62"), n)]
+ZTF_SOUND_STATUSES = ("0", *_HARMLESS)
+# 56 warns of a bad pixel near the source. Some places have it in every image, with sound fluxes.
+ZTF_BAD_PIXEL_STATUSES = ("56", *(f"56,{codes}" for codes in _HARMLESS))
+BLANK_SNR = 3.0
+BLANK_REACH_DAYS = 20.0
 
 # ZTF names any asteroid within 30″, and at that distance the source is seldom the asteroid.
 ASTEROID_ARCSEC = 5.0
 ASTEROID_HARMLESS_MAGNITUDES = 2.5  # so much fainter than the source, it adds a tenth at most
+
+
+def blanked(has_bad_pixel: Bools, mjd: Floats, flux: Floats, err: Floats) -> Bools:
+    """Which of one object's points have lost their flux to a bad pixel. They may be in any order.
+
+    Such a point shows nothing, although the detections on both sides of it are surely brighter.
+    """
+    if not has_bad_pixel.any():
+        return has_bad_pixel
+    seen = np.flatnonzero(flux >= DETECTION_SNR * err)
+    seen = seen[np.argsort(mjd[seen])]
+    times, fluxes = np.r_[-np.inf, mjd[seen], np.inf], np.r_[0.0, flux[seen], 0.0]
+    after = np.searchsorted(mjd[seen], mjd) + 1
+    is_between = np.maximum(mjd - times[after - 1], times[after] - mjd) < BLANK_REACH_DAYS
+    is_fainter = flux + BLANK_SNR * err < np.minimum(fluxes[after - 1], fluxes[after])
+    return np.asarray(has_bad_pixel & (flux < BLANK_SNR * err) & is_between & is_fainter)
 
 
 def holds_asteroid(arcsec: Floats, asteroid_magnitude: Floats, magnitude: Floats) -> Bools:
