@@ -115,9 +115,8 @@ def marks(
 
 def _in_words(remark: "Remark") -> str:
     """A note is indented, so that none of its lines can pass for another remark."""
-    redshift = "" if remark.redshift is None else f" at redshift {remark.redshift:g}"
-    said = ", ".join(filter(None, (remark.mark, remark.type and remark.type + redshift)))
-    text = f"{remark.survey}:{remark.object_id}: {said or 'a note'} (remark {remark.number}, "
+    said = remark.verdict or "a note"
+    text = f"{remark.survey}:{remark.object_id}: {said} (remark {remark.number}, "
     text += f"by {remark.author} on {remark.made_at:%Y-%m-%d %H:%M} UTC"
     if remark.undone_at:
         text += f"; undone by {remark.undone_by} on {remark.undone_at:%Y-%m-%d %H:%M}"

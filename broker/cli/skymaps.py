@@ -36,8 +36,11 @@ def add(
     file: Annotated[Path, Argument(help="A flat or multi-order HEALPix map, in FITS.")],
     name: Annotated[str | None, Option(help="Default: the file's, up to its first dot.")] = None,
     event_time: Annotated[str | None, Option(help=MAP_FIELDS["event_time"].help)] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Even if that name is another event's.")
+    ] = False,
 ) -> None:
-    """Store a map, for the web page and for filters. It replaces any of the same name."""
+    """Store a map, for the web page and for filters. It replaces the same event's earlier one."""
     from broker.service.client import Client
     from broker.service.notifier import delivering_for_people
     from broker.service.skymaps import name_for
@@ -45,7 +48,7 @@ def add(
 
     name, event_mjd = name or name_for(file.name), event_mjd_of(event_time)
     with Client(settings) as client, delivering_for_people(settings):
-        event = client.skymaps.add(name, read_map(file), event_mjd)
+        event = client.skymaps.add(name, read_map(file), event_mjd, replace=replace)
     print(f"Stored {event.in_words(USUAL_LEVEL)}")
 
 

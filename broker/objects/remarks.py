@@ -112,6 +112,12 @@ class Remark(NamedTuple):
     def stands(self) -> bool:
         return self.undone_at is None
 
+    @property
+    def verdict(self) -> str:
+        """Its mark, type and redshift in words. It is empty for a mere note."""
+        redshift = "" if self.redshift is None else f" at redshift {self.redshift:g}"
+        return ", ".join(filter(None, (self.mark, self.type and self.type + redshift)))
+
 
 class Standing(NamedTuple):
     """What holds of an object now. These are facts, for lists to show and conditions to test."""

@@ -1,10 +1,12 @@
 """Say something of an object, or take it back. It needs no model and no Kafka."""
 
 import getpass
+import logging
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from broker.base.errors import FluxbrokerError
+from broker.objects.conflicts import NOTHING_SEEN, Conflict, Seen, overruled, who_said
 from broker.objects.filters import Filter
 from broker.objects.linking import listed_id
 from broker.objects.notices import Owed
@@ -14,16 +16,13 @@ from broker.store import locking, lookup, notices, remarks, skymaps
 from broker.store.database import Connection, Database
 from broker.store.neighbours import Area, with_neighbours
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 MAX_REMARKS = 1_000  # that stand, of one object: each of its alerts reads them
+REPLACING = "Of %s, %s. Your remark replaces that, and `unmark` would bring it back."
 _HIGHEST_NUMBER = 2**63 - 1
-
-
-class AlreadyMarked(FluxbrokerError):
-    def __init__(self, remark: Remark) -> None:
-        self.remark = remark
-        super().__init__(f"{remark.author} has already marked {remark.object_id} {remark.mark}")
 
 
 def login_name() -> str:
@@ -38,21 +37,55 @@ class Marking:
     def __init__(self, database: Database, filters: Mapping[str, Filter]) -> None:
         self._database, self._filters = database, filters
 
-    def say(self, name: str, saying: Saying, author: str, *, if_unmarked: bool = False) -> Remark:
-        """With `if_unmarked`, of two people who decide at once, one gets `AlreadyMarked`."""
+    def say(
+        self,
+        name: str,
+        saying: Saying,
+        author: str,
+        *,
+        key: str | None = None,
+        seen: Seen | None = None,
+        if_unmarked: bool = False,
+    ) -> Remark:
+        """Store a remark. Every page, the API, the command line and Python write through this.
+
+        Args:
+            key: The same saying with the same key is a repeat, and gives the first one's remark.
+            seen: To replace any other mark, type or redshift raises `Conflict`. Without it, the
+                saying replaces whatever holds, and a warning names any colleague who said that.
+            if_unmarked: Any mark raises `Conflict`, even one that agrees.
+        """
         author = checked_author(author)
 
         def add(tracked: Tracked) -> int:
+            for sent in _sent_with(connection, tracked, author, key):
+                if all(getattr(sent, field) == value for field, value in saying):
+                    return sent.number
             earlier = tracked.remarks
             if if_unmarked and (marks := [one for one in earlier if one.mark]):
-                raise AlreadyMarked(max(marks))
+                raise Conflict({"mark": max(marks)}, earlier)
+            replaced = overruled(saying, earlier, seen or NOTHING_SEEN)
+            if replaced and seen is not None:
+                raise Conflict(replaced, earlier)
             if len(earlier) >= MAX_REMARKS:
                 raise FluxbrokerError(f"an object takes at most {MAX_REMARKS:,} remarks")
-            return remarks.add(connection, tracked.id, saying, author)
+            if theirs := [one for one in replaced.values() if one.author != author]:
+                log.warning(REPLACING, tracked.key[1], who_said(theirs))
+            return remarks.add(connection, tracked.id, saying, author, key)
 
         with self._database.writing() as connection:
             number = self._change(connection, lookup.key_of(connection, name), add)
             return _numbered(connection, number)
+
+    def withdraw(self, name: str, author: str, key: str) -> None:
+        """Undo what was sent with this key, if anything: the sender may never have had a reply."""
+
+        def undo(tracked: Tracked) -> None:
+            for sent in _sent_with(connection, tracked, author, key):
+                remarks.undo(connection, sent.number, author)
+
+        with self._database.writing() as connection:
+            self._change(connection, lookup.key_of(connection, name), undo)
 
     def undo(self, number: int, author: str) -> Remark:
         """What was said before it holds again. To undo it a second time changes nothing."""
@@ -104,6 +137,13 @@ class Marking:
         ]
         owed = (Owed(endpoint, name, *key) for name in passed for endpoint in rules[name].notify)
         notices.add(connection, owed, topic=None, state=notices.DUE)
+
+
+def _sent_with(
+    connection: Connection, tracked: Tracked, author: str, key: str | None
+) -> list[Remark]:
+    ids = [one.id for one in tracked.ids]
+    return remarks.sent_with(connection, ids, author, key) if key else []
 
 
 def _tells_of_remarks(rule: Filter) -> bool:

@@ -1,21 +1,22 @@
 """Several people work through one queue. Each is dealt a few cards that nobody else gets.
 
-A hold only spares people double work. What keeps a decision from being lost is that a mark is
-stored only if the object is still unmarked.
+A hold only spares people double work. What keeps a decision from being lost is that a card shows
+no mark and no type, so any that has come since is a conflict.
 """
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from broker.objects.conflicts import NOTHING_SEEN, Conflict
 from broker.objects.facts import name_of
 from broker.objects.listing import Sort
 from broker.objects.remarks import Remark, Saying
 from broker.objects.scanning import Facts, Ranking, is_waiting, names_of
 from broker.objects.selection import Selection
-from broker.service.marking import AlreadyMarked, Marking
+from broker.service.marking import Marking
 from broker.store import cards, lookup
 from broker.store.database import Connection, Database
 from broker.store.search import Listed
@@ -51,9 +52,11 @@ class Deal:
     others: dict[str, int]  # the users who hold some of this queue, and how many
 
 
-class Decision(NamedTuple):
+@dataclass(frozen=True)
+class Decision:
     remark: Remark | None  # what was stored
-    earlier: Remark | None  # someone's mark that came first, and so stands
+    conflict: Conflict | None = None
+    contested: dict[str, Any] = field(default_factory=dict)  # the fields that were not stored
 
 
 class Scanning:
@@ -103,24 +106,14 @@ class Scanning:
                     found.setdefault(name_of(facts), Place(facts, ranking))
         return list(found.values())
 
-    def decide(self, who: Scanner, name: str, saying: Saying) -> Decision:
-        """If someone else's mark came first, it stands, but the type and the note are kept."""
-        if repeated := self._repeated(who, name, saying):
-            return Decision(repeated, None)
+    def decide(self, who: Scanner, name: str, saying: Saying, key: str | None = None) -> Decision:
+        """A colleague's mark or type that came first stands, and the rest of the saying is kept."""
         try:
-            only_first = saying.mark is not None
-            return Decision(self._marking.say(name, saying, who.user, if_unmarked=only_first), None)
-        except AlreadyMarked as error:
-            if not (saying.type or saying.note):
-                return Decision(None, error.remark)
-            rest = self.decide(who, name, saying.model_copy(update={"mark": None}))
-            return Decision(rest.remark, error.remark)
-
-    def _repeated(self, who: Scanner, name: str, saying: Saying) -> Remark | None:
-        """A browser that lost the reply sends its decision again."""
-        same = saying.model_dump() | {"author": who.user, "undone_at": None}
-        latest = self._marking.of(name)[-1:]
-        return next((one for one in latest if same.items() <= one._asdict().items()), None)
+            return Decision(self._marking.say(name, saying, who.user, key=key, seen=NOTHING_SEEN))
+        except Conflict as conflict:
+            contested, rest = conflict.split(saying)
+            kept = self.decide(who, name, Saying.of(**rest), key) if rest else Decision(None)
+            return Decision(kept.remark, kept.conflict or conflict, contested | kept.contested)
 
     def skip(self, who: Scanner, name: str) -> None:
         """Others can have it at once, and this user gets it again the next night."""
@@ -128,15 +121,14 @@ class Scanning:
             found = lookup.find_all(connection, [name])[0]
             cards.skip(connection, who.user, name_of(found._asdict()), SKIP)
 
-    def undo(self, who: Scanner, name: str, remarks: Sequence[int]) -> None:
+    def undo(self, who: Scanner, name: str, key: str) -> None:
         """The card is held first, so that it goes to nobody else as it returns to the queue."""
         with self._database.writing() as connection:
             name = name_of(lookup.find_all(connection, [name])[0]._asdict())
             cards.take_turn(connection)
             cards.hold(connection, who.session, [name], HOLD)
             cards.unskip(connection, who.user, [name])
-        for number in remarks:
-            self._marking.undo(number, who.user)
+        self._marking.withdraw(name, who.user, key)
 
     def unskip_all(self, who: Scanner) -> None:
         with self._database.writing() as connection:

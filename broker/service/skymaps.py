@@ -19,7 +19,7 @@ from broker.objects.map_choice import (
     no_time_in,
 )
 from broker.objects.notices import Owed
-from broker.photometry.times import mjd_from_datetime
+from broker.photometry.times import datetime_from_mjd, mjd_from_datetime
 from broker.store import map_search, notices, skymaps
 from broker.store.database import Database
 from broker.tables.skymaps import MapFile
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 LISTED_MAPS = 100
 SEARCH_SECONDS = 600.0
+SAME_EVENT_DAYS = 60 / 86_400  # people round an event's time to the minute
 LIST_COLUMNS = (
     *("name", "state", "stage", "event_mjd", "square_degrees", "distance_mpc"),
     *("distance_err_mpc", "neutron_star", "is_significant", "is_mock"),
@@ -37,6 +38,18 @@ LIST_COLUMNS = (
 def name_for(file_name: str) -> str:
     """What a map is called, unless it is given a name."""
     return re.sub(r"[^A-Za-z0-9-]+", "_", file_name.partition(".")[0]).strip("_-")[:60]
+
+
+class OtherEvent(FluxbrokerError):
+    """The name belongs to another event than the writer meant."""
+
+
+def _check_same_event(stored: skymaps.Stored | None, event_mjd: float, advice: str) -> None:
+    if stored is None or stored.state != skymaps.ACTIVE:
+        return
+    if abs(stored.event_mjd - event_mjd) > SAME_EVENT_DAYS:
+        when = f"{datetime_from_mjd(stored.event_mjd):%Y-%m-%d %H:%M:%S} UTC"
+        raise OtherEvent(f"{stored.name} is the map of another event, at {when}: {advice}")
 
 
 class News(NamedTuple):
@@ -91,8 +104,10 @@ class SkyMaps:
             events = skymaps.events(connection, choice)
         return [event.in_words(choice.level) for event in events] or ["No stored event qualifies."]
 
-    def add(self, name: str, read: MapFile, event_mjd: float | None = None) -> Event:
-        """It replaces any map of that name."""
+    def add(
+        self, name: str, read: MapFile, event_mjd: float | None = None, *, replace: bool = False
+    ) -> Event:
+        """Store a map in place of the same event's. Another event's gives way only to `replace`."""
         if not MAP_NAME.fullmatch(name) or name.lower() in (ANY_EVENT, ANY_MOCK):
             raise FluxbrokerError(
                 f"name: give up to 60 letters, digits, - and _, other than {ANY_EVENT}"
@@ -101,13 +116,19 @@ class SkyMaps:
             raise no_time_in("the map")
         with self._database.writing() as connection:
             before = skymaps.hold(connection, name)
+            if not replace:
+                _check_same_event(before, mjd, "give this one a name of its own, or ask to replace")
             event = Event(name, mjd, read.sky, is_mock=bool(before and before.is_mock))
             skymaps.put(connection, event, skymaps.BY_HAND, datetime.now(UTC))
         self.announce()
         return event
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, seen_event_mjd: float | None = None) -> None:
+        """End a map's search, unless the name has since gone to another event than was seen."""
         with self._database.writing() as connection:
+            if seen_event_mjd is not None:
+                stored = skymaps.hold(connection, name)
+                _check_same_event(stored, seen_event_mjd, "it came after your page was loaded")
             skymaps.remove(connection, name)
 
     def take(self, news: News) -> None:

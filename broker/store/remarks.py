@@ -42,9 +42,16 @@ def numbered(connection: Connection, number: int) -> Remark | None:
     return found[0] if found else None
 
 
-def add(connection: Connection, row_id: int, saying: Saying, author: str) -> int:
+def sent_with(connection: Connection, ids: Collection[int], author: str, key: str) -> list[Remark]:
+    """Those that the author sent of an object with this request key."""
+    tests = r.object == sa.any_(id_array(ids)), r.author == author, r.request_key == key
+    return _read(connection, _READ.where(*tests))
+
+
+def add(connection: Connection, row_id: int, saying: Saying, author: str, key: str | None) -> int:
     """Returns its number."""
-    new = remarks.insert().values(object=row_id, author=author, **saying.model_dump())
+    said = saying.model_dump()
+    new = remarks.insert().values(object=row_id, author=author, request_key=key, **said)
     return int(connection.execute(new.returning(r.number)).scalar_one())
 
 

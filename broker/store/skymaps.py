@@ -27,6 +27,8 @@ CACHE_BYTES = 128 * 2**20  # of tiles, in each process
 ACTIVE, RETRACTED, REMOVED = "active", "retracted", "removed"
 BY_HAND = "by hand"  # in place of a notice's type
 
+Stored = sa.Row[Any]  # a map's row, without its tiles
+
 c = skymaps.c
 _LIGHT = sa.select(*(column for column in c if column is not c.tiles))
 _ENDED = {"tiles": None, "digest": None}
@@ -48,12 +50,12 @@ def _sky(connection: Connection, digest: str) -> SkyMap:
     return SkyMap.from_bytes(tiles)
 
 
-def event_of(connection: Connection, row: sa.Row[Any]) -> Event:
+def event_of(connection: Connection, row: Stored) -> Event:
     sky = _sky(connection, row.digest)
     return Event(row.name, row.event_mjd, sky, row.is_mock, row.is_significant, row.neutron_star)
 
 
-def rows(connection: Connection, limit: int | None = None) -> list[sa.Row[Any]]:
+def rows(connection: Connection, limit: int | None = None) -> list[Stored]:
     """The latest event first."""
     query = _LIGHT.where(c.state != REMOVED).order_by(c.event_mjd.desc().nulls_last(), c.key)
     return list(connection.execute(query.limit(limit)))
@@ -76,7 +78,7 @@ def events(connection: Connection, choice: MapChoice) -> list[Event]:
     return [replace(event, mjd=choice.event_time or event.mjd) for event in stored]
 
 
-def _active_row(connection: Connection, name: str) -> sa.Row[Any]:
+def _active_row(connection: Connection, name: str) -> Stored:
     row = connection.execute(_LIGHT.where(_is_called(name))).first()
     if row is None or row.state == REMOVED:
         raise NoSuchMap(f"skymap: no map called {name[:60]!r} is stored")
@@ -107,7 +109,7 @@ def events_if_any(connection: Connection, choice: MapChoice) -> list[Event]:
         return []
 
 
-def hold(connection: Connection, name: str) -> sa.Row[Any] | None:
+def hold(connection: Connection, name: str) -> Stored | None:
     """Before any change. Gives the row as it is. Commit soon: the workers wait for that."""
     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(Advisory.SKY_MAPS.value)))
     return connection.execute(_LIGHT.where(_is_called(name))).first()

@@ -19,9 +19,11 @@ from starlette.exceptions import HTTPException
 
 from broker.base.errors import FluxbrokerError, Outage, explain
 from broker.base.release import VERSION
+from broker.objects.conflicts import Conflict
 from broker.objects.facts import name_of
 from broker.service.client import Client
 from broker.service.influence import Influences
+from broker.service.skymaps import OtherEvent
 from broker.store.lookup import Ambiguous, Found, NotFound
 from broker.web import (
     access,
@@ -83,9 +85,12 @@ def _on_error(request: Request, error: Exception) -> Response:
         return _refusal(request, error.status_code, error.detail)
     if isinstance(error, Outage):  # its text names hosts, which visitors need not know
         return _refusal(request, 503, "the database is unavailable just now")
+    if isinstance(error, Conflict):
+        return JSONResponse({"detail": str(error), "standing": error.standing.model_dump()}, 409)
     if isinstance(error, Ambiguous) and not _is_for_a_program(request):
         return _which_one(request, error.choices)
-    return _refusal(request, 404 if isinstance(error, NotFound) else 400, str(error))
+    status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, OtherEvent) else 400
+    return _refusal(request, status, str(error))
 
 
 @cache

@@ -3,14 +3,16 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Form, Header, Query, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Json
 
 from broker.base.errors import FluxbrokerError, Outage
-from broker.objects.remarks import Saying
+from broker.objects.conflicts import Conflict, Seen, overruled
+from broker.objects.facts import name_of
+from broker.objects.remarks import Remark, Saying, standing_of
+from broker.objects.typed import Text
 from broker.service.client import Client
-from broker.service.marking import AlreadyMarked
 from broker.store.lookup import Ambiguous, NotFound
 from broker.web.access import Writer
 from broker.web.api import Broker
@@ -18,6 +20,12 @@ from broker.web.logins import Typed, own_page
 from broker.web.render import render
 
 router = APIRouter()
+
+
+RequestKey = Annotated[
+    Text | None,
+    Header(alias="Idempotency-Key", description="A repeat with the same key is stored only once."),
+]
 
 
 class RemarkRow(BaseModel):
@@ -32,6 +40,15 @@ class RemarkRow(BaseModel):
     made_at: datetime
     undone_by: str | None
     undone_at: datetime | None
+
+
+class WrittenRow(RemarkRow):
+    standing: Seen = Field(description="What holds of the object now.")
+    replaced: list[RemarkRow] = Field(description="The remarks that this one contradicts.")
+
+
+class RemarkBody(Saying):
+    seen: Seen | None = Field(None, description="If it would replace anything else, give 409.")
 
 
 class RemarkForm(BaseModel):
@@ -50,6 +67,17 @@ class RemarkForm(BaseModel):
 
 class PostedForm(RemarkForm):
     next: str = ""
+    key: Text | None = None
+    seen: Json[Seen] | None = None
+
+
+def _written(client: Client, remark: Remark) -> dict[str, Any]:
+    every = client.marking.of(name_of(remark._asdict()))
+    replaced = overruled(remark, (one for one in every if one.number < remark.number))
+    return remark._asdict() | {
+        "standing": Seen.of(standing_of(every)._asdict()),
+        "replaced": [one._asdict() for one in sorted(set(replaced.values()))],
+    }
 
 
 @router.get("/api/remarks/{name:path}", response_model=list[RemarkRow])
@@ -58,25 +86,27 @@ def get_remarks(broker: Broker, name: str) -> Any:
     return [remark._asdict() for remark in broker.marking.of(name)]
 
 
-@router.post("/api/remarks/{name:path}", response_model=RemarkRow, status_code=201)
+@router.post("/api/remarks/{name:path}", response_model=WrittenRow, status_code=201)
 def add_remark(
     broker: Broker,
     author: Writer,
     name: str,
-    saying: Saying,
+    body: RemarkBody,
+    key: RequestKey = None,
     if_unmarked: Annotated[bool, Query(description="If it has a mark, refuse with 409.")] = False,
 ) -> Any:
     """Mark an object good or junk, give it a type and a redshift, or add a note."""
-    try:
-        return broker.marking.say(name, saying, author, if_unmarked=if_unmarked)._asdict()
-    except AlreadyMarked as error:
-        raise HTTPException(409, str(error)) from None
+    saying = Saying.of(**body.model_dump(exclude={"seen"}))
+    remark = broker.marking.say(
+        name, saying, author, key=key, seen=body.seen, if_unmarked=if_unmarked
+    )
+    return _written(broker, remark)
 
 
-@router.post("/api/undo/{number}", response_model=RemarkRow)
+@router.post("/api/undo/{number}", response_model=WrittenRow)
 def undo_remark(broker: Broker, author: Writer, number: int) -> Any:
     """Take a remark back. What was said before it holds again."""
-    return broker.marking.undo(number, author)._asdict()
+    return _written(broker, broker.marking.undo(number, author))
 
 
 @router.get("/remarks/{name:path}", include_in_schema=False)
@@ -89,7 +119,7 @@ def post_remark(
     request: Request, broker: Broker, author: Writer, name: str, form: Annotated[PostedForm, Form()]
 ) -> Response:
     try:
-        broker.marking.say(name, Saying.of(**form.filled()), author)
+        broker.marking.say(name, Saying.of(**form.filled()), author, key=form.key, seen=form.seen)
     except (Outage, NotFound, Ambiguous):
         raise
     except FluxbrokerError as error:
@@ -113,10 +143,12 @@ def _page(
     return render(
         request,
         "remarks.html",
-        422 if error else 200,
+        409 if isinstance(error, Conflict) else 422 if error else 200,
         o=broker.look_up(name).facts,
         remarks=broker.marking.of(name),
         typed=form,
-        error=error,
+        error=f"{error}. Save yours again to replace that"
+        if isinstance(error, Conflict)
+        else error,
         back=own_page(form.next, ""),
     )

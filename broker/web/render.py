@@ -1,5 +1,6 @@
 """Templates, and how values look in them."""
 
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
@@ -14,6 +15,7 @@ from markupsafe import Markup
 from broker.classifier.classes import in_usual_order, probability_text
 from broker.context.angles import position_text
 from broker.objects.conditions import probability_in
+from broker.objects.conflicts import Seen
 from broker.objects.estimates import absolute_magnitude_text, estimate_text, likely_kind, shares_of
 from broker.objects.facts import slug
 from broker.objects.remarks import MAX_NOTE_CHARACTERS
@@ -70,10 +72,11 @@ _templates.filters.update(
     minute=_minute,
     sentence=_sentence,
     slug=slug,
+    seen=lambda facts: Seen.of(facts).model_dump_json(),
     quoted=partial(quote, safe=":"),
     in_usual_order=in_usual_order,
 )
-_templates.globals.update(MAX_NOTE_CHARACTERS=MAX_NOTE_CHARACTERS)
+_templates.globals.update(MAX_NOTE_CHARACTERS=MAX_NOTE_CHARACTERS, new_key=secrets.token_urlsafe)
 
 
 def fragment(template: str, **values: Any) -> str:

@@ -19,7 +19,7 @@ from broker.photometry.bands import band_name
 from broker.photometry.cleaning import each_once
 from broker.plots.captions import unlinked_neighbours
 from broker.service.client import Client
-from broker.service.scanning import MOST_COUNTED, Card, Scanner
+from broker.service.scanning import MOST_COUNTED, Card, Decision, Scanner
 from broker.web import sketch
 from broker.web.access import Writer, visitor_of
 from broker.web.api import Broker
@@ -27,7 +27,7 @@ from broker.web.charts import cutout_images
 from broker.web.forms import Form
 from broker.web.links import links_of
 from broker.web.reasons import now_mjd, reasons
-from broker.web.remarks import RemarkForm
+from broker.web.remarks import RemarkForm, RequestKey
 from broker.web.render import fragment, render
 
 router = APIRouter()
@@ -82,7 +82,7 @@ class Verdict(RemarkForm):
 
 class Regret(BaseModel):
     name: Name
-    remarks: list[int] = Field(max_length=10)
+    key: Text  # with which the decision was sent
 
 
 @router.get("/scan")
@@ -146,21 +146,23 @@ def _card(broker: Client, selection: Selection, card: Card) -> str:
 
 
 @router.post("/api/scan/decide")
-def decide(broker: Broker, who: Who, verdict: Verdict) -> dict[str, Any]:
-    remark = earlier = None
+def decide(broker: Broker, who: Who, verdict: Verdict, key: RequestKey = None) -> dict[str, Any]:
+    decision = Decision(None)
     if said := verdict.filled():
-        remark, earlier = broker.scanning.decide(who, verdict.name, Saying.of(**said))
+        decision = broker.scanning.decide(who, verdict.name, Saying.of(**said), key)
     if "mark" not in said:
         broker.scanning.skip(who, verdict.name)
+    remark, conflict = decision.remark, decision.conflict
     return {
         "remarks": [remark.number] if remark else [],
-        "earlier": earlier and {"author": earlier.author, "mark": earlier.mark},
+        "conflict": conflict
+        and {"words": str(conflict), "standing": conflict.standing, "yours": decision.contested},
     }
 
 
 @router.post("/api/scan/undo")
 def undo(broker: Broker, who: Who, regret: Regret) -> None:
-    broker.scanning.undo(who, regret.name, regret.remarks)
+    broker.scanning.undo(who, regret.name, regret.key)
 
 
 @router.post("/api/scan/unskip")

@@ -26,6 +26,7 @@ class Upload(BaseModel):
     file: UploadFile
     name: str | None = None
     event_time: str | None = None
+    replace: bool = False
 
 
 def _store(client: Client, upload: Upload) -> Event:
@@ -33,7 +34,7 @@ def _store(client: Client, upload: Upload) -> Event:
     name = (upload.name or "").strip() or name_for(upload.file.filename or "")
     with _uploads:
         read = map_in(upload.file.file.read(), "the upload", MAX_FILE_BYTES)
-        return client.skymaps.add(name, read, event_mjd)
+        return client.skymaps.add(name, read, event_mjd, replace=upload.replace)
 
 
 @router.get("/api/skymaps")
@@ -46,7 +47,10 @@ def list_maps(broker: Broker) -> list[dict[str, Any]]:
 def add_map(
     broker: Broker, _: Writer, upload: Annotated[Upload, Form(media_type="multipart/form-data")]
 ) -> dict[str, Any]:
-    """Store a HEALPix map in FITS. It replaces any of the same name, by default the file's."""
+    """Store a HEALPix map in FITS. Its name is by default the file's.
+
+    If that is another event's name, the status is 409, unless `replace` is true.
+    """
     event = _store(broker, upload)
     return {"name": event.name, **event.facts(USUAL_LEVEL)}
 
@@ -90,6 +94,8 @@ def add_from_page(
 
 
 @router.post("/skymaps/{name}/remove", include_in_schema=False)
-def remove_from_page(broker: Broker, _: Writer, name: str) -> Response:
-    broker.skymaps.remove(name)
+def remove_from_page(
+    broker: Broker, _: Writer, name: str, seen: Annotated[float | None, Form()] = None
+) -> Response:
+    broker.skymaps.remove(name, seen)
     return RedirectResponse("/skymaps", 303)

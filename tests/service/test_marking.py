@@ -10,9 +10,10 @@ import pytest
 
 from broker.base.errors import FluxbrokerError
 from broker.objects import linking
+from broker.objects.conflicts import Conflict, Seen
 from broker.objects.filters import Filter
 from broker.objects.remarks import Saying
-from broker.service.marking import AlreadyMarked, Marking
+from broker.service.marking import Marking
 from broker.service.pipeline import Pipeline
 from broker.service.revise import revise, revise_together
 from broker.service.settings import Settings
@@ -99,12 +100,65 @@ def test_of_people_who_decide_at_once_under_either_id_just_one_marks(pipeline, c
         together.wait()
         try:
             return client.marking.say("1Z"[i % 2], Saying(mark="good"), f"p{i}", if_unmarked=True)
-        except AlreadyMarked as error:
-            return error.remark
+        except Conflict as error:
+            return error.in_the_way["mark"]
 
     with ThreadPoolExecutor(6) as pool:
         told = set(pool.map(decide, range(6)))
     assert list(told) == client.marking.of("1")
+
+
+def test_a_new_type_without_a_redshift_keeps_the_one_before(pipeline, client):
+    store(pipeline, ALERTS)
+    client.mark("1", type="SN II", redshift=0.03)
+    client.mark("1", type="SN IIn")
+    assert standing(client) == (None, "SN IIn", 0.03, None)
+
+
+def test_a_remark_replaces_only_what_its_writer_has_seen(pipeline, client):
+    store(pipeline, ALERTS + IN_ZTF)
+    client.mark("Z", "good", type="SN Ia", redshift=0.03, author="ann")
+
+    def say(seen, **said):
+        return client.marking.say("1", Saying(**said), "bo", seen=seen)
+
+    stale = Seen(mark="good", type="SN Ia")
+    unaware = (Seen(), {"mark": "junk"}), (Seen(), {"type": "CV", "note": "Flickers."})
+    for seen, said in (*unaware, (stale, {"type": "SN Ia", "redshift": 0})):
+        with pytest.raises(Conflict, match=r"ann said good, SN Ia at redshift 0\.03") as refusal:
+            say(seen, **said)
+    assert len(client.marking.of("1")) == 1
+    say(Seen(), mark="good", type="SN Ia", note="To agree is no conflict.")
+    say(refusal.value.standing, mark="junk", type="CV", redshift=0)
+    assert standing(client)[:3] == ("junk", "CV", 0)
+
+
+def test_a_program_that_replaces_a_colleagues_remark_is_told(pipeline, client, caplog):
+    store(pipeline, ALERTS)
+    client.mark("1", "good", author="ann"), client.mark("1", "junk", author="ann")
+    client.mark("1", "junk", type="CV", author="bo")
+    assert "replaces" not in caplog.text
+    client.mark("1", type="SN Ia", author="ann")
+    assert "bo said junk, CV. Your remark replaces that" in caplog.text
+
+
+def test_a_remark_sent_again_with_its_key_is_stored_once_and_can_be_withdrawn(pipeline, client):
+    store(pipeline, ALERTS + IN_ZTF)
+
+    def say(name="1", author="ann", key="k", note="Young."):
+        saying = Saying(mark="good", note=note)
+        return client.marking.say(name, saying, author, key=key, seen=Seen())
+
+    with ThreadPoolExecutor(4) as pool:
+        (first,) = set(pool.map(say, "1Z1Z"))
+    others = [say(author="bo"), say(key="another"), say(note="Edited, and sent again.")]
+    assert client.marking.of("1") == [first, *others]
+    client.mark("1", "junk", author="cy")
+    assert say() == first  # no conflict: it came before the junk
+
+    client.marking.withdraw("Z", "ann", "k")
+    assert [one.stands for one in client.marking.of("1")] == [False, True, True, False, True]
+    assert not say().stands
 
 
 def test_a_filter_on_the_stream_sees_the_mark(pipeline, client):
@@ -168,6 +222,7 @@ def test_the_commands_mark_list_export_and_undo_only_ones_own(pipeline, client):
     assert "no remark by bo" in run("unmark", 1, "--author", "bo", status=1).stderr
     assert "undone by ann" in run("unmark", 1, "--author", "ann").stdout
     assert standing(client) == ("junk", None, None, None)
+    assert "said junk. Your remark replaces" in run("mark", 1, "good", "--author", "bo").stderr
     listed = pd.read_csv(io.StringIO(run("marks", "--format", "csv").stdout))
     assert (listed.note[0], listed.undone_by[0]) == ("'=1+1\nsecond line", "ann")
 

@@ -77,28 +77,41 @@ def test_a_skipped_card_goes_to_others_at_once_and_comes_back_the_next_night(sit
 def test_the_first_mark_stands_and_the_second_persons_note_is_kept(site):
     vera, fritz = scanner(site, "vera"), scanner(site, "fritz")
     (name,) = dealt(site, vera, more=1)
-    first = site.scanning.decide(vera, name, GOOD)
-    assert site.scanning.decide(vera, name, GOOD) == first  # sent again, as after a lost reply
-    assert site.scanning.decide(fritz, name, JUNK) == (None, first.remark)
-    late = site.scanning.decide(fritz, name, Saying(mark="junk", note="A dipole."))
-    assert (late.earlier, late.remark.mark, late.remark.note) == (first.remark, None, "A dipole.")
+    first = site.scanning.decide(vera, name, GOOD, "a")
+    assert site.scanning.decide(vera, name, GOOD, "a") == first  # as after a lost reply
+    bare = site.scanning.decide(fritz, name, JUNK, "b")
+    assert (bare.remark, bare.conflict.in_the_way) == (None, {"mark": first.remark})
+    for _ in range(2):
+        late = site.scanning.decide(fritz, name, Saying(mark="junk", note="A dipole."), "c")
+        assert late.contested == {"mark": "junk"}
+        assert (late.remark.mark, late.remark.note) == (None, "A dipole.")
     assert len(site.marking.of(name)) == 2
 
     site.scanning.leave(vera)
-    site.scanning.undo(vera, name, [first.remark.number])
+    site.scanning.undo(vera, name, "a")
     assert name not in dealt(site, fritz)
     assert site.scanning.deal(vera, EVERYTHING, [name], 0).lost == []
+
+
+def test_the_first_type_stands_with_its_redshift(site):
+    fritz = scanner(site, "fritz")
+    (name,) = dealt(site, fritz, more=1)
+    site.mark(name, type="SN Ia", redshift=0.05, author="vera")
+    late = site.scanning.decide(fritz, name, Saying(mark="good", type="SN II"))
+    assert late.contested == {"type": "SN II"} and "vera said SN Ia" in str(late.conflict)
+    facts = site.look_up(name).facts
+    assert (facts["mark"], facts["team_type"], facts["team_redshift"]) == ("good", "SN Ia", 0.05)
 
 
 def test_people_who_scan_at_once_mark_every_object_and_none_twice(site):
     def scan(who):
         chance, hand, n_marked = random.Random(who.user), [], 0
         while hand := hand + dealt(site, who, hand, 3 - len(hand)):
-            decision = site.scanning.decide(who, hand[0], GOOD)
+            decision = site.scanning.decide(who, hand[0], GOOD, "first")
             if chance.random() < 0.2:
-                site.scanning.undo(who, hand[0], [decision.remark.number])
+                site.scanning.undo(who, hand[0], "first")
                 decision = site.scanning.decide(who, hand[0], JUNK)
-            assert decision.earlier is None
+            assert decision.conflict is None
             hand, n_marked = hand[1:], n_marked + 1
         return n_marked
 

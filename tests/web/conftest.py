@@ -111,7 +111,7 @@ def page(request, browser):
     tab.on("request", lambda r: r.url.startswith((site, "blob:")) or trouble.append(r.url))
     tab.on("dialog", lambda dialog: trouble.append(dialog.message))
     tab.on("pageerror", lambda error: trouble.append(error.message))
-    refusal = re.compile("status of (400|422|503)")
+    refusal = re.compile("status of (400|401|403|409|422|503)|ERR_FAILED")
     tab.on(
         "console", lambda m: m.type != "error" or refusal.search(m.text) or trouble.append(m.text)
     )

@@ -147,7 +147,7 @@ def test_no_decision_is_lost_to_a_colleague_or_to_the_network(browser, own_site,
 
         team.mark(best[0], "junk", author="ann")
         choose(page, "Good")
-        expect(page.locator("#alerts")).to_contain_text(f"ann marked {best[0]} junk first")
+        expect(page.locator("#alerts")).to_contain_text(f"{best[0]}: meanwhile, ann said junk")
         assert marks_of(team) == {best[0]: "junk"}
         page.get_by_role("button", name="Make it good").click()
         assert in_view(page) == best[1] and marks_of(team) == {best[0]: "good"}
@@ -158,7 +158,7 @@ def test_no_decision_is_lost_to_a_colleague_or_to_the_network(browser, own_site,
         expect(page.locator(".card")).to_have_attribute("data-id", best[2])  # with no reply yet
         assert_whole_and_fitting(page)
         waiting[0].abort()
-        expect(page.locator("#alerts")).to_contain_text(f"{best[1]} was not saved")
+        expect(page.locator("#alerts")).to_contain_text(f"{best[1]} may not be saved")
         page.unroute("**/api/**")
         choose(page, "Good")  # nothing more is taken until that is settled
         page.keyboard.press("Enter")

@@ -1,6 +1,7 @@
 """Marks, types and notes through the API and the pages' forms."""
 
 import html
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -62,6 +63,34 @@ def test_a_token_marks_and_undoes_under_its_users_name(http, client):
     assert post("/api/remarks/2", mark="good").status_code == 404
     assert post(f"/api/undo/{10**30}").status_code == 404
     assert len(client.marking.of("1")) == 2
+
+
+def test_a_program_can_repeat_a_write_and_learn_of_a_conflict(http, client):
+    first = client.mark("1", "good", author="ann")
+    log_in(http).headers["Idempotency-Key"] = "one"
+    refused = http.post("/api/remarks/1", json={"mark": "junk", "seen": {}})
+    assert refused.status_code == 409 and "ann said good" in refused.json()["detail"]
+    body = {"mark": "junk", "seen": refused.json()["standing"]}
+    stored, again = (http.post("/api/remarks/1", json=body).json() for _ in range(2))
+    assert stored == again and len(client.marking.of("1")) == 2
+    assert [one["number"] for one in stored["replaced"]] == [first.number]
+    assert http.post(f"/api/undo/{stored['number']}").json()["standing"]["mark"] == "good"
+
+
+def test_a_form_without_its_script_has_the_same_rules(http, client):
+    def fields(page):
+        found = re.findall(r'name="(key|seen)" value="(.*?)"', page.text)
+        return {name: html.unescape(text) for name, text in found} | said
+
+    said = {"mark": "junk", "note": "A dipole."}
+    stale = fields(log_in(http).get("/remarks/1"))
+    client.mark("1", "good", type="SN Ia", redshift=0.123456789, author="ann")
+    refused = http.post("/remarks/1", data=stale)
+    assert refused.status_code == 409 and "ann said good" in refused.text
+    assert ">A dipole.</textarea>" in refused.text
+    for _ in range(2):
+        assert http.post("/remarks/1", data=fields(refused)).status_code == 303
+    assert [one.mark for one in client.marking.of("1")] == ["good", "junk"]
 
 
 def test_a_form_that_is_refused_keeps_what_was_typed(http, client):

@@ -79,3 +79,21 @@ def test_a_map_leads_to_a_queue_and_to_a_nights_targets(http):
     shown = http.get("/tonight", params=night | {"skymap": "event"}).text
     assert "1 marked junk" in shown and shown.count('data-label="Region"') == 1
     assert "A kilonova can fade" in shown
+
+
+def test_another_events_map_of_the_same_name_replaces_nothing_unasked(http, client):
+    def upload(path, days, **given):
+        file = {"file": ("bayestar.fits", map_of(MJD_OBS=EVENT_MJD + days))}
+        return http.post(path, data=given, files=file)
+
+    def stored_days():
+        return [round(one["event_mjd"] - EVENT_MJD) for one in client.skymaps.listed()]
+
+    log_in(http)
+    assert [upload("/api/skymaps", days).status_code for days in (0, 1e-5, 3)] == [201, 201, 409]
+    assert "is the map of another event" in upload("/skymaps", 3).text
+    assert stored_days() == [0]
+    upload("/skymaps", 3, name="second"), upload("/skymaps", 5, replace="true")
+    assert stored_days() == [5, 3]
+    assert http.post("/skymaps/bayestar/remove", data={"seen": EVENT_MJD}).status_code == 409
+    assert stored_days() == [5, 3]

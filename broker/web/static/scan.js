@@ -2,16 +2,18 @@
 // are sent behind it, in order. The card in view changes only by the person's own action: otherwise
 // a key meant for one object could fall on another.
 
-import { element, post } from "./writing.js";
+import { dropDraft, keepDraft, storeDraft, typedIn } from "./drafts.js";
+import { element } from "./element.js";
+import { DOUBLE_TAP_MS, newKey, notSaved, post } from "./writing.js";
 
 const HAND = 4;
 const MOST_IN_HAND = 20; // after a run of undos
 const POLL_MS = 10_000; // while the hand is empty
-const SETTLE_MS = 400; // in which a card that was waited for takes no decision
 const FIELDS = "input, textarea, select";
 
 const byId = (id) => document.getElementById(id);
 const nameOf = (card) => card.dataset.name;
+const formOf = (card) => card.querySelector("form");
 
 let hand = []; // cards, of which the first is in view
 const decisions = []; // the latest last, for undo
@@ -22,6 +24,7 @@ let requests = Promise.resolve();
 let nSending = 0;
 let isDealDue = false;
 let settledAt = 0;
+let undoneAt = -Infinity;
 
 // ---- Showing
 
@@ -37,7 +40,7 @@ function show() {
   byId("empty").hidden = !isEmpty;
   for (const id of ["good", "junk", "skip"]) byId(id).ariaDisabled = String(!canDecide());
   byId("undo").ariaDisabled = String(!canUndo());
-  byId("scan").ariaBusy = String(nSending > 0);
+  byId("scan").ariaBusy = String(nSending > 0 || !isSettled());
   if (queue) showCounts();
 }
 
@@ -63,10 +66,11 @@ function alertWith(words, choices, isStop) {
     alert.append(element("button", { onclick }, label), " ");
   }
   byId("alerts").append(alert);
-  if (!isStop) return;
+  if (!isStop) return alert;
   stops.add(alert);
   // From a field the focus is not taken, or the rest of a note would be read as keys.
   if (!document.activeElement.matches(FIELDS)) alert.querySelector("button").focus();
+  return alert;
 }
 
 // ---- Speaking to the server
@@ -96,78 +100,99 @@ function take(dealt) {
   hand = hand.filter((card, place) => place === 0 || !dealt.lost.includes(nameOf(card)));
   for (const html of dealt.cards) {
     const card = element("template", { innerHTML: html }).content.firstElementChild;
-    if (!hand.some((held) => nameOf(held) === nameOf(card))) hand.push(document.adoptNode(card));
+    if (hand.some((held) => nameOf(held) === nameOf(card))) continue;
+    hand.push(document.adoptNode(card));
+    keepDraft(formOf(card));
   }
   queue = dealt;
   if (isFirst) byId("last").textContent = "";
-  if (wasEmpty && hand.length && !isFirst) {
-    settledAt = performance.now() + SETTLE_MS;
-    setTimeout(show, SETTLE_MS + 1);
-  }
+  if (wasEmpty && hand.length && !isFirst) unsettle();
   if (hand.length < HAND && dealt.waiting > 0) deal();
 }
 
 // ---- Deciding
 
-const canDecide = () => hand.length > 0 && stops.size === 0 && performance.now() >= settledAt;
-const canUndo = () => decisions.length > 0 && stops.size === 0;
+const isSettled = () => performance.now() >= settledAt;
+const canDecide = () => hand.length > 0 && stops.size === 0 && isSettled();
+const canUndo = () => decisions.length > 0 && stops.size === 0 && performance.now() >= undoneAt + DOUBLE_TAP_MS;
+
+// A card that has just come into view has not been seen, and so takes no decision.
+function unsettle() {
+  settledAt = performance.now() + DOUBLE_TAP_MS;
+  setTimeout(show, DOUBLE_TAP_MS + 5);
+}
 
 // Without a mark, the card is skipped.
 function decide(mark) {
   if (!canDecide()) return;
   const card = hand.shift();
-  const typed = Object.fromEntries(new FormData(card.querySelector("form")));
-  const decision = { card, mark, typed, remarks: [] };
+  const decision = { card, mark, typed: typedIn(formOf(card)), key: newKey() };
   decisions.push(decision);
   byId("last").textContent = `${card.dataset.id}: ${mark || "skipped"}`;
+  unsettle();
   save(decision);
 }
 
 function save(decision) {
-  const { card, mark, typed } = decision;
+  const { card, mark, typed, key } = decision;
   unsaved.add(decision);
   send(async () => {
-    const reply = await post("/api/scan/decide", { name: nameOf(card), mark, ...typed });
-    unsaved.delete(decision);
-    decision.remarks.push(...reply.remarks);
-    if (reply.earlier && reply.earlier.mark !== mark) offerToOverrule(decision, reply.earlier);
+    const { conflict } = await post("/api/scan/decide", { name: nameOf(card), mark, ...typed }, { key });
+    if (!decisions.includes(decision)) return; // it was undone meanwhile
+    if (conflict) offerToOverrule(decision, conflict);
+    else finish(decision);
   }, (error) => {
-    if (!decisions.includes(decision)) return unsaved.delete(decision); // it was undone meanwhile
+    if (!decisions.includes(decision)) return;
     const choices = { "Try again": () => save(decision), "Show it again": () => takeBack(decision) };
-    alertWith(`${card.dataset.id} was not saved: ${error.message}.`, choices, true);
+    alertWith(`${card.dataset.id} ${notSaved(error)}`, choices, true);
   });
   deal();
 }
 
-function offerToOverrule(decision, earlier) {
-  const { card, mark } = decision;
-  const overrule = () => send(
-    async () => decision.remarks.push((await post(`/api/remarks/${card.dataset.slug}`, { mark })).number),
-    (error) => alertWith(`${card.dataset.id} was not changed: ${error.message}.`, { "Try again": overrule, "Leave it": () => {} }, true),
-  );
-  alertWith(`${earlier.author} marked ${card.dataset.id} ${earlier.mark} first, and that stands.`, { "Leave it": () => {}, [`Make it ${mark}`]: overrule });
-}
-
-// The card is in view again, with what was typed on it.
-function takeBack(decision) {
-  decisions.splice(decisions.indexOf(decision), 1);
+function finish(decision) {
   unsaved.delete(decision);
-  hand = [decision.card, ...hand.filter((card) => nameOf(card) !== nameOf(decision.card))].slice(0, MOST_IN_HAND);
-  byId("last").textContent = `${decision.card.dataset.id}: undone`;
+  dropDraft(formOf(decision.card), decision.typed);
 }
 
-function undo() {
-  if (!canUndo()) return;
-  const decision = decisions.at(-1);
-  const { card, remarks } = decision;
-  const tell = () => send(
-    () => post("/api/scan/undo", { name: nameOf(card), remarks }),
-    (error) => alertWith(`${card.dataset.id} was not undone: ${error.message}.`, { "Try again": tell, "Leave it": () => {} }, true),
+// `yours` is the part of the decision that was not stored.
+function offerToOverrule(decision, { words, standing, yours }) {
+  const { card, key } = decision;
+  const leave = () => finish(decision);
+  const overrule = () => send(
+    () => post(`/api/remarks/${card.dataset.slug}`, { ...yours, seen: standing }, { key }).then(leave),
+    (error) => (error.standing
+      ? offerToOverrule(decision, { words: error.message, standing: error.standing, yours })
+      : alertWith(`${card.dataset.id} ${notSaved(error)}`, { "Try again": overrule, "Leave it": leave }, true)),
   );
-  takeBack(decision);
+  const wanted = [yours.mark, yours.type, "redshift" in yours && `z = ${yours.redshift}`].filter(Boolean).join(", ");
+  decision.offer = alertWith(`${card.dataset.id}: ${words}, and that stands.`, { "Leave it": leave, [`Make it ${wanted}`]: overrule });
+}
+
+// The card is in view again, with what was typed on it. The server undoes whatever it has stored
+// under the decision's key, even if its reply was lost.
+function takeBack(decision) {
+  const { card, key } = decision;
+  const tell = () => send(
+    async () => {
+      await post("/api/scan/undo", { name: nameOf(card), key });
+      unsaved.delete(decision);
+      if (hand[0] === card) byId("last").textContent = `${card.dataset.id}: undone`;
+    },
+    (error) => alertWith(`The undo of ${card.dataset.id} ${notSaved(error)}`, { "Try again": tell, "Leave it": () => unsaved.delete(decision) }, true),
+  );
+  decisions.splice(decisions.indexOf(decision), 1);
+  decision.offer?.remove();
+  unsaved.add(decision);
+  storeDraft(formOf(card));
+  hand = [card, ...hand.filter((held) => nameOf(held) !== nameOf(card))].slice(0, MOST_IN_HAND);
+  byId("last").textContent = `${card.dataset.id}: undoing…`;
+  undoneAt = performance.now();
+  unsettle();
   tell();
   deal();
 }
+
+const undo = () => canUndo() && takeBack(decisions.at(-1));
 
 // ---- Keys and taps
 
@@ -189,7 +214,7 @@ byId("unskip").onclick = () => {
 };
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
   if (event.target.matches(FIELDS)) {
     const isLeaving = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey);
     if (!isLeaving || !event.target.closest(".card")) return;
@@ -203,7 +228,7 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-addEventListener("pagehide", () => post("/api/scan/leave", {}, { keepalive: true }).catch(() => {}));
+addEventListener("pagehide", () => post("/api/scan/leave", {}, { isLeaving: true }).catch(() => {}));
 document.addEventListener("visibilitychange", () => document.hidden || deal());
 setInterval(() => document.hidden || hand.length || deal(), POLL_MS);
 deal();
