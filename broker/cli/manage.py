@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from broker.base.errors import FluxbrokerError
+from broker.cli import backups
 from broker.cli.options import DATABASE, KAFKA, MODEL, SCHEMAS, print_table, with_settings
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from broker.service.pipeline import Pipeline
     from broker.service.settings import Settings
 
-db = Typer(help="The database's tables.", no_args_is_help=True)
+db = Typer(help="The database's tables and backups.", no_args_is_help=True)
 dead_letters = Typer(help="Messages that could not be read.", no_args_is_help=True)
 
 
@@ -126,6 +127,10 @@ def upgrade(settings: "Settings") -> None:
             pipeline.prepare()
             count = finish_upgrade(pipeline)
         print(f"Answered {count:,} ids again, which are near another id or had a wrong date.")
+
+
+db.command()(backups.backup)
+db.command()(backups.restore)
 
 
 @dead_letters.command("list")

@@ -55,6 +55,10 @@ class Database:
         self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self._stall_ms = round(1000 * stall_seconds)
 
+    def libpq_parameters(self) -> dict[str, Any]:
+        """What another of Postgres's clients needs to connect, including any password."""
+        return dict(self._engine.dialect.create_connect_args(self._engine.url)[1])
+
     def close(self) -> None:
         self._engine.dispose()
 
