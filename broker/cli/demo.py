@@ -1,6 +1,6 @@
 """Commands that run their own Postgres and Kafka."""
 
-import json
+import sys
 import threading
 from pathlib import Path
 from typing import Annotated
@@ -33,18 +33,13 @@ def local(
 ) -> None:
     """Run a private Postgres and Kafka on this machine, until Ctrl-C."""
     from broker.base.signals import stopping_on_signals
-    from broker.local import services
+    from broker.local import services, settings_file
 
     folder, stop = (folder or services.home() / "local").resolve(), threading.Event()
-    with stopping_on_signals(stop.set), services.running(folder) as addresses:
-        file = folder / "services.toml"
-        # The output stays here even when `kafka` is then pointed at a survey or another broker.
-        settings = addresses | {"output_kafka": addresses["kafka"]}
-        file.write_text(
-            "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
-        )
-        print(
-            f"Running. In another terminal:\n  export FLUXBROKER_CONFIG={file}",
-            flush=True,
-        )
-        stop.wait()
+    with stopping_on_signals(stop.set), services.running(folder, shared=False) as own:
+        file, url = folder / services.SETTINGS_FILE, own.addresses["database_url"]
+        settings_file.add_addresses(file, own.addresses)
+        if not settings_file.mentions(file, url):
+            print(f"warning: {file} names another database. This one is {url}", file=sys.stderr)
+        print(f"Running. In another terminal:\n  export FLUXBROKER_CONFIG={file}", flush=True)
+        own.keep_running(stop)

@@ -68,8 +68,8 @@ def run_demo(
 
     print("Starting Postgres and Kafka on loopback.", flush=True)
     with ExitStack() as stack:
-        addresses = stack.enter_context(services.running(services.demo_folder(), afresh=True))
-        settings = Settings(**addresses, model=model)
+        own = stack.enter_context(services.running(services.demo_folder(), afresh=True))
+        settings = Settings(**own.addresses, model=model)
         invitation = _stream(settings, packets, stack if serve else None)
         with Client(settings) as client:
             _check_nothing_is_missing(client, settings, len(packets))

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import ssl
 import struct
 import subprocess
@@ -17,11 +18,12 @@ from confluent_kafka.admin import AdminClient
 
 from broker.base.cache import cache_folder, once, run
 from broker.local import conda
-from broker.local.server import Server, free_ports
+from broker.local.server import AddressTaken, Server, free_ports
 
 VERSION = "4.1.1"
 OLDEST_JAVA = 17
 
+_ADDRESS = re.compile(r"127\.0\.0\.1:\d+")
 _POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>fluxbroker</groupId><artifactId>local-kafka</artifactId><version>1</version>
@@ -82,6 +84,7 @@ class Kafka:
     """As a context, it runs on the data in `folder`, which it creates if need be.
 
     `secured` adds listeners by protocol, such as SASL_SSL; `properties` and `users` configure them.
+    `address` is one that it has had before. Without that, it finds a free port.
     """
 
     def __init__(
@@ -90,11 +93,13 @@ class Kafka:
         secured: Sequence[str] = (),
         properties: Mapping[str, object] = {},
         users: Mapping[str, str] = {},
+        address: str | None = None,
     ) -> None:
         self._folder, self._extra, self._users = folder.resolve(), properties, users
         names = ["PLAINTEXT", *secured, "CONTROLLER"]
-        ports = zip(names, free_ports(len(names)), strict=True)
-        self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports}
+        kept = [address] if address and _ADDRESS.fullmatch(address) else []
+        free = [f"127.0.0.1:{port}" for port in free_ports(len(names))]
+        self.addresses = dict(zip(names, dict.fromkeys(kept + free), strict=False))
         self.address = self.addresses["PLAINTEXT"]
 
     def _properties(self) -> dict[str, object]:
@@ -155,12 +160,21 @@ class Kafka:
             ]
             run([*jvm, *tool], "set up Kafka", cwd=self._folder)
         command, log = [*jvm, "kafka.Kafka", config], self._folder / "log.txt"
-        self.server = Server("Kafka", command, log, self._answers, signal.SIGTERM, cwd=self._folder)
+        self.server = Server(
+            "Kafka", command, log, self._answers, signal.SIGTERM, self._check_port, cwd=self._folder
+        )
         self.server.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.server.stop()
+
+    def _check_port(self) -> None:
+        host, _, port = self.address.partition(":")
+        try:
+            socket.create_server((host, int(port))).close()
+        except OSError:
+            raise AddressTaken("Kafka", self.address) from None
 
     def _answers(self) -> bool:
         admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})

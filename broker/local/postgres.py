@@ -2,22 +2,29 @@
 
 import os
 import pwd
+import re
 import shutil
 import signal
+import stat
 import subprocess
-import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import psycopg2
 
 from broker.base.errors import FluxbrokerError
 from broker.local import conda
-from broker.local.server import Server
+from broker.local.server import AddressTaken, Server
+
+if TYPE_CHECKING:
+    from broker.store.backups import Backups
 
 OLDEST_VERSION = 14
 ROOT_HOME = Path("/var/lib/fluxbroker")  # the server cannot run as root, nor see into /root
+
+_SOCKETS = "/tmp/fluxbroker-"  # how the folder's name starts: a socket's path must be short
+_PRIVATE_FOLDER = stat.S_IFDIR | 0o700
 
 
 def find_programs() -> Path:
@@ -40,40 +47,76 @@ def _account() -> dict[str, Any]:
     return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
 
 
-class Postgres:
-    """As a context, it runs on the data in `folder`, which it creates if need be."""
+def socket_folder(url: str) -> Path | None:
+    """The folder of its socket, if this is the URL of a private Postgres."""
+    found = re.search(rf"[?&]host=({_SOCKETS}\w+)(&|$)", url)
+    return Path(found[1]) if found else None
 
-    def __init__(self, folder: Path) -> None:
+
+class Postgres:
+    """As a context, it runs on the data in `folder`, which it creates if need be.
+
+    `url` is one that it has had before. Without that, it makes up a place for its socket.
+    """
+
+    def __init__(self, folder: Path, url: str | None = None) -> None:
         self._folder = folder.resolve()
+        self._sockets = socket_folder(url or "") or Path(_SOCKETS + os.urandom(6).hex())
+        self._has_sockets = False
+        self.url = self.url_of("postgres")
 
     def __enter__(self) -> Self:
         programs, account, data = find_programs(), _account(), self._folder / "data"
         data.mkdir(parents=True, exist_ok=True)
         self._programs = programs
-        self._sockets = Path(tempfile.mkdtemp(prefix="fluxbroker-", dir="/tmp"))  # a short path
-        self.url = self.url_of("postgres")
+        if account:
+            os.chown(data, account["user"], account["group"])
+        if not (data / "PG_VERSION").exists():
+            self._create(programs, data, account)
+        options: list[str | Path] = [
+            "-k",
+            self._sockets,
+            "-c",
+            "listen_addresses=",
+            "-c",
+            "port=5432",
+        ]
+        tuning = ["-c", "shared_buffers=256MB", "-c", "max_wal_size=2GB"]
+        self.server = Server(
+            "Postgres",
+            [programs / "postgres", "-D", data, *options, *tuning],
+            self._folder / "log.txt",
+            self._answers,
+            signal.SIGINT,
+            self._claim_sockets,
+            cwd="/",
+            **account,
+        )
         try:
-            if account:
-                for path in (data, self._sockets):
-                    os.chown(path, account["user"], account["group"])
-            if not (data / "PG_VERSION").exists():
-                self._create(programs, data, account)
-            options = ["-k", self._sockets, "-c", "listen_addresses=", "-c", "port=5432"]
-            tuning = ["-c", "shared_buffers=256MB", "-c", "max_wal_size=2GB"]
-            command: list[Any] = [programs / "postgres", "-D", data, *options, *tuning]
-            log = self._folder / "log.txt"
-            self.server = Server(
-                "Postgres", command, log, self._answers, signal.SIGINT, cwd="/", **account
-            )
             self.server.start()
         except BaseException:
-            shutil.rmtree(self._sockets)
+            self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
         self.server.stop()
-        shutil.rmtree(self._sockets, ignore_errors=True)
+        if self._has_sockets:
+            shutil.rmtree(self._sockets, ignore_errors=True)
+
+    def _claim_sockets(self) -> None:
+        """Make the socket's folder. One that is there already must be private, and unused."""
+        self._has_sockets, account = False, _account()
+        try:
+            self._sockets.mkdir(0o700)
+            if account:
+                os.chown(self._sockets, account["user"], account["group"])
+        except FileExistsError:
+            found, owner = self._sockets.lstat(), account.get("user", os.geteuid())
+            is_private = (found.st_uid, found.st_mode) == (owner, _PRIVATE_FOLDER)
+            if not is_private or self._answers():
+                raise AddressTaken("Postgres", self._sockets) from None
+        self._has_sockets = True
 
     def _create(self, programs: Path, data: Path, account: dict[str, Any]) -> None:
         options = ["--username=fluxbroker", "--auth=trust", "--encoding=UTF8", "--locale=C"]
@@ -135,11 +178,15 @@ class Postgres:
             f"ALTER DATABASE {name} ALLOW_CONNECTIONS true",
         )
 
-    def dump(self, url: str) -> bytes:
-        command: list[str | Path] = [self._programs / "pg_dump", "--format=custom", url]
-        return subprocess.run(command, capture_output=True, check=True).stdout
+    def _backups(self, url: str) -> "Backups":
+        from broker.store.backups import Backups  # slow to load, and `local` has no use for it
 
-    def restore(self, url: str, dump: bytes) -> None:
-        """In the place of what the database holds."""
-        options = ["--clean", "--single-transaction", "--dbname", url]
-        subprocess.run([self._programs / "pg_restore", *options], input=dump, check=True)
+        return Backups(url, self._programs)
+
+    def dump(self, url: str) -> Path:
+        """A backup of a database, in this server's folder."""
+        self._backups(url).write(file := self._folder / f"{os.urandom(6).hex()}.dump")
+        return file
+
+    def restore(self, url: str, dump: Path) -> None:
+        self._backups(url).restore(dump)
