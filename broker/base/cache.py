@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,19 +33,30 @@ def is_filled(folder: Path) -> bool:
     return (folder / _DONE).exists()
 
 
+def mark_filled(folder: Path) -> None:
+    (folder / _DONE).touch()
+
+
 def once(folder: Path, what: str, fill: Callable[[Path], None]) -> Path:
     """Fill the folder unless that has been done. An interrupted attempt starts over."""
     with FileLock(folder.with_name(f"{folder.name}.lock")):
         if not is_filled(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-            with Progress(*columns, console=Console(stderr=True)) as progress:
-                task = progress.add_task(f"Fetching {what}", total=None)
+            with fetching(what):
                 fill(folder)
-                progress.update(task, total=1, completed=1)
-            (folder / _DONE).touch()
+            mark_filled(folder)
     return folder
+
+
+@contextmanager
+def fetching(what: str) -> Iterator[None]:
+    """Show a progress bar during a download."""
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        task = progress.add_task(f"Fetching {what}", total=None)
+        yield
+        progress.update(task, total=1, completed=1)
 
 
 def run(command: Sequence[str | Path], purpose: str, **options: Any) -> None:

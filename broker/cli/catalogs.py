@@ -71,7 +71,8 @@ def list_catalogs() -> None:
             print(f"{copy.name} is damaged ({copy.damage}). {remedy}.")
     if not library.defaults_are_on():
         print(f"The defaults are turned off, by {library.DEFAULTS_SWITCH}.")
-    elif not any(copy.is_default for copy in copies):
+    elif missing := ", ".join(library.missing_defaults()):
+        print(f"Not here yet: {missing}.")
         print("The defaults come when first needed, or with `fluxbroker catalogs fetch`.")
 
 
@@ -103,8 +104,10 @@ def fetch(settings: "Settings") -> None:
     from broker.context import library
     from broker.service.catalogs import restore_defaults
 
-    library.fetch_default_catalogs()
-    list_catalogs()
+    try:
+        library.fetch_default_catalogs()
+    finally:  # some may have come, though others failed
+        list_catalogs()
     if names := _at_site(settings, restore_defaults):
         print(f"The site uses {', '.join(names)} again.")
 

@@ -11,15 +11,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock
 
-from broker.base.cache import cache_folder, cache_path, is_filled, once
+from broker.base.cache import cache_folder, cache_path, fetching, is_filled, mark_filled
 from broker.base.errors import FluxbrokerError
 from broker.context import own
 from broker.context.catalog import FILES, Catalog
 from broker.context.index_files import Damaged, stamp_of
+
+if TYPE_CHECKING:
+    from broker.context.defaults import Download
 
 log = logging.getLogger(__name__)
 
@@ -74,18 +77,21 @@ def own_copies() -> list[Copy]:
 
 
 def default_copies() -> list[Copy]:
-    """Those that have been fetched."""
-    for number, edition in sorted(_EDITIONS.items(), reverse=True):
-        if is_filled(parent := cache_path() / edition.folder):
-            return [
-                _copy(default_folder(parent, name, number), name, number, True)
-                for name in edition.names
-            ]
-    return []
+    """Those that have been fetched, each in the latest edition that is here."""
+    editions: dict[str, int] = {}
+    for number, edition in sorted(_EDITIONS.items()):
+        is_complete = is_filled(cache_path() / edition.folder)
+        for name in edition.names:
+            # Only the latest is fetched in parts. Each is moved into its place when it is whole.
+            if is_complete or (number == _LATEST and _default_folder(name).exists()):
+                editions[name] = number
+    here = [name for name in DEFAULT_NAMES if name in editions]
+    return [_copy(_default_folder(n, editions[n]), n, editions[n], True) for n in here]
 
 
-def default_folder(parent: Path, name: str, edition: int = _LATEST) -> Path:
-    return parent / f"{_EDITIONS[edition].names.index(name)}-{name}"
+def _default_folder(name: str, number: int = _LATEST) -> Path:
+    edition = _EDITIONS[number]
+    return cache_path() / edition.folder / f"{edition.names.index(name)}-{name}"
 
 
 def _copy(folder: Path, name: str, edition: int, is_default: bool) -> Copy:
@@ -136,29 +142,56 @@ def defaults_are_on() -> bool:
     return os.environ.get(DEFAULTS_SWITCH, "").lower() not in ("off", "false", "no", "0")
 
 
-def _defaults_are_whole() -> bool:
-    is_latest = is_filled(cache_path() / _EDITIONS[_LATEST].folder)
-    return is_latest and all(copy.catalog for copy in default_copies())
+def missing_defaults() -> list[str]:
+    """The names of those that this machine has in no edition."""
+    here = {copy.name for copy in default_copies()}
+    return [name for name in DEFAULT_NAMES if name not in here]
+
+
+def _defaults_to_fetch() -> set[str]:
+    """Those that are missing, damaged or of an earlier edition."""
+    sound = {copy.name for copy in default_copies() if copy.catalog and copy.edition == _LATEST}
+    return set(DEFAULT_NAMES) - sound
 
 
 def fetch_default_catalogs() -> None:
-    """Unless they are here and whole. Those that are here stay until the new ones are complete."""
-    if _defaults_are_whole():
+    """Fetch all that are needed and can be had, and then raise if any could not."""
+    if not _defaults_to_fetch():
         return
-    from broker.context.defaults import fetch_defaults
+    from broker.context.defaults import DOWNLOADS
 
-    folder = cache_folder() / _EDITIONS[_LATEST].folder
-    with FileLock(folder.with_suffix(".lock")):
-        if not _defaults_are_whole():  # another process may have fetched them meanwhile
-            what = "the default catalogues (175 MB)"
-            new = once(folder.with_suffix(".new"), what, fetch_defaults)
-            shutil.rmtree(folder, ignore_errors=True)
-            new.rename(folder)
+    home, failures = cache_folder() / _EDITIONS[_LATEST].folder, []
+    with FileLock(home.with_suffix(".lock")):
+        home.mkdir(exist_ok=True)
+        wanted = _defaults_to_fetch()  # another process may have fetched some meanwhile
+        for download in DOWNLOADS:
+            if names := [name for name in download.catalogs if name in wanted]:
+                try:
+                    _install(download, names, scratch=home.with_suffix(".new"))
+                except (FluxbrokerError, OSError) as error:
+                    failures.append(f"{', '.join(names)}: {error}")
+        if failures:
+            raise FluxbrokerError("\n".join(failures))
+        mark_filled(home)
+
+
+def _install(download: "Download", names: list[str], scratch: Path) -> None:
+    """A copy that is here stays until the new one is whole."""
+    shutil.rmtree(scratch, ignore_errors=True)  # what a process left when it was killed
+    scratch.mkdir()
+    try:
+        with fetching(f"the default catalogues: {', '.join(names)}"):
+            download.write(scratch, names)
+        for name in names:
+            shutil.rmtree(_default_folder(name), ignore_errors=True)
+            (scratch / name).rename(_default_folder(name))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def try_to_fetch_defaults() -> None:
     """Where they can't be had, say so and go on."""
-    if not defaults_are_on() or _defaults_are_whole():
+    if not defaults_are_on() or not _defaults_to_fetch():
         return
     failure = cache_path() / _LAST_FAILURE
     if not failure.exists() or time.time() - failure.stat().st_mtime > RETRY_SECONDS:
@@ -167,13 +200,14 @@ def try_to_fetch_defaults() -> None:
         except (FluxbrokerError, OSError):
             with suppress(OSError):  # the cache itself may be what failed
                 failure.touch()
-    if not default_copies():
-        _say_missing()
+    if names := missing_defaults():
+        _say_missing(", ".join(names))
 
 
 @cache
-def _say_missing() -> None:
+def _say_missing(names: str) -> None:
     log.warning(
-        "Going on without the default catalogues, which could not be fetched, so without their "
-        "hosts, stars and AGN. `fluxbroker catalogs fetch` tries again, and says what fails."
+        "Going on without the default catalogues that could not be fetched: %s. "
+        "`fluxbroker catalogs fetch` tries again, and says what fails.",
+        names,
     )
