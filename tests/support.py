@@ -193,10 +193,19 @@ def ztf_packet(name="ZTF21abc", **changes):
         "sigmapsf": "double",
         "isdiffpos": "string",
     }
-    candidate = record_schema("candidate", **fields, ssnamenr="string", ssdistnr="double")
+    candidate = record_schema(
+        "candidate", **fields, ssnamenr="string", ssdistnr="double", ra="double", dec="double"
+    )
+    earlier = record_schema("earlier", **fields, diffmaglim="double")
     values = dict(zip(fields, (2_460_000.5, 1, 21.4, 0.1, "t"), strict=True))
-    values |= {"ssnamenr": "null", "ssdistnr": -999.0} | changes
-    schema = record_schema("alert", objectId="string", candid="long", candidate=candidate)
+    values |= {"ssnamenr": "null", "ssdistnr": -999.0, "ra": np.nan, "dec": np.nan} | changes
+    schema = record_schema(
+        "alert",
+        objectId="string",
+        candid="long",
+        candidate=candidate,
+        prv_candidates=["null", {"type": "array", "items": earlier}],
+    )
     return container(schema, [{"objectId": name, "candid": 9, "candidate": values}])
 
 
