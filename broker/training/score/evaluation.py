@@ -11,6 +11,7 @@ from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import OTHER
 from broker.classifier.model import Model, Question
+from broker.classifier.spectral_types import class_of_type
 from broker.training.data.samples import Labelled, without_redshifts
 from broker.training.score import metrics
 
@@ -140,12 +141,15 @@ def cases(model: Model, objects: Sequence[Labelled]) -> dict[str, Sequence[Label
     return found | {"without redshift": without_redshifts(objects)}
 
 
+def _class_of(label: str, model: Model) -> str:
+    """The label itself, if it stands for no class of this model."""
+    own = {name.lower(): name for name in model.classes}
+    return own.get(label.lower()) or class_of_type(label, model.card.tree) or label
+
+
 def evaluate(model: Model, objects: Sequence[Labelled]) -> Scores:
-    """With the redshifts that there are, and with none."""
-    spelling = {name.lower(): name for name in model.classes}
-    objects = [
-        replace(item, label=spelling.get(item.label.lower(), item.label)) for item in objects
-    ]
+    """Score with the redshifts that there are, and with none. A label may be a spectral type."""
+    objects = [replace(item, label=_class_of(item.label, model)) for item in objects]
     foreign = sorted({item.label for item in objects} - set(model.classes))
     predictor, scores = Predictor.of(model), {}
     for name, own in cases(model, objects).items():
