@@ -13,10 +13,13 @@ import sqlalchemy as sa
 from broker.alerts import classification
 from broker.alerts.alert import Alert
 from broker.alerts.limits import MAX_POINTS_PER_OBJECT
+from broker.bench.wrapped import Sighting
 from broker.classifier.offline import classify
-from broker.objects.linking import LONGEST_GAP_DAYS
-from broker.objects.points import KEPT_SHARE, SAME_TIME_DAYS
+from broker.context.record import Context
+from broker.objects.points import KEPT_SHARE, SAME_TIME_DAYS, Points
+from broker.objects.sameness import are_two_sources, may_be_one_source
 from broker.objects.selection import Selection
+from broker.objects.tracking import State
 from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.service.client import Client
 from broker.service.connect import open_database
@@ -90,12 +93,14 @@ def audit(
     sent: Sequence[Sent],
     curves: Mapping[str, LightCurve],
     added: Added,
-    partners: Mapping[str, str] = {},
+    pairs: Sequence[tuple[Sighting, Sighting]] = (),
 ) -> tuple[dict[str, int], list[str]]:
-    """Figures, and the broken promises. `partners` has the other id of each that has two."""
+    """Figures, and the broken promises. `pairs` has the ids that lie close to each other."""
     found, cluster = _Found(settings), Cluster.of(settings, output=True)
     output = [seen.value for seen in tail(cluster, settings.output_topic)]
-    linked = {name: other for name, other in partners.items() if _overlap(found, name, other)}
+    stored = [pair for pair in pairs if all(one.object_id in found.curves for one in pair)]
+    same = [pair for pair in stored if _are_one_source(found, pair)]
+    linked = {a.object_id: b.object_id for pair in same for a, b in (pair, pair[::-1])}
     promises = (
         _each_alert_counts_once(found, sent, added)
         | _garbage_is_kept(cluster, settings, added)
@@ -109,7 +114,8 @@ def audit(
         "alerts expired": state.expired,
         "alerts pruned": len(found.pruned),
         "objects": len(found.listed),
-        "objects under two ids": len(linked) // 2,
+        "objects under two ids": len(same),
+        "close pairs that are two objects": len(stored) - len(same),
         "objects with dust and scores": int((found.listed["mwebv"] > 0).sum()),
         "points cut from objects past the limit": state.cut_points,
         "points flagged": int(found.points["flagged"].sum()),
@@ -120,11 +126,10 @@ def audit(
     return figures, [promise for promise, kept in promises.items() if not kept]
 
 
-def _overlap(found: _Found, name: str, other: str) -> bool:
-    if name not in found.curves or other not in found.curves:
-        return False
-    gaps = np.subtract.outer(*(found.curves[one].detections().mjd for one in (name, other)))
-    return bool(np.abs(gaps).min() <= LONGEST_GAP_DAYS)
+def _are_one_source(found: _Found, pair: tuple[Sighting, Sighting]) -> bool:
+    """By their final points, whichever order those came in."""
+    one, other = (State(Points(found.curves[s.object_id]), Context(s.ra, s.dec)) for s in pair)
+    return may_be_one_source(one, other) and not are_two_sources(one, other)
 
 
 def _each_alert_counts_once(found: _Found, sent: Sequence[Sent], added: Added) -> Promises:

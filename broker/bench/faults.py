@@ -70,9 +70,7 @@ def _as_sent(packets: Sequence[Packet]) -> list[Sent]:
 
 def run(n_alerts: int, n_faults: int, seed: int) -> Report:
     rng = random.Random(seed)
-    packets, repeats, curves, partners = through_brokers(
-        *partly_real(*plasticc_alerts(n_alerts)), rng
-    )
+    packets, repeats, curves, pairs = through_brokers(*partly_real(*plasticc_alerts(n_alerts)), rng)
     stream, added = _disturbed(packets, repeats, rng)
     Classifier().warm_up()  # compile and fetch once, and not in each worker
     Sky.default().complete(Context(ra=0.0, dec=0.0))
@@ -108,7 +106,7 @@ def run(n_alerts: int, n_faults: int, seed: int) -> Report:
         added = Added(added.duplicates, [*added.garbage, *harness.garbage], harness.n_expired)
         sent = _as_sent([*packets, *harness.deep_packets])
         curves |= harness.deep_curves
-        figures, broken = audit(harness.settings, sent, curves, added, partners)
+        figures, broken = audit(harness.settings, sent, curves, added, pairs)
         text = harness.log.read_text()
         if broken or harness.broken:
             log.error("The end of the workers' log:\n%s", text[-6_000:])

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from broker.classifier.answer import Answer, Basis
 from broker.context.record import PHOTOMETRIC, Context
 from broker.photometry.cleaning import clean
-from broker.photometry.cosmology import dimming
+from broker.photometry.cosmology import absolute_magnitude
 from broker.photometry.curve import LightCurve
 from broker.photometry.extinction import dereddened
-from broker.photometry.units import MAGNITUDES_PER_FRACTION, magnitude_of
+from broker.photometry.units import MAGNITUDES_PER_FRACTION
 
-HUBBLE_MODULUS = 43.16  # 5 log(c / H₀ / 10 pc), for 70 km/s/Mpc
 PECULIAR_REDSHIFT = 0.001  # galaxies move at about 300 km/s
 USUAL_PHOTO_Z_ERROR = 0.03  # times 1 + z, for one that states none
 
@@ -39,7 +38,7 @@ def luminosity_of(answer: Answer, curve: LightCurve, context: Context) -> Lumino
     if not len(seen):
         return Luminosity()
     peak = seen.flux_njy.argmax()
-    if (magnitude := magnitude_of(float(seen.flux_njy[peak]))) is None:
+    if (peak_njy := float(seen.flux_njy[peak])) <= 0:
         return Luminosity()
     redshift_error = math.hypot(redshift.error, PECULIAR_REDSHIFT)
     # The luminosity goes nearly as the square of the redshift.
@@ -47,7 +46,7 @@ def luminosity_of(answer: Answer, curve: LightCurve, context: Context) -> Lumino
         seen.flux_err_njy[peak] / seen.flux_njy[peak], 2 * redshift_error / redshift.value
     )
     return Luminosity(
-        absolute_magnitude=magnitude - HUBBLE_MODULUS - 2.5 * math.log10(dimming(redshift.value)),
+        absolute_magnitude=absolute_magnitude(peak_njy, redshift.value),
         absolute_magnitude_err=MAGNITUDES_PER_FRACTION * relative_error,
         absolute_magnitude_basis=redshift.basis.value,
     )

@@ -28,7 +28,7 @@ def join(settings: "Settings", name: Name, other: Other, dry_run: DryRun = False
 
 @with_settings(*DATABASE, *KAFKA, *MODEL)
 def part(settings: "Settings", name: Name, other: Other, dry_run: DryRun = False) -> None:
-    """Take the other id out of an object, and keep the two apart from now on."""
+    """Split an object between two of its ids, and keep those apart from now on."""
     from broker.objects import linking
 
     _relink(settings, [name, other], linking.part, dry_run)
@@ -40,6 +40,7 @@ def _relink(
     change: Callable[["Tracked", "Tracked"], None],
     dry_run: bool,
 ) -> None:
+    from broker.objects.sameness import arcsec_apart
     from broker.objects.tracking import name_of_key
     from broker.service.revise import revise_together
     from broker.store import lookup
@@ -53,6 +54,8 @@ def _relink(
         with p.database.reading() as connection:
             keys = [lookup.key_of(connection, name) for name in names]
         changed = revise_together(p, keys, "user", change_both, dry_run=dry_run)
+    if (arcsec := arcsec_apart(*(tracked.now for tracked in changed))) is not None:
+        print(f"They are {arcsec:.1f} arcsec apart.")
     for tracked in changed:
         answer = tracked.latest_answer
         company = f"together with {', '.join(tracked.other_ids)}" if tracked.others else "alone"

@@ -17,9 +17,12 @@ SAME_GALAXY_RADII = 0.03
 
 def host_facts(matches: Sequence[Match], told: Context, sighting: Sighting) -> dict[str, Any]:
     """The matches come in their catalogues' order of precedence, and the nearest first in each."""
-    galaxies = [match for match in matches if _can_be_host(match, sighting)]
+    # Release 0.2.0 indexed other things than galaxies too.
+    near = [match for match in matches if not (match.type and NO_GALAXY.fullmatch(match.type))]
+    galaxies = [match for match in near if not _objection_to(match, sighting)]
     if not galaxies:
-        return {}
+        is_missed = near and told.redshift is None and told.redshift_set_aside is None
+        return {"redshift_set_aside": _objection_to(near[0], sighting)} if is_missed else {}
     host = _host_among(galaxies)
     entries = [match for match in galaxies if match is host or _is_same_galaxy(match, host)]
     name = next((entry.name for entry in entries if entry.name), None)
@@ -54,10 +57,8 @@ def with_what_was_told(
     return facts
 
 
-def _can_be_host(match: Match, sighting: Sighting) -> bool:
-    if match.type and NO_GALAXY.fullmatch(match.type):  # release 0.2.0 indexed these too
-        return False
-    return match.redshift is None or not sighting.is_too_bright_for(match.redshift)
+def _objection_to(match: Match, sighting: Sighting) -> str | None:
+    return None if match.redshift is None else sighting.objection_to(match.redshift, match.catalog)
 
 
 def _host_among(galaxies: Sequence[Match]) -> Match:

@@ -87,6 +87,8 @@ class Context:
     redshift_source: Annotated[str | None, Fact("Redshift from", _source)] = None
     redshift_err: Annotated[float | None, Fact("Redshift error", usable_redshift, ".3f")] = None
     redshift_kind: Annotated[str | None, Fact("Redshift kind", _redshift_kind)] = None
+    # One that the light curve contradicts, with its source and the reason.
+    redshift_set_aside: Annotated[str | None, Fact("Redshift set aside", _text)] = None
     # The Milky Way's reddening that is still in the photometry, and so 0 for PLAsTiCC's.
     mwebv: Annotated[float | None, Fact("Milky Way E(B−V)", _within(0, 200), ".3f")] = None
 

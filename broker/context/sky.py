@@ -13,7 +13,7 @@ from broker.context.dust import reddening
 from broker.context.hosts import host_facts
 from broker.context.index_files import Damaged
 from broker.context.record import AGN, STAR, Context
-from broker.context.sighting import Sighting
+from broker.context.sighting import Sighting, without_contradicted_redshift
 from broker.context.tns import tns_facts, without_another_event
 from broker.context.unchecked import Lacking, unchecked_facts
 from broker.photometry.curve import NO_POINTS, LightCurve
@@ -58,21 +58,21 @@ class Sky:
         """Each distinct position is looked up once.
 
         `stored` has each context as it was last completed, for the matches that can't be checked.
-        `curves` has each object's points, whose dates and brightness rule some entries out.
+        `curves` has each object's points, whose dates and brightness rule some facts out.
         """
+        sightings = list(map(Sighting, contexts, curves or [NO_POINTS] * len(contexts)))
+        completed = list(map(without_contradicted_redshift, contexts, sightings))
         places = [context.real_position for context in contexts]
         distinct = list(dict.fromkeys(filter(None, places)))
         if not distinct:
-            return list(contexts)
+            return completed
         ras, decs = np.array(distinct, float).T.copy()
         mwebvs = reddening(ras, decs).round(4).tolist()
         matches = self._matches(ras, decs)
         numbers = {place: number for number, place in enumerate(distinct)}
-        completed = list(contexts)
-        for i, (told, place) in enumerate(zip(contexts, places, strict=True)):
+        for i, (told, place, sighting) in enumerate(zip(completed, places, sightings, strict=True)):
             if place is None:
                 continue
-            sighting = Sighting(told, curves[i] if curves else NO_POINTS)
             context = without_another_event(told, sighting)
             here = matches.get(numbers[place], [])
             if self.lacking and stored and stored[i].position:
@@ -91,7 +91,7 @@ class Sky:
         outdated = {one.name for one in self.lacking}
         current = [match for match in matches if match.catalog not in outdated]
         found = _found_facts(current, told, sighting)
-        stored = without_another_event(stored, sighting)
+        stored = without_contradicted_redshift(without_another_event(stored, sighting), sighting)
         return found | unchecked_facts(stored, told, found, self.lacking)
 
     def _matches(self, ras: Floats, decs: Floats) -> dict[int, list[Match]]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from broker.context.record import Context
 from broker.objects.conditions import RISING_LAPSES_DAYS
-from broker.photometry.summary import Summary
+from broker.photometry.onset import Onset
 from broker.photometry.times import NIGHT_DAYS
 
 # ZTF's first sighting is any 3σ blip at the place. Of 182 real supernovae, 8 had one that was
@@ -19,15 +19,19 @@ class Start(NamedTuple):
     non_detection_mjd: float | None  # the last one before that
 
 
-def start_of(summary: Summary, context: Context) -> Start:
-    first, told, quiet = summary.first_mjd, context.first_seen_mjd, summary.non_detection_mjd
+def start_of(onset: Onset, context: Context) -> Start:
+    """Date an object by its light curve, or by the earlier sighting that its packets tell of."""
+    first, told, quiet = onset.first_light_mjd, context.first_seen_mjd, onset.non_detection_mjd
     if first is None or told is None or told > first - NIGHT_DAYS:
         return Start(first, quiet)
-    times_seen = context.n_times_seen
-    are_few = times_seen is not None and times_seen - summary.n_detections < STRAY_SIGHTINGS
-    if quiet is not None and are_few and told < first - STRAY_DAYS:
-        return Start(first, quiet)
-    return Start(told, quiet if quiet is not None and quiet < told else None)
+    was_gone_since = quiet is not None and quiet > told
+    if context.n_times_seen is not None:
+        n_unknown = context.n_times_seen - onset.n_detections
+        is_lone_blip = n_unknown <= 1 and (was_gone_since or told < first - DATING_DAYS)
+        are_old_blips = n_unknown < STRAY_SIGHTINGS and was_gone_since and told < first - STRAY_DAYS
+        if is_lone_blip or are_old_blips:
+            return Start(first, quiet)
+    return Start(told, None if was_gone_since else quiet)
 
 
 def as_of(facts: Mapping[str, Any], now_mjd: float) -> dict[str, Any]:

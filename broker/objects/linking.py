@@ -1,32 +1,29 @@
 """Which ids are one object, and what that object knows.
 
-Two surveys give one supernova an id each, and one survey sometimes gives it two. Once linked, ids
-stay so until a user parts them.
+Two surveys give one supernova an id each, and one survey sometimes gives it two. Linked ids stay so
+until their points show them to be two sources, or a user parts them.
 """
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
+from itertools import combinations, product
 from typing import NamedTuple
-
-import numpy as np
 
 from broker.base.errors import FluxbrokerError
 from broker.context.catalog import arcsec_between
 from broker.context.merging import merged
 from broker.context.record import Context
 from broker.objects.points import joint_curve
+from broker.objects.sameness import arcsec_apart, are_two_sources, may_be_one_source
 from broker.objects.tracking import Key, Tracked, name_of_key
 from broker.photometry.curve import LightCurve
 
 Place = tuple[float, float]  # right ascension and declination
 
-# ZTF starts a new id 1.5″ from an old one, so its second id for one source lies just beyond that.
-LINK_ARCSEC = 1.8
-# Between the two closest detections. One survey may lose a supernova weeks before another looks.
-LONGEST_GAP_DAYS = 100.0
 MAX_IDS = 10  # of one object: the artefacts around a bright star would otherwise chain without end
 # An object is stored at the position of one of its ids, and a new id may be near another of them.
 SEARCH_ARCSEC = 4.0
+MAX_JOIN_ARCSEC = 120.0  # further apart, one of the two ids that a user gave is mistyped
 
 
 class Joint(NamedTuple):
@@ -84,58 +81,82 @@ def note_neighbours(held: Mapping[Key, Tracked], places: Mapping[Key, Collection
         held[key].nearby = tuple(held[other] for other in sorted(others))
 
 
-def link_with_neighbours(tracked: Tracked) -> bool:
-    """Whether its object has gained an id."""
-    n_before = len(tracked.others)
+def relink(tracked: Tracked) -> list[Tracked]:
+    """Bring an id's object up to date with its points. Returns the ids that have left it."""
+    before = tracked.ids
+    is_users = any(one.now.joined_with for one in before)
+    if not is_users and any(are_two_sources(tracked.now, other.now) for other in tracked.others):
+        _regroup(before)
     for other in tracked.nearby:
-        if other not in tracked.others and _may_link(tracked, other) and _are_one(tracked, other):
-            _make_one([*tracked.ids, *other.ids])
-    return len(tracked.others) > n_before
+        _link_if_one_source(tracked, other)
+    return [one for one in before if one not in tracked.ids]
+
+
+def _regroup(ids: Collection[Tracked]) -> None:
+    """Link these ids afresh: first those that a user joined, and then the nearest first."""
+    pairs = sorted(
+        combinations(sorted(ids, key=lambda one: one.key), 2),
+        key=lambda pair: arcsec_apart(pair[0].now, pair[1].now) or 0.0,
+    )
+    for one in ids:
+        one.others = ()
+    for one, other in pairs:
+        if other.key in one.now.joined_with and _may_link(one, other):
+            _link(one, other)
+    for one, other in pairs:
+        _link_if_one_source(one, other)
+    for one in ids:
+        one.change(joined_with=one.now.joined_with & {other.key for other in one.others})
+
+
+def _link_if_one_source(one: Tracked, other: Tracked) -> None:
+    if (
+        _may_link(one, other)
+        and may_be_one_source(one.now, other.now)
+        and not any(are_two_sources(a.now, b.now) for a, b in product(one.ids, other.ids))
+    ):
+        _link(one, other)
 
 
 def _may_link(one: Tracked, other: Tracked) -> bool:
-    if len(one.ids) + len(other.ids) > MAX_IDS:
+    if other in one.others or len(one.ids) + len(other.ids) > MAX_IDS:
         return False
-    return not any(b.key in a.now.parted_from for a in one.ids for b in other.ids)
+    return not any(b.key in a.now.parted_from for a, b in product(one.ids, other.ids))
 
 
-def _are_one(one: Tracked, other: Tracked) -> bool:
-    here, there = one.now.told.real_position, other.now.told.real_position
-    if here is None or there is None or arcsec_between(*here, *there) > LINK_ARCSEC:
-        return False
-    times, other_times = (t.now.points.curve.detections().mjd for t in (one, other))
-    first = np.searchsorted(other_times, times - LONGEST_GAP_DAYS)
-    last = np.searchsorted(other_times, times + LONGEST_GAP_DAYS, side="right")
-    return bool((last > first).any())
-
-
-def _make_one(ids: Collection[Tracked]) -> None:
-    for one in ids:
-        one.others = tuple(other for other in ids if other is not one)
+def _link(one: Tracked, other: Tracked) -> None:
+    ids = [*one.ids, *other.ids]
+    for each in ids:
+        each.others = tuple(linked for linked in ids if linked is not each)
 
 
 def join(one: Tracked, other: Tracked) -> None:
-    """As a user says, wherever and whenever they were seen."""
+    """Make two objects one because a user says so, whatever their points say."""
     if other in one.ids:
         raise FluxbrokerError(f"{_both(one, other)} are one object already")
     if bool(one.now.told.simulated) != bool(other.now.told.simulated):
         raise FluxbrokerError(f"of {_both(one, other)}, one is simulated and one is real")
-    ids = [*one.ids, *other.ids]
-    if len(ids) > MAX_IDS:
+    if len(one.ids) + len(other.ids) > MAX_IDS:
         raise FluxbrokerError(f"an object can have at most {MAX_IDS} ids")
-    keys = {each.key for each in ids}
-    for each in ids:
+    if (arcsec := arcsec_apart(one.now, other.now) or 0.0) > MAX_JOIN_ARCSEC:
+        raise FluxbrokerError(
+            f"{_both(one, other)} are {arcsec / 3600:.3g}° apart, so they cannot be one source: "
+            "check the ids"
+        )
+    _link(one, other)
+    keys = {each.key for each in one.ids}
+    for each in one.ids:
         each.change(parted_from=each.now.parted_from - keys, has_user_data=True)
-    _make_one(ids)
+    for a, b in ((one, other), (other, one)):
+        a.change(joined_with=a.now.joined_with | {b.key})
 
 
 def part(one: Tracked, other: Tracked) -> None:
-    """The second leaves the first and its other ids. No alert will link the two again."""
-    if other in one.others:
-        _make_one([each for each in one.ids if each is not other])
-        other.others = ()
+    """Keep two ids apart for good. The object's other ids go with the one that they match."""
     for a, b in ((one, other), (other, one)):
         a.change(parted_from=a.now.parted_from | {b.key}, has_user_data=True)
+    if other in one.others:
+        _regroup(one.ids)
 
 
 def _both(one: Tracked, other: Tracked) -> str:

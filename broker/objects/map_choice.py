@@ -91,7 +91,7 @@ MAP_FIELDS = {
     "within_days": MapField(
         "Days after, at most",
         f"{USUAL_DAYS:g}",
-        f"The most days from the event to the first detection. Default: {USUAL_DAYS:g}.",
+        f"The most days from the event until it was first seen. Default: {USUAL_DAYS:g}.",
     ),
     "event_time": MapField(
         "Time of the event", "the map's", "In UTC, or as an MJD. Default: the map's own."

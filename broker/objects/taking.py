@@ -11,7 +11,7 @@ from broker.alerts.cutouts import cutouts_of
 from broker.classifier.model import Question
 from broker.context.merging import better_redshift, merged
 from broker.context.record import NO_CONTEXT, Context
-from broker.objects.linking import Joint, joint_of, link_with_neighbours
+from broker.objects.linking import Joint, joint_of, relink
 from broker.objects.points import SAME_TIME_DAYS
 from broker.objects.timing import without_impossible_dates
 from broker.objects.tracking import AlertIds, Asked, Tracked
@@ -33,7 +33,7 @@ def take(
     """Ask for an answer as of the alert's time, and for each id's current one if that is not it."""
     _absorb(tracked, alert)
     changed = _absorb_repeats(companions)
-    link_with_neighbours(tracked)
+    changed += relink(tracked)
 
     joint, end = joint_of(tracked), alert.mjd + SAME_TIME_DAYS
     known = joint.curve.until(end)
@@ -100,12 +100,13 @@ def _absorb(tracked: Tracked, alert: Alert, *, is_repeat: bool = False) -> None:
 
 
 def _absorb_repeats(repeats: Companions) -> list[Tracked]:
-    """Returns the ids for which they held something new."""
+    """Returns the ids for which they held something new, and those that they have parted."""
     changed = []
     for tracked, alert in repeats:
-        before = tracked.now
+        before = tracked.now, tracked.others
         _absorb(tracked, alert, is_repeat=True)
-        if link_with_neighbours(tracked) or tracked.now != before or _gains_cutouts(tracked, alert):
+        changed += relink(tracked)
+        if (tracked.now, tracked.others) != before or _gains_cutouts(tracked, alert):
             changed.append(tracked)
     return changed
 

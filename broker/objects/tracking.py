@@ -42,7 +42,8 @@ class State(NamedTuple):
     newest: AlertIds = AlertIds()
     revision: int = 0  # the next answer's is one more
     has_user_data: bool = False
-    parted_from: frozenset[Key] = frozenset()  # by a user
+    parted_from: frozenset[Key] = frozenset()  # this and the next are a user's doing
+    joined_with: frozenset[Key] = frozenset()
 
 
 class Stored(NamedTuple):

@@ -1,5 +1,11 @@
 """How redshift dims a source."""
 
+import math
+
+from broker.photometry.units import NJY_ZERO_POINT
+
+HUBBLE_MODULUS = 43.16  # 5 log(c / H₀ / 10 pc), for 70 km/s/Mpc
+
 
 def dimming(redshift: float) -> float:
     """d_L² / (1 + z), which divides a spectral flux density, in units of the Hubble distance².
@@ -8,3 +14,8 @@ def dimming(redshift: float) -> float:
     """
     comoving = redshift / (1 + 0.27 * redshift + 0.025 * redshift**2)
     return comoving**2 * (1 + redshift)
+
+
+def absolute_magnitude(flux_njy: float, redshift: float) -> float:
+    """Of a positive flux, corrected by 2.5 log(1 + z) for the stretching of its band."""
+    return NJY_ZERO_POINT - HUBBLE_MODULUS - 2.5 * math.log10(flux_njy * dimming(redshift))

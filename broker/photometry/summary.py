@@ -9,23 +9,19 @@ from broker.base.jit import compiled
 from broker.photometry.bands import band_name
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
-from broker.photometry.times import NIGHT_DAYS
+from broker.photometry.onset import Onset
 from broker.photometry.trend import rise_rate
 from broker.photometry.units import magnitude_of
 
-QUIET_SIGMAS = 3.0  # a point below this shows nothing, and rules out only what is above it
 G_BANDS_AA, R_BANDS_AA = (4_500.0, 5_000.0), (6_100.0, 6_500.0)
 COLOUR_PAIR_DAYS = 3.0  # between its two detections
 COLOUR_RECENT_DAYS = 10.0  # before the latest detection
 
 
 @dataclass(frozen=True)
-class Summary:
-    n_detections: int = 0
-    first_mjd: float | None = None
+class Summary(Onset):
+    first_mjd: float | None = None  # this and the next are of detections
     last_mjd: float | None = None
-    # The last night before the first detection on which that would have been seen, and was not.
-    non_detection_mjd: float | None = None
     band: str | None = None  # this and the rest are of the latest detection, after cleaning
     magnitude: float | None = None  # None if the flux is negative, as measured or as cleaned
     trend: str | None = None  # from a fit of the recent points in all bands; None if unclear
@@ -37,7 +33,6 @@ class Summary:
         seen = curve.mjd[curve.detected]
         if not len(seen):
             return cls()
-        quiet_mjd = _last_non_detection(*curve.columns, curve.flagged)
         cleaned = clean(curve).curve
         ends_negative = ends_below_template(curve.flux_njy, curve.detected, curve.flagged)
         last, flux_njy, rate, colour = _latest(*cleaned.columns, ends_negative)
@@ -45,10 +40,9 @@ class Summary:
         if ends_negative:  # cleaning may have left that very point out
             band_aa = curve.unflagged().detections().wavelength_aa[-1]
         return cls(
-            n_detections=len(seen),
+            **vars(Onset.of(curve)),
             first_mjd=float(seen[0]),
             last_mjd=float(seen[-1]),
-            non_detection_mjd=_known(quiet_mjd),
             band=None if band_aa is None else band_name(float(band_aa)),
             magnitude=magnitude_of(flux_njy),
             trend=None if math.isnan(rate) else "rising" if rate > 0 else "fading",
@@ -59,18 +53,6 @@ class Summary:
 
 def _known(value: float) -> float | None:
     return None if math.isnan(value) else value
-
-
-@compiled
-def _last_non_detection(
-    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, detected: Bools, flagged: Bools
-) -> float:
-    first = detected.argmax()
-    for i in range(first - 1, -1, -1):
-        is_quiet_and_deep = abs(flux[i]) < QUIET_SIGMAS * err[i] < abs(flux[first])
-        if is_quiet_and_deep and not flagged[i] and mjd[i] < mjd[first] - NIGHT_DAYS:
-            return float(mjd[i])
-    return math.nan
 
 
 @compiled

@@ -28,7 +28,7 @@ from broker.store import catalogs, counts, lookalikes, lookup, map_search, migra
 from broker.store.database import Connection
 from broker.store.indexes import SORT_KEYS
 from broker.store.search import Listed
-from broker.tables.plain import frame_of, with_magnitudes, with_units
+from broker.tables.plain import with_contexts, with_units
 
 QUICK_COUNT_OBJECTS = 100_000  # in the database
 EXPORT_ROWS = 5_000  # in memory at a time
@@ -88,11 +88,17 @@ class Client:
     def photometry(self, names: Names) -> pd.DataFrame:
         """Return the objects' points as a plain table, in nJy and with AB magnitudes.
 
-        `names` is one name, a list of names, or a table from `objects`. `classify` can read the
-        result, and `attrs["units"]` has its units.
+        `names` is one name, a list of names, or a table from `objects`. The last columns hold what
+        is known of each object, such as `ra` and `redshift`, so that `classify` gives the stored
+        answers from this table alone. `attrs["units"]` has the units.
         """
-        found, curves = self._with_curves(_listed(names))
-        return with_magnitudes(frame_of(zip(_labels(found), curves, strict=True)))
+        with self._database.reading() as connection:
+            found = lookup.find_all(connection, _listed(names))
+            curves, contexts = lookup.curves(connection, found), lookup.contexts(connection, found)
+        labels = _labels(found)
+        return with_contexts(
+            dict(zip(labels, curves, strict=True)), dict(zip(labels, contexts, strict=True))
+        )
 
     def history(self, names: Names) -> pd.DataFrame:
         """Return the objects' stored answers, oldest first. `names` is as for `photometry`."""
@@ -195,12 +201,8 @@ class Client:
                     return
 
     def curves(self, names: Sequence[str]) -> list[LightCurve]:
-        return self._with_curves(names)[1]
-
-    def _with_curves(self, names: Sequence[str]) -> tuple[list[lookup.Found], list[LightCurve]]:
         with self._database.reading() as connection:
-            found = lookup.find_all(connection, names)
-            return found, lookup.curves(connection, found)
+            return lookup.curves(connection, lookup.find_all(connection, names))
 
     def look_up(self, name: str) -> lookup.StoredObject:
         with self._database.reading() as connection:

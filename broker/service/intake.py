@@ -126,8 +126,9 @@ class Intake:
     def _give(self, tracked: Tracked, alert: Alert, *, is_repeat: bool) -> Alert:
         """Returns the alert as far as it was believed."""
         alert, companions = believable(alert, tracked.now.newest.mjd), self._companions(alert)
-        concerned = [tracked, *(one for one, _ in companions)]
-        now_mjd = self._clocks.get(alert.survey, Clock()).now_for(alert)
+        told_of = [tracked, *(one for one, _ in companions)]
+        concerned = [i for one in told_of for i in one.ids]  # the alert may part them
+        now_mjd = max(self._clocks.get(one.survey, Clock()).now_for(alert) for one in tracked.ids)
         with self._alone(concerned) if self._one_by_one else nullcontext():
             (take_repeat if is_repeat else take)(tracked, alert, now_mjd, companions)
             for one in concerned:

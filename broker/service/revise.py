@@ -53,11 +53,11 @@ def revise_together(
         linking.note_neighbours(locked, {})
         change(found)
         for tracked in touched:
-            linking.link_with_neighbours(tracked)
+            linking.relink(tracked)
         answerer = Answerer(pipeline.classifier, pipeline.sky, heartbeat(connection))
         times = clocks.read(connection)
         for listed in dict.fromkeys(linking.listed_id(tracked.ids) for tracked in touched):
-            ask_again([listed], trigger, times[listed.survey].mjd)
+            ask_again([listed], trigger, max(times[one.survey].mjd for one in listed.ids))
             answerer.add(listed)
         answerer.finish()
         return found, objects.save(connection, locked.values(), pipeline.router)
@@ -71,7 +71,7 @@ def revise_together(
 
 
 def finish_upgrade(pipeline: Pipeline) -> int:
-    """Answer again what the migrations have changed, or may link. Returns how many ids that is."""
+    """Answer again what migrations have changed, or may relink. Returns how many ids that is."""
     count = 0
     while chunk := migrate.to_revise(pipeline.database, CHUNK_OBJECTS):
         count += len(revise(pipeline, list(chunk.values()), "reclassify"))

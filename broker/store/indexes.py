@@ -79,6 +79,8 @@ for _name, _key in SORT_KEYS.items():
         _which = CLASS_KEY.not_in(_COMMON_CLASSES)
         Index(f"objects_class_{_name}", *_columns, postgresql_where=_which)
 Index("objects_sky", ZONE, objects.c.ra)
+IS_LINKED = objects.c.other_ids != sa.literal_column("'{}'::text[]")
+Index("objects_linked", objects.c.survey, postgresql_where=IS_LINKED)
 # 2021rfs, whether TNS calls it AT or SN.
 TNS_KEY = func.lower(func.regexp_replace(objects.c.tns_name, r"^\D*", ""))
 Index("objects_tns", TNS_KEY, postgresql_where=objects.c.tns_name.is_not(None))

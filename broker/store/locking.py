@@ -23,7 +23,7 @@ from broker.store.tables import classifications, embeddings, objects, pruned
 
 _STATE = (  # what the next alert needs besides the facts
     *("id", "survey", "object_id", "looked_up", "outranked", "hidden_redshift", "has_user_data"),
-    *("other_ids", "parted_from", "is_listed", "cutouts_mjd", "top_class"),
+    *("other_ids", "parted_from", "joined_with", "is_listed", "cutouts_mjd", "top_class"),
     *("revision", "alert_mjd", "alert_id", "packet_id"),
 )
 _KEYS = (
@@ -172,6 +172,7 @@ def _stored(row: sa.RowMapping, curve: curves.Stored) -> Stored:
         revision=row["revision"],
         has_user_data=row["has_user_data"],
         parted_from=frozenset(map(key_of_name, row["parted_from"])),
+        joined_with=frozenset(map(key_of_name, row["joined_with"])),
     )
     return Stored(
         state=state,

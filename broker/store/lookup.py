@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from broker.alerts.cutouts import Cutouts
 from broker.base.errors import FluxbrokerError
 from broker.context.catalog import arcsec_between
+from broker.context.record import FACTS, Context
 from broker.objects.linking import SEARCH_ARCSEC
 from broker.objects.points import joint_curve
 from broker.objects.tracking import Key, key_of_name, name_of_key
@@ -24,7 +25,7 @@ from broker.store.indexes import TNS_KEY
 from broker.store.kinds import ANSWER_COLUMNS
 from broker.store.locking import own_context
 from broker.store.places import near
-from broker.store.search import COLUMNS, CURRENT, as_listed, now_of
+from broker.store.search import COLUMNS, CURRENT, NEWEST_ALERT, as_listed, now_of
 from broker.store.tables import classifications, objects
 
 MAX_HISTORY = 5_000  # the latest answers
@@ -34,6 +35,7 @@ MAX_NEIGHBOURS = 10
 
 o = objects.c
 _TNS_NAME = re.compile(r"(?:sn|at|tde)?[ _]*(\d{4}) ?([a-z]{1,5})", re.IGNORECASE | re.ASCII)
+_RUBINS_PREFIX = re.compile(r"^LSST-A?P-DO-", re.IGNORECASE)  # as in reports to TNS
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # Postgres refuses these in text
 
 
@@ -74,8 +76,8 @@ def resolve(connection: Connection, name: str) -> Found | None:
 
 
 def _spellings(name: str) -> list[str]:
-    """As typed, and then as ZTF writes it: ZTF21abiuvdk."""
-    joined = "".join(name.split())
+    """As typed, and then as the survey writes it: ZTF21abiuvdk, or Rubin's bare number."""
+    joined = _RUBINS_PREFIX.sub("", "".join(name.split()))
     return [name.strip(), joined[:3].upper() + joined[3:].lower()]
 
 
@@ -173,6 +175,13 @@ def curves(connection: Connection, found: Sequence[Found]) -> list[LightCurve]:
     ]
 
 
+def contexts(connection: Connection, found: Sequence[Found]) -> list[Context]:
+    """Those of their current answers."""
+    query = sa.select(o.id, *o[*FACTS]).where(o.id == sa.any_(id_array(one.id for one in found)))
+    by_id = {row["id"]: Context.in_row(row) for row in connection.execute(query).mappings()}
+    return [by_id[one.id] for one in found]
+
+
 def own_points(connection: Connection, name: str) -> LightCurve:
     """Those that users have added."""
     own = read_own(connection, rows_of(connection, name))
@@ -189,16 +198,13 @@ def current_row(connection: Connection, key: Key, *, wait: bool = False) -> sa.R
     if wait:
         connection.execute(sa.select(o.id).where(*own).with_for_update(read=True))
     answer = [column for column in COLUMNS if column.name not in o]
-    query = sa.select(objects, classifications.c.mjd, *answer)
+    query = sa.select(objects, classifications.c.mjd, NEWEST_ALERT, *answer)
     return connection.execute(query.select_from(CURRENT).where(*own)).mappings().first()
 
 
 def time_of(connection: Connection, row: sa.RowMapping) -> float:
-    """To which an object's age counts: the same under each of its ids."""
-    if not row["is_listed"]:
-        others = (current_row(connection, key_of_name(name)) for name in row["other_ids"])
-        row = next((other for other in others if other and other["is_listed"]), row)
-    return now_of(row, clocks.read(connection)[row["survey"]].mjd)
+    """The time to which the age of a `current_row` counts."""
+    return now_of(row, {name: clock.mjd for name, clock in clocks.read(connection).items()})
 
 
 def look_up(connection: Connection, name: str) -> StoredObject:

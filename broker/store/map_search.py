@@ -1,7 +1,6 @@
 """A list of the objects that match a sky map, best first unless another order is asked for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -43,8 +42,9 @@ def page(
 def keys(connection: Connection, selection: Selection) -> list[Key]:
     """Of all that match, best first."""
     ids = _best_first(connection, selection, skymaps.events(connection, selection)).ids.tolist()
-    rows = _rows(connection, sa.select(o.id, o.survey, o.object_id), ids)
-    return [(row["survey"], row["object_id"]) for row in rows]
+    query = sa.select(o.id, o.survey, o.object_id).where(o.id == sa.any_(id_array(ids)))
+    by_id = {row.id: (row.survey, row.object_id) for row in connection.execute(query)}
+    return [by_id[row_id] for row_id in ids]
 
 
 def _best_first(connection: Connection, selection: Selection, events: Sequence[Event]) -> Scored:
@@ -79,22 +79,8 @@ def _page_of(
     else:
         start = n_ahead_of(after, with_itself=True) if after else 0
         stop = min(start + limit, len(ids))
-    now_mjd = search.times_of(connection, selection)
-    query = sa.select(o.id, o.alert_mjd, *search.COLUMNS).select_from(search.CURRENT)
-    rows = [
-        search.as_listed(row, selection.as_of or search.now_of(row, now_mjd[row["survey"]]))
-        for row in _rows(connection, query, ids[start:stop].tolist())
-    ]
-    return Listed(
-        rows=rows,
-        next=mark_at(stop - 1) if rows and stop < len(ids) else None,
-        previous=mark_at(start) if rows and start else None,
-        now_mjd=now_mjd,
+    listed = search.with_ids(connection, selection, ids[start:stop].tolist())
+    return listed._replace(
+        next=mark_at(stop - 1) if listed.rows and stop < len(ids) else None,
+        previous=mark_at(start) if listed.rows and start else None,
     )
-
-
-def _rows(connection: Connection, query: sa.Select[Any], ids: list[int]) -> list[sa.RowMapping]:
-    """In the order of the ids."""
-    found = connection.execute(query.where(o.id == sa.any_(id_array(ids)))).mappings()
-    by_id = {row["id"]: row for row in found}
-    return [by_id[row_id] for row_id in ids]

@@ -114,6 +114,7 @@ def _links(tracked: Tracked) -> dict[str, Any]:
     return {
         "other_ids": tracked.other_ids,
         "parted_from": sorted(map(name_of_key, tracked.now.parted_from)),
+        "joined_with": sorted(map(name_of_key, tracked.now.joined_with)),
         "is_listed": is_alone or listed_id(tracked.ids) is tracked,
         "is_listed_in_survey": is_alone or listed_id(in_survey) is tracked,
     }

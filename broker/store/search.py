@@ -1,7 +1,7 @@
 """Lists of objects. Pages follow an index from where the last one ended, so depth costs nothing."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -13,11 +13,13 @@ from broker.objects.conditions import RISING_LAPSES_DAYS, Comparison, Condition
 from broker.objects.listing import Sort
 from broker.objects.remarks import Standing
 from broker.objects.selection import IS_FRESH, Selection
+from broker.objects.tracking import key_of_name
 from broker.store import clocks, counterparts, provenances, skymaps
 from broker.store.bulk import id_array
 from broker.store.database import Connection
 from broker.store.indexes import (
     CLASS_KEY,
+    IS_LINKED,
     LEAST_INDEXED,
     RARE_FACTS,
     SORT_KEYS,
@@ -54,6 +56,16 @@ CURRENT = objects.join(classifications, (c.object == o.id) & (c.revision == o.re
     embeddings, embeddings.c.object == o.id
 )
 
+_other, _names = objects.alias(), func.unnest(o.other_ids).table_valued("name").render_derived()
+_OTHERS_NEWEST = sa.select(func.max(_other.c.alert_mjd)).where(
+    _other.c.survey == func.split_part(_names.c.name, ":", 1),
+    _other.c.object_id == func.substr(_names.c.name, func.strpos(_names.c.name, ":") + 1),
+)
+# Of any of an object's ids. The listed one has it.
+NEWEST_ALERT = sa.case((o.is_listed, o.alert_mjd), else_=_OTHERS_NEWEST.scalar_subquery()).label(
+    "newest_alert_mjd"
+)
+
 
 class Listed(NamedTuple):
     rows: list[dict[str, Any]]
@@ -63,12 +75,12 @@ class Listed(NamedTuple):
 
 
 def times_of(connection: Connection, selection: Selection) -> dict[str, float]:
-    """For each survey that is asked for: its clock, unless the selection names a time."""
-    return {
-        name: selection.as_of or clock.mjd
-        for name, clock in clocks.read(connection).items()
-        if selection.survey in (None, "", name)
-    }
+    """For each survey: its clock, unless the selection names a time."""
+    return {name: selection.as_of or clock.mjd for name, clock in clocks.read(connection).items()}
+
+
+def _asked_for(selection: Selection, now_mjd: Mapping[str, float]) -> dict[str, float]:
+    return {name: mjd for name, mjd in now_mjd.items() if selection.survey in (None, "", name)}
 
 
 class _Part(NamedTuple):
@@ -81,33 +93,53 @@ class _Part(NamedTuple):
 def _parts(
     connection: Connection, selection: Selection, now_mjd: Mapping[str, float]
 ) -> list[_Part]:
-    """An object whose alert is ahead of its survey's clock counts to that alert."""
+    """Divide the objects by the time that `now_of` gives them, so that indexes can serve ages."""
     parts, once = [], o.is_listed_in_survey if selection.survey else o.is_listed
     events = skymaps.events(connection, selection) if selection.skymap else []
-    for survey, mjd in now_mjd.items():
+    for survey in _asked_for(selection, now_mjd):
         own = [o.survey == survey, once]
         if selection.skymap:
             matching = counterparts.find(connection, selection, events, own).ids
             own.append(o.id == sa.any_(id_array(matching.tolist())))
-        if not selection.as_of and (ahead := _ahead_of(connection, survey, mjd)):
-            is_ahead = o.id == sa.any_(id_array(ahead))
-            parts.append(_Part([*own, is_ahead], o.alert_mjd))
-            own.append(o.id != sa.all_(id_array(ahead)))
-        parts.append(_Part(own, mjd))
+        for tests, mjd in _by_clock(connection, survey, now_mjd):
+            if not selection.as_of and (ahead := _ahead_of(connection, survey, tests, mjd)):
+                parts.append(_Part([*own, o.id == sa.any_(id_array(ahead))], NEWEST_ALERT))
+                tests.append(o.id != sa.all_(id_array(ahead)))
+            parts.append(_Part([*own, *tests], mjd))
     return parts
 
 
-def _ahead_of(connection: Connection, survey: str, mjd: float) -> Sequence[int]:
+def _by_clock(
+    connection: Connection, survey: str, now_mjd: Mapping[str, float]
+) -> Iterator[tuple[list[Test], float]]:
+    """A survey's objects, by which of the surveys that have seen them has the latest clock."""
+    rest: list[Test] = []
+    for other, mjd in sorted(now_mjd.items(), key=lambda pair: -pair[1]):
+        names = func.unnest(o.other_ids).table_valued("name").render_derived()
+        in_other = IS_LINKED & sa.exists().where(func.starts_with(names.c.name, f"{other}:"))
+        any_such = sa.select(o.id).where(o.survey == survey, in_other).limit(1)
+        if mjd > now_mjd[survey] and connection.scalar(any_such):
+            yield [*rest, in_other], mjd
+            rest.append(~in_other)
+    yield rest, now_mjd[survey]
+
+
+def _ahead_of(connection: Connection, survey: str, tests: list[Test], mjd: float) -> Sequence[int]:
     """Asked apart: there are mostly none, and a page's query would read all rows to find that."""
     newest = SORT_KEYS["newest"].expression
-    query = sa.select(o.id).where(o.survey == survey, newest > mjd, o.alert_mjd > mjd)
+    query = sa.select(o.id).where(o.survey == survey, *tests, newest > mjd, mjd < NEWEST_ALERT)
     return connection.scalars(query.order_by(newest.desc()).limit(MAX_AHEAD)).all()
 
 
-def now_of(row: Mapping[Any, Any], clock_mjd: float) -> float:
-    """For one row, the time that `_parts` gives it."""
-    is_ahead = min(row["last_mjd"] or 0.0, row["alert_mjd"]) > clock_mjd
-    return float(row["alert_mjd"]) if is_ahead else clock_mjd
+def now_of(row: Mapping[Any, Any], now_mjd: Mapping[str, float]) -> float:
+    """The time to which an object's age counts, which is the same under each of its ids.
+
+    That is the latest clock of its surveys, or its own newest alert if that is ahead of the clock.
+    """
+    surveys = [row["survey"], *(key_of_name(name)[0] for name in row["other_ids"])]
+    clock_mjd = max(now_mjd.get(survey, 0.0) for survey in surveys)
+    is_ahead = min(row["last_mjd"] or 0.0, row[NEWEST_ALERT.name]) > clock_mjd
+    return float(row[NEWEST_ALERT.name]) if is_ahead else clock_mjd
 
 
 def has_class(connection: Connection, name: str) -> bool:
@@ -198,13 +230,14 @@ def search(
         key, indexed_from = probability_of(ranked), LEAST_INDEXED.get(ranked)
 
     def time_of(row: Mapping[Any, Any]) -> float:
-        return selection.as_of or now_of(row, now_mjd[row["survey"]])
+        return selection.as_of or now_of(row, now_mjd)
 
     searches, mark = [], _Mark.of(before or after)
-    # The youngest are indexed by their start, and ranked by how long before their "now" that is.
-    marked_now = _time_at(connection, mark, now_mjd, time_of) if mark and sort == "youngest" else 0
+    # These are indexed by a date, and ranked by how long before their "now" that is.
+    is_by_age = sort in ("youngest", "non-detection")
+    marked_now = _time_at(connection, mark, now_mjd, time_of) if mark and is_by_age else 0
     for part in _parts(connection, selection, now_mjd):
-        tests, zero = _tests(selection, sort, part), part.now if sort == "youngest" else 0.0
+        tests, zero = _tests(selection, sort, part), part.now if is_by_age else 0.0
         if mark:
             value = sa.cast(mark.key, sa.Double) + (zero - marked_now)
             place, last = sa.tuple_(key, o.id), sa.tuple_(value, sa.literal(mark.id))
@@ -225,7 +258,7 @@ def search(
         rows=[as_listed(row, time_of(row)) for row in rows],
         next=_Mark.text(rows[-1]) if rows and has_next else None,
         previous=_Mark.text(rows[0]) if rows and has_previous else None,
-        now_mjd=now_mjd,
+        now_mjd=_asked_for(selection, now_mjd),
     )
 
 
@@ -252,8 +285,8 @@ def _time_at(
     time_of: Callable[[sa.RowMapping], float],
 ) -> float:
     """A mark holds no age, since that would change as alerts arrive."""
-    query = sa.select(o.survey, o.last_mjd, o.alert_mjd).where(o.survey.in_(now_mjd))
-    row = connection.execute(query.where(o.id == mark.id)).mappings().first()
+    query = sa.select(o.survey, o.other_ids, o.last_mjd, NEWEST_ALERT).where(o.id == mark.id)
+    row = connection.execute(query).mappings().first()
     return time_of(row) if row else max(now_mjd.values(), default=0.0)
 
 
@@ -282,7 +315,7 @@ def _first(
     )
     found = sa.union_all(*pages).subquery()
     chosen = sa.select(found).order_by(way(found.c.rank), way(found.c.id)).limit(count).subquery()
-    query = sa.select(o.id, key.label("key"), o.alert_mjd, *COLUMNS)
+    query = sa.select(o.id, key.label("key"), NEWEST_ALERT, *COLUMNS)
     query = query.select_from(CURRENT.join(chosen, chosen.c.id == o.id))
     return list(connection.execute(query.order_by(way(chosen.c.rank), way(o.id))).mappings())
 
@@ -290,12 +323,13 @@ def _first(
 def with_ids(connection: Connection, selection: Selection, ids: Sequence[int]) -> Listed:
     """These rows, in this order, as a page with none before or after it."""
     now_mjd = times_of(connection, selection)
-    query = sa.select(o.id, o.alert_mjd, *COLUMNS).select_from(CURRENT)
+    query = sa.select(o.id, NEWEST_ALERT, *COLUMNS).select_from(CURRENT)
     found = {
-        row["id"]: as_listed(row, selection.as_of or now_of(row, now_mjd[row["survey"]]))
+        row["id"]: as_listed(row, selection.as_of or now_of(row, now_mjd))
         for row in connection.execute(query.where(o.id == sa.any_(id_array(ids)))).mappings()
     }
-    return Listed([found[row_id] for row_id in ids], next=None, previous=None, now_mjd=now_mjd)
+    rows = [found[row_id] for row_id in ids]
+    return Listed(rows, next=None, previous=None, now_mjd=_asked_for(selection, now_mjd))
 
 
 def all_tests(connection: Connection, selection: Selection, sort: Sort) -> list[list[Test]]:

@@ -63,7 +63,8 @@ objects = Table(
     _required("looked_up", ARRAY(Text), "'{}'"),  # those that came from the sky or another id
     Column("outranked", JSONB),  # its own values of those, where it has any
     _required("other_ids", ARRAY(Text), "'{}'"),  # as survey:id
-    _required("parted_from", ARRAY(Text), "'{}'"),
+    _required("parted_from", ARRAY(Text), "'{}'"),  # this and the next are a user's doing
+    _required("joined_with", ARRAY(Text), "'{}'"),
     _required("is_listed", Boolean, "true"),  # for one of each object's ids
     _required("is_listed_in_survey", Boolean, "true"),  # for one in each of its surveys
     _required("has_user_data", Boolean, "false"),

@@ -82,6 +82,16 @@ def context_frame(contexts: Mapping[str, Context]) -> pd.DataFrame:
     return frame.reindex(columns=["object_id", *(name for name in FACTS if name in frame)])
 
 
+def with_contexts(
+    curves: Mapping[str, LightCurve], contexts: Mapping[str, Context]
+) -> pd.DataFrame:
+    """The points with their magnitudes, and on each row what is known of its object."""
+    frame, facts = with_magnitudes(frame_of(curves.items())), context_frame(contexts)
+    if len(facts.columns) == 1:
+        return frame
+    return with_units(frame.merge(facts, how="left", on="object_id"))
+
+
 def read(
     lightcurves: TableLike | Iterable[TableLike], *, flux_unit: str | None = None
 ) -> pd.DataFrame:
@@ -94,10 +104,7 @@ def read(
     reader = CurveReader(lightcurves, flux_unit=flux_unit)
     curves = dict(reader)
     reader.warn_of_drops()
-    facts = context_frame({name: reader.context_of(name) for name in curves})
-    frame = with_magnitudes(frame_of(curves.items()))
-    if len(facts.columns) > 1:
-        frame = with_units(frame.merge(facts, how="left", on="object_id"))
+    frame = with_contexts(curves, {name: reader.context_of(name) for name in curves})
     frame.attrs["read"] = reader.description
     return frame
 

@@ -111,10 +111,10 @@ def test_what_a_release_wrote_is_read_as_that_release_read_it(name):
         broker.decode(value, {"fingerprint": current().fingerprint})
 
 
-def test_both_earlier_releases_are_recorded_in_all_of_their_formats():
+def test_each_release_is_recorded_in_all_of_its_formats():
     assert {name.rpartition("-")[0] for name in RECORDED} >= {
         *("0.1.0-fluxbroker", "0.1.0-elasticc"),
-        *(f"0.2.0-{form}" for form in FORMATS),
+        *(f"{version}-{form}" for version in ("0.2.0", "0.3.0") for form in FORMATS),
     }
 
 

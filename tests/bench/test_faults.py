@@ -19,6 +19,7 @@ def test_every_promise_holds_through_each_kind_of_fault():
     assert report.figures["points cut from objects past the limit"] > 0
     assert report.figures["objects with dust and scores"] > 10
     assert report.figures["objects under two ids"] > 5
+    assert report.figures["close pairs that are two objects"] > 5
     assert report.figures["detections sent through two brokers"] > 20
     assert report.figures["points flagged"] > 10
     assert sum(name.startswith("faults:") for name in report.figures) == 16

@@ -12,6 +12,7 @@ from broker.objects.clock import CONFIRMING_DAYS, Clock, Tick
 from broker.objects.filters import Filter
 from broker.objects.selection import Selection
 from broker.photometry.curve import LightCurve
+from broker.photometry.onset import Onset
 from broker.photometry.summary import Summary
 from broker.service.revise import revise
 from broker.store import outbox
@@ -141,18 +142,65 @@ def test_a_real_packet_knows_more_than_its_thirty_days(pipeline, client, data):
     [
         (0.0, 5, 59_998.0, (60_000, 59_998)),
         (1.0, 6, 59_998.0, (59_999, 59_998)),
-        (75.0, 6, 59_998.0, (59_925, None)),
-        (700.0, 6, 59_998.0, (60_000, 59_998)),  # one blip, years before
+        (5.0, 6, None, (59_995, None)),
+        (5.0, 6, 59_998.0, (60_000, 59_998)),  # one blip, and nothing there since
+        (75.0, 6, 59_998.0, (60_000, 59_998)),
+        (75.0, 9, 59_998.0, (59_925, None)),
+        (700.0, 9, 59_998.0, (60_000, 59_998)),  # a few blips, years before
         (700.0, 300, 59_998.0, (59_300, None)),
-        (700.0, 6, None, (59_300, None)),
+        (700.0, 6, None, (60_000, None)),
+        (700.0, 9, None, (59_300, None)),
+        (700.0, None, 59_998.0, (59_300, None)),
     ],
 )
 def test_a_packets_first_sighting_counts_unless_it_is_a_stray(
     days_before, times_seen, quiet_mjd, expected
 ):
-    summary = Summary(n_detections=5, first_mjd=60_000.0, non_detection_mjd=quiet_mjd)
+    onset = Onset(n_detections=5, first_light_mjd=60_000.0, non_detection_mjd=quiet_mjd)
     context = Context(first_seen_mjd=60_000 - days_before, n_times_seen=times_seen)
-    assert start_of(summary, context) == expected
+    assert start_of(onset, context) == expected
+
+
+@pytest.mark.parametrize(
+    ("forced", "expected"),
+    [
+        ({1: 0, 5: 1_000}, (5, 1)),
+        ({1: 0, 5: 400}, (10, 1)),
+        ({1: -1_000, 5: 0, 7: 1_000}, (7, 5)),
+        ({1: 1_000, 5: 0}, (10, 5)),  # one bad image
+        ({1: 1_000, 3: -1_000, 5: 0}, (1, None)),
+    ],
+)
+def test_forced_light_before_the_first_detection_is_the_start(forced, expected):
+    points = [(day, R, flux, 100.0, 0) for day, flux in forced.items()]
+    assert start_of(Onset.of(curve(*points, (10, R, 1e3, 100.0, 1))), Context()) == expected
+
+
+@pytest.mark.parametrize("last_ztf_mjd", [60_045, 60_012])
+def test_a_linked_object_has_one_age_in_every_list(pipeline, client, last_ztf_mjd):
+    """ZTF's clock is ahead of Rubin's, and in the second case its own alert is ahead of that."""
+    store(pipeline, alerts_of(curve_of(4), "1"))
+    store(pipeline, alerts_of(curve_of(2, start=last_ztf_mjd), "other", survey="ztf"))
+    store(pipeline, alerts_of(curve_of(1, start=60_040), "Z", survey="ztf", ra=10.0))
+    store(pipeline, alerts_of(curve_of(2), "alone"))
+    age = pytest.approx(max(last_ztf_mjd + 2.5, 60_040) - 60_000, abs=0.3)
+    for survey, name in ((None, "Z"), ("ztf", "Z"), ("rubin", "1")):
+        listed = client.objects(survey=survey, sort="youngest").set_index("object_id").age_days
+        assert listed[name] == client.look_up(name).facts["age_days"] == age
+        assert listed.is_monotonic_increasing
+        for days in (30, 50):
+            young = client.objects(survey=survey, max_age_days=days).object_id
+            assert set(young) == set(listed.index[listed <= days])
+
+
+def test_the_non_detection_sort_follows_its_column_across_surveys(pipeline, client):
+    for i, survey in enumerate(["ztf", "rubin"] * 3):
+        start = 60_100 if survey == "ztf" else 60_400
+        points = curve_of(2, start=start).merged(curve((start - 1 - i, R, 0.0, 10.0, 0)))
+        store(pipeline, alerts_of(points, str(i), survey=survey))
+    first = client.page(Selection(), "non-detection", 3)
+    rows = first.rows + client.page(Selection(), "non-detection", 9, first.next).rows
+    assert [row["object_id"] for row in rows] == list("012345")
 
 
 def test_the_facts_of_a_young_light_curve():

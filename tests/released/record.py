@@ -3,9 +3,7 @@
 This runs on the release's own code. README.md gives the command.
 """
 
-import io
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,19 +14,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psycopg2
-from astropy.io import fits
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 import broker
-from broker.alerts.alert import Stamps
 from broker.local.kafka import Kafka
 from broker.local.postgres import Postgres, find_programs
 from broker.local.services import scratch_folder
+from broker.photometry.bands import LSST_AA, ZTF_AA
+from broker.photometry.curve import LightCurve
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
-from broker.store.prune import prune
 from tests import support
+from tests.skymaps import map_of
 from tests.support import alerts_of, curve_of
 
 Row = dict[str, Any]
@@ -39,6 +37,7 @@ SHARED_ID = 42  # in both PLAsTiCC and ELAsTiCC
 LABELS = ("blue", "red")
 N_LABELLED = 60  # enough that the model learns to use redshifts
 N_PROBES = 8
+PASSWORD = "a made-up password"
 
 
 def rubin_sources() -> list[Row]:
@@ -64,7 +63,9 @@ def ztf_packets() -> list[bytes]:
     candidate = support.record_schema(
         "candidate", **point, isdiffpos="string", ra="double", dec="double"
     )
-    schema = support.record_schema("alert", objectId="string", candid="long", candidate=candidate)
+    schema = support.record_schema(
+        "alert", objectId="string", candid="long", candidate=candidate, prv_candidates="null"
+    )
     packets = []
     for i, magnitude in enumerate((19.8, 19.1, 18.6, 18.5, 18.8)):
         seen = {"jd": 2_460_000.7 + 3 * i, "fid": 1 + i % 2, "magpsf": magnitude, "sigmapsf": 0.06}
@@ -81,7 +82,15 @@ def elasticc_packets() -> list[bytes]:
         "alert",
         alertId="long",
         diaSource=support.record_schema("diaSource", **ids, **numbers, filterName="string"),
-        diaObject=support.record_schema("diaObject", diaObjectId="long", hostgal_zphot="double"),
+        diaObject=support.record_schema(
+            "diaObject",
+            diaObjectId="long",
+            hostgal_zphot="double",
+            mwebv="null",
+            hostgal_zphot_err="null",
+        ),
+        prvDiaSources="null",
+        prvDiaForcedSources="null",
     ) | {"namespace": "elasticc.v0_9_1"}
     curve, packets = curve_of(4, seed=2), []
     for i, (mjd, flux) in enumerate(zip(curve.mjd, curve.flux_njy, strict=True)):
@@ -207,33 +216,47 @@ def write_database(output: Path, scratch: Path, url: str, kafka: str) -> Row:
 
 def write_site(output: Path, scratch: Path, url: str) -> Row:
     """What a site gathers besides its answers, and the faults that an upgrade has to mend."""
-    os.environ |= {"FLUXBROKER_CACHE": str(scratch / "cache"), "FLUXBROKER_DEFAULT_CATALOGS": "off"}
-    (scratch / "variables.csv").write_text("name,ra,dec\nV1,50.0,5.0\n")
-    support.fluxbroker("catalogs", "add", scratch / "variables.csv", "--kind", "stars")
-    told = {"filters": {"all": {"notify": "team"}}, "endpoints": {"team": "http://127.0.0.1:1"}}
-    pipeline = Pipeline(Settings(database_url=url, **told), create=True)
-    support.store(pipeline, alerts_of(curve_of(3), "pruned", ra=70.0))
-    prune(pipeline.database, 0)
-
-    whole, image = curve_of(12), io.BytesIO()
-    fits.writeto(image, np.random.default_rng(0).normal(size=(9, 9)).astype("f4"))
-    cutouts = Stamps(*[memoryview(image.getvalue())] * 3)
-    in_ztf = alerts_of(whole[::2], "ZTF23twin", survey="ztf", ra=30.0)
+    settings = Settings(database_url=url)
+    pipeline = Pipeline(settings, create=True)
+    whole = curve_of(12)
+    brighter = whole.with_fluxes(2 * whole.flux_njy, whole.flux_err_njy)
+    star = curve_of(3, start=59_600.0).merged(curve_of(3, start=59_980.0))
+    zeros = LightCurve.of([59_990.0, 59_995.0], [LSST_AA[2]] * 2, [0, 30], [100, 100], [0, 0])
+    limit = LightCurve.of([59_995.0], ZTF_AA[:1], [0], [100], [0])
+    beside = 1.5 / 3600
     alerts = [
-        *(alert._replace(cutouts=cutouts) for alert in in_ztf),
+        *alerts_of(whole[::2], "ZTF23twin", survey="ztf", ra=30.0),
         *alerts_of(whole[1::2], "twin", ra=30.0003),
-        *alerts_of(curve_of(4, start=58_500.0), "years-before", ra=30.0001),
-        *alerts_of(curve_of(8), "star", ra=50.0, dec=5.0),
-        *alerts_of(curve_of(1, start=61_000.0), "ZTF23misdated", survey="ztf", ra=90.0),
-        # The first alert of this one is dated 2040.
-        alerts_of(curve_of(1, start=66_000.0), "pinned", ra=110.0)[0]._replace(alert_id=99),
-        *alerts_of(curve_of(6), "pinned", ra=110.0),
+        *alerts_of(star, "star", ra=50.0),
+        *alerts_of(whole, "by-the-star", ra=50.0 + beside),
+        *alerts_of(whole, "image-a", ra=70.0),
+        *alerts_of(brighter, "image-b", ra=70.0 + beside),
+        *alerts_of(whole, "joined-a", ra=90.0),
+        *alerts_of(brighter, "joined-b", ra=90.001),
+        *alerts_of(whole[::2], "parted-a", ra=110.0),
+        *alerts_of(whole[1::2], "parted-b", ra=110.0003),
+        *alerts_of(whole.merged(zeros), "zeros", ra=130.0),
+        *alerts_of(whole.merged(limit), "ZTF23limit", survey="ztf", ra=150.0),
+        *alerts_of(whole, "far", ra=170.0, redshift=4.0, redshift_source="Sherlock"),
     ]
     support.store(pipeline, alerts)
     pipeline.database.close()
-    (output / "site.sql").write_text(dump(url))
+    support.fluxbroker("join", "joined-a", "joined-b", settings=settings)
+    support.fluxbroker("part", "parted-a", "parted-b", settings=settings)
+    (scratch / "merger.fits").write_bytes(map_of(ra=30.0, degrees=1.0))
+    support.fluxbroker("skymaps", "add", scratch / "merger.fits", settings=settings)
     with broker.Client(url) as client:
-        return {"site": {"science_cutout": client.look_up("ZTF23twin").cutouts.science.hex()}}
+        client.mark("star", "junk", author="ada")
+        client.unmark(client.mark("twin", "junk", author="ada").number, author="bo")
+        client.mark("twin", "good", type="SN Ia", redshift=0.1, note="Si II", author="bo")
+        client.accounts.add("ada", PASSWORD)
+        secrets = {
+            "password": PASSWORD,
+            "token": client.accounts.add_token("ada", "script", can_write=True),
+        }
+        (output / "site.sql").write_text(dump(url))
+        found = {"remarks": records(client.remarks()), "skymaps": client.skymaps.listed()}
+    return {"site": found | secrets}
 
 
 def main(output: Path) -> None:

@@ -31,6 +31,7 @@ from tests.support import (
 )
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/expected.json"))
+BEFORE_FINGERPRINTS = [folder for folder in RELEASES if folder.name < "0.3.0"]
 
 # Revisions leap in a database that sees that it has been restored.
 AS_IF_IN_PLACE = """DO $$ BEGIN IF to_regclass('marks') IS NOT NULL THEN
@@ -135,6 +136,7 @@ def test_unsent_answers_go_out_and_the_dead_letter_can_be_recovered(upgraded, re
     assert_has([sent[row["classificationId"]] for row in expected["unsent"]], expected["unsent"])
 
 
+@pytest.mark.parametrize("release", BEFORE_FINGERPRINTS, ids=lambda folder: folder.name)
 def test_what_was_left_unsent_gets_no_fingerprint_and_new_answers_get_this_releases(
     upgraded, expected
 ):
@@ -225,3 +227,44 @@ def test_matches_notices_and_what_was_pruned_outlast_the_upgrade(site):
     with closing((pipeline := Pipeline(site.settings)).database):
         outcome = store(pipeline, alerts_of(curve_of(3), "pruned", ra=70.0))
     assert +outcome.totals == {"alerts:skipped_duplicate": 3}
+
+
+@pytest.fixture(scope="module")
+def team_site(postgres):
+    """A client for 0.3.0's other database, upgraded."""
+    dump = Path(__file__).parent / "0.3.0" / "site.sql"
+    with broker.Client(restored(dump, Settings(database_url=postgres.new_database()))) as client:
+        yield client
+
+
+def test_the_upgrade_parts_different_sources_but_not_what_a_user_joined(team_site):
+    listed = team_site.objects().set_index("object_id")
+    linked = listed.other_ids[listed.other_ids != ""]
+    assert sorted(linked) == ["rubin:joined-a", "ztf:ZTF23twin"]
+    assert sum(team_site.overview().objects.values()) == len(listed) == 11
+    assert listed.mark.dropna().to_dict() == {"star": "junk", "twin": "good"}
+    for name in ("by-the-star", "image-a"):
+        assert listed.n_detections[name] == 12
+        assert_current_answer_is_offline_answer(team_site, name)
+
+
+def test_the_upgrade_flags_rubins_zeros_and_keeps_ztfs_limits(team_site):
+    flagged = [row for row in photometry_view(team_site.settings) if row["flagged"]]
+    assert [(row["object_id"], row["mjd"]) for row in flagged] == [("zeros", 59_990)]
+    assert len(team_site.photometry("zeros")) == 14
+    assert_current_answer_is_offline_answer(team_site, "zeros")
+
+
+def test_reclassify_sets_aside_a_redshift_that_a_release_believed(team_site):
+    fluxbroker("reclassify", "far", settings=team_site.settings)
+    facts = team_site.look_up("far").facts
+    assert facts["redshift"] is None and facts["redshift_set_aside"].startswith("4 from Sherlock")
+
+
+def test_remarks_logins_and_maps_outlast_the_upgrade(team_site):
+    then = json.loads((Path(__file__).parent / "0.3.0" / "expected.json").read_text())["site"]
+    assert_has(team_site.remarks(), then["remarks"])
+    for now, recorded in zip(team_site.skymaps.listed(), then["skymaps"], strict=True):
+        assert {name: now[name] for name in recorded} == pytest.approx(recorded)
+    assert team_site.accounts.by_token(then["token"]).name == "ada"
+    assert team_site.accounts.log_in("ada", then["password"], "127.0.0.1")

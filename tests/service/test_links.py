@@ -14,12 +14,14 @@ from broker.base.errors import FluxbrokerError
 from broker.classifier.live import LiveRecipe
 from broker.objects import corrections, linking
 from broker.objects.selection import Selection
-from broker.photometry.bands import ZTF_AA
+from broker.photometry.bands import LSST_AA, ZTF_AA
+from broker.photometry.curve import LightCurve
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.service.revise import revise, revise_together
 from broker.store import outbox
 from broker.store.prune import prune
+from broker.stream.consume import consume_files
 from tests.support import (
     alerts_of,
     assert_current_answer_is_offline_answer,
@@ -196,6 +198,89 @@ def test_ids_that_a_user_joined_from_afar_share_later_alerts(pipeline, client):
     for other, cause in ((ZTF, "one object already"), (("ztf", "S"), "one is simulated")):
         with pytest.raises(FluxbrokerError, match=cause):
             revise_together(pipeline, [RUBIN, other], "user", lambda both: linking.join(*both))
+
+
+def change(pipeline, how, *names):
+    keys = [("ztf" if name.isalpha() else "rubin", name) for name in names]
+    revise_together(pipeline, keys, "user", lambda both: how(*both))
+
+
+@pytest.mark.parametrize("mistyped", [("1", "2"), ("Z", "2"), ("Y", "Z")])
+def test_part_undoes_a_mistyped_join_of_two_objects(pipeline, client, mistyped):
+    store(pipeline, rubin() + ztf() + ztf(35.0, name="Y"))
+    store(pipeline, alerts_of(IN_RUBIN, "2", dec=-20 + 30 / 3600))
+    change(pipeline, linking.join, "2", "Y")
+    before = other_ids(client)
+    change(pipeline, linking.join, *mistyped)
+    assert len(other_ids(client)) == 1
+    change(pipeline, linking.part, *mistyped)
+    assert other_ids(client) == before == {"1": "ztf:Z", "2": "ztf:Y"}
+
+
+def test_join_says_how_far_apart_the_ids_are_and_refuses_the_absurd(pipeline, client):
+    store(pipeline, rubin() + ztf(5.0) + ztf(name="Y", dec=80.0))
+    assert "100° apart" in fluxbroker("join", "1", "Y", settings=pipeline.settings, status=1).stderr
+    assert "5.0 arcsec apart" in fluxbroker("join", "1", "Z", settings=pipeline.settings).stdout
+    assert other_ids(client) == {"1": "ztf:Z", "Y": ""}
+
+
+BRIGHTER = IN_RUBIN.with_fluxes(2 * IN_RUBIN.flux_njy, IN_RUBIN.flux_err_njy)
+VARIABLE = curve_of(3, start=59_600.0).merged(curve_of(3, start=59_980.0))
+LIMIT = LightCurve.of([59_995.0], [LSST_AA[2]], [0.0], [10.0], [False])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [(IN_RUBIN, BRIGHTER[3:]), (IN_RUBIN, VARIABLE)],
+    ids=["detected in one visit", "an old variable"],
+)
+def test_in_any_order_two_sources_end_apart_with_their_own_answers(
+    pipeline, client, own, other, seed
+):
+    beside = alerts_of(other, "2", dec=-20 + 1.5 / 3600, history=False)
+    alerts = alerts_of(own, "1", history=False) + beside
+    rng = np.random.default_rng(seed)
+    for batch in np.array_split(rng.permutation(len(alerts)), len(alerts) // (1 + seed)):
+        store(pipeline, [alerts[i] for i in batch])
+    assert other_ids(client) == {"1": "", "2": ""}
+    assert sum(client.overview().objects.values()) == 2
+    assert (client.look_up("1").curve, client.look_up("2").curve) == (own, other)
+    last = {message["objectId"]: message for message in sent(pipeline)}
+    for name in "12":
+        assert_current_answer_is_offline_answer(client, name)
+        assert last[name]["otherIds"] == []
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [(IN_RUBIN, {"1": "ztf:Z"}), (IN_RUBIN.merged(LIMIT), {"1": "", "Z": ""})],
+    ids=["already shining", "newly appeared"],
+)
+def test_another_survey_joins_an_old_source_unless_it_saw_it_appear(
+    pipeline, client, curve, expected
+):
+    store(pipeline, ztf(0.3, VARIABLE) + alerts_of(curve, "1"))
+    assert other_ids(client) == expected
+
+
+def test_what_a_user_joined_stays_joined_whatever_the_points_say(pipeline, client):
+    store(pipeline, rubin()[:-1] + alerts_of(BRIGHTER, "2", ra=10.0003))
+    change(pipeline, linking.join, "1", "2")
+    store(pipeline, rubin()[-1:])
+    assert len(other_ids(client)) == 1
+
+
+def test_close_neighbours_of_real_shape_keep_their_own_class_and_mark(pipeline, client, data):
+    case = data / "cases/close-neighbours"
+    consume_files(pipeline.settings, [case / "first.json"])
+    client.mark("201", "junk")
+    consume_files(pipeline.settings, [case / "second.json"])
+    listed = client.objects().set_index("object_id")
+    assert set(listed.other_ids) == {""} and len(listed) == 7
+    assert listed.top_class[["100", "202", "402"]].tolist() == ["Ia"] * 3
+    assert listed.mark.dropna().to_dict() == {"201": "junk"}
+    assert len(client.photometry("302")) == 54
 
 
 def test_what_a_user_adds_under_one_id_can_be_changed_under_the_other(pipeline, client):

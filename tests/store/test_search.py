@@ -169,7 +169,7 @@ def test_pages_cover_every_object_once_in_order(stored, sort, column, sign):
 @pytest.mark.parametrize(
     ("sort", "column", "is_ascending"),
     [
-        ("non-detection", "non_detection_mjd", False),
+        ("non-detection", "non_detection_days", True),
         ("rising", "rise_rate", False),
         ("bluest", "colour", True),
         ("nearest", "redshift", True),
