@@ -47,6 +47,9 @@ _NO_GALAXIES = """
 """
 # NED's types of stars have an asterisk, and those of the Milky Way's objects start with "!".
 NO_GALAXY = re.compile(rf"(?i){'|'.join(map(re.escape, _NO_GALAXIES.split()))}|!.*|[A-Z]*\*+[A-Z]*")
+# Milliquas's quasars, Seyfert 1 galaxies, BL Lacs and lensed images, by a type's first letter.
+# Its candidates and narrow-line AGN don't count.
+MILLIQUAS_AGN = ("Q", "A", "B", "L")
 
 
 def kind_in_vsx(variability_type: str) -> str | None:

@@ -31,6 +31,7 @@ RUBIN_FLAGS = (
     "pixelFlags_saturatedCenter",
     "pixelFlags_streakCenter",
     "pixelFlags_suspectCenter",
+    "pixelFlags_spike",  # from schema 11.2: on a bright star's diffraction spike
 )
 # The forced sources of a data release have some of those, and these too.
 RUBIN_RELEASE_FLAGS = ("psfDiffFlux_flag", "diff_PixelFlags_nodataCenter", "invalidPsfFlag")

@@ -15,6 +15,7 @@ from broker.objects.listing import USUAL_PAGE_SIZE, Page, Sort, usual_sort
 from broker.objects.map_choice import with_own_file
 from broker.objects.remarks import Mark, Remark, Saying
 from broker.objects.selection import Selection
+from broker.objects.separations import separation_of
 from broker.photometry.curve import LightCurve
 from broker.service.accounts import Accounts
 from broker.service.connect import open_database
@@ -237,10 +238,13 @@ def _page(
     if selection.like is not None:
         if sort or after or before or selection.skymap:
             raise FluxbrokerError("like: look-alikes are one page, the most similar first")
-        return lookalikes.page(connection, selection, selection.like, limit)
-    if selection.skymap:
-        return map_search.page(connection, selection, sort, limit, after, before)
-    return search.search(connection, selection, sort or usual_sort(selection), limit, after, before)
+        found = lookalikes.page(connection, selection, selection.like, limit)
+    elif selection.skymap:
+        found = map_search.page(connection, selection, sort, limit, after, before)
+    else:
+        sort = sort or usual_sort(selection)
+        found = search.search(connection, selection, sort, limit, after, before)
+    return found._replace(rows=[row | separation_of(row, selection) for row in found.rows])
 
 
 def _listed(names: Names) -> list[str]:
