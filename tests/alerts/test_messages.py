@@ -107,8 +107,9 @@ def test_what_a_release_wrote_is_read_as_that_release_read_it(name):
     for headers in (message["headers"], None, {"fingerprint": schema.fingerprint}):
         assert as_json(broker.decode(value, headers)) == expected
     assert headers_to_send(json.dumps(message["headers"])) == message["headers"]
+    another = released("0.2.0") if schema.fingerprint == current().fingerprint else current()
     with pytest.raises(broker.FluxbrokerError, match="no answer"):
-        broker.decode(value, {"fingerprint": current().fingerprint})
+        broker.decode(value, {"fingerprint": another.fingerprint})
 
 
 def test_each_release_is_recorded_in_all_of_its_formats():
