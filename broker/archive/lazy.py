@@ -42,9 +42,8 @@ def classify_catalog(
         )
     options = Options.of(flux_unit, model, "compiled", prior, forecast)
     info, schema = catalog.hc_structure.catalog_info, _as_arrow(catalog.meta).schema
-    job = Job.of(
-        layout_of(schema, info.ra_column, info.dec_column, flux_unit, catalog.name), options
-    )
+    position = info.ra_column, info.dec_column
+    job = Job.of(layout_of(schema, *position, flux_unit, catalog.name, catalog.name), options)
     return catalog.map_partitions(
         _classify_partition, job, meta=_classify_partition(catalog.meta, job)
     )

@@ -31,8 +31,7 @@ def chunks_of(objects: pa.Table, layout: Layout) -> Iterator[pa.Table]:
 
 
 def metadata_of(objects: pa.Table, layout: Layout) -> pd.DataFrame:
-    columns = {"ra": objects[layout.ra], "dec": objects[layout.dec]}
-    columns |= {name: objects[name] for name in layout.facts}
+    columns = {field.name: objects[field.stored_as] for field in layout.facts}
     return _frame(columns).assign(object_id=np.arange(len(objects)))
 
 
@@ -67,7 +66,7 @@ def _flat(objects: pa.Table, nest: Nest) -> pd.DataFrame:
         values = [pc.struct_field(values[0], [field.stored_as]) for field in nest.fields]
     owners = np.repeat(np.arange(len(objects)), lengths)
     columns = {field.name: column for field, column in zip(nest.fields, values, strict=True)}
-    columns |= {name: objects[name].take(owners) for name in nest.shared}
+    columns |= {field.name: objects[field.stored_as].take(owners) for field in nest.shared}
     return _frame(columns).assign(object_id=owners)
 
 

@@ -45,7 +45,9 @@ def classify_folder(
     if target.resolve().is_relative_to(folder.resolve()):
         raise FluxbrokerError(f"{target} is within the input: choose another folder for the output")
     source = Source.open(folder)
-    layout = layout_of(source.schema, source.ra, source.dec, options.flux_unit, str(folder))
+    layout = layout_of(
+        source.schema, source.ra, source.dec, options.flux_unit, str(folder), source.name
+    )
     job = Job.of(layout, options)
     output = Output(target.resolve(), record_of(source, job))
     output.claim()
@@ -54,7 +56,8 @@ def classify_folder(
         connecting = client_of(scheduler) if scheduler else local_client(min(workers, len(waiting)))
         with connecting as client:
             tally = _classify_all(client, source, waiting, job, output, on_progress)
-    return Summary(output.finish(source), tally, layout.facts)
+    facts = tuple(field.stored_as for field in layout.facts if field.name not in ("ra", "dec"))
+    return Summary(output.finish(source), tally, facts)
 
 
 def _classify_all(

@@ -1,7 +1,7 @@
 """A user's own light curves, looked at closely: the fit, and the answer night by night."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,12 @@ from broker.classifier.offline import (
     Asked,
     answer_rows,
     check_days,
+    completed,
     in_column_order,
-    questions_in,
     read_metadata,
 )
 from broker.context.record import NO_CONTEXT
+from broker.context.sky import Sky
 from broker.gp.compiled import CompiledFit
 from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
@@ -33,20 +34,34 @@ LONGEST_NIGHT_DAYS = 0.6  # from a night's first point to its last
 LEAST_STEP_DAYS = 0.01
 
 
-def chosen(
+def by_night(
     lightcurves: TableLike | Iterable[TableLike],
     metadata: TableLike | None,
     object_id: str | int | None,
     flux_unit: str | None = None,
-) -> list[Asked]:
-    """The object that was named, or else all."""
-    reader = CurveReader(lightcurves, flux_unit=flux_unit)
-    curves = (pair for pair in reader if object_id is None or pair[0] == str(object_id))
-    found = list(questions_in(reader, read_metadata(metadata), curves))
-    if not found:
+) -> Iterator[dict[float, Asked]]:
+    """For the object that was named, or else for each: its question at the end of each night.
+
+    A night knows only what had been measured by then. The last knows all that `classify` does.
+    """
+    reader = CurveReader(lightcurves, flux_unit=flux_unit, keeps_dates=True)
+    contexts, default_sky = read_metadata(metadata), cache(Sky.default)
+    curves = [pair for pair in reader if object_id is None or pair[0] == str(object_id)]
+    if not curves:
         raise FluxbrokerError(f"the light curves have no object {object_id or ''}".strip())
+    reader.check_any_in(contexts)
     reader.warn_of_drops()
-    return found
+    for name, curve in curves:
+        whole, facts = (
+            reader.context_of(name, contexts.get(name, NO_CONTEXT)),
+            reader.dated_facts(name),
+        )
+        ends = _night_ends(curve) or [np.nan]
+        earlier = [
+            Question(curve.until(end), whole.updated(facts.known_at(end))) for end in ends[:-1]
+        ]
+        told = [Asked(name, question) for question in (*earlier, Question(curve, whole))]
+        yield dict(zip(ends, completed(told, default_sky), strict=True))
 
 
 def history(
@@ -62,27 +77,19 @@ def history(
     """Return what `classify` would have said at the end of each night, from the first detection.
 
     The arguments and columns are those of `classify`. `object_id` chooses one object, and the
-    column `mjd` is the time of the night's last point.
+    column `mjd` is the time of the night's last point. A night has the best real-bogus score so
+    far, and a score that is given for the whole object counts only on the last.
     """
     check_days(forecast)
     classifier, frames = Classifier(model, prior=prior, forecasts=forecast is not None), []
-    for whole in chosen(lightcurves, metadata, object_id, flux_unit):
-        nights = by_night(whole.question)
-        asked = [whole._replace(question=question) for question in nights.values()]
-        frames.append(answer_rows(classifier, asked, forecast).assign(mjd=list(nights)))
+    for nights in by_night(lightcurves, metadata, object_id, flux_unit):
+        frames.append(
+            answer_rows(classifier, [*nights.values()], forecast).assign(mjd=list(nights))
+        )
     answers = pd.concat(frames, ignore_index=True)
     result = in_column_order(answers)
     result.insert(1, "mjd", answers["mjd"])
     return with_units(result)
-
-
-def by_night(question: Question) -> dict[float, Question]:
-    """By the time of each night's last point. The last is the question itself."""
-    curve, context = question
-    # A count of detections to date would tell the earlier nights what was to come.
-    earlier = replace(context, n_times_seen=None)
-    *before, last = _night_ends(curve) or [np.nan]
-    return {end: Question(curve.until(end), earlier) for end in before} | {last: question}
 
 
 def _night_ends(curve: LightCurve) -> list[float]:

@@ -147,19 +147,26 @@ def in_column_order(result: pd.DataFrame) -> pd.DataFrame:
 def questions_in(
     reader: CurveReader, contexts: Mapping[str, Context], curves: Iterable[tuple[str, LightCurve]]
 ) -> Iterator[Asked]:
-    """For some of a reader's curves, with dust and matches.
-
-    The catalogues are fetched only if a position needs them.
-    """
+    """For some of a reader's curves, with dust and matches."""
     default_sky = cache(Sky.default)
     for number, chunk in enumerate(in_groups(curves, CHUNK_OBJECTS)):
         if number == 0:
             reader.check_any_in(contexts)
-        told = [reader.context_of(name, contexts.get(name, NO_CONTEXT)) for name, _ in chunk]
-        sky = default_sky() if any(context.real_position for context in told) else Sky()
-        completed = sky.complete_all(told, curves=[curve for _, curve in chunk])
-        for (name, curve), context in zip(chunk, completed, strict=True):
-            yield Asked(name, Question(curve, context), sky.catalogs_for(context))
+        told = [
+            Asked(name, Question(curve, reader.context_of(name, contexts.get(name, NO_CONTEXT))))
+            for name, curve in chunk
+        ]
+        yield from completed(told, default_sky)
+
+
+def completed(told: list[Asked], default_sky: Callable[[], Sky]) -> Iterator[Asked]:
+    """With dust and matches. The catalogues are fetched only if a position needs them."""
+    curves, contexts = [a.question.curve for a in told], [a.question.context for a in told]
+    sky = default_sky() if any(context.real_position for context in contexts) else Sky()
+    for asked, context in zip(told, sky.complete_all(contexts, curves=curves), strict=True):
+        yield Asked(
+            asked.object_id, Question(asked.question.curve, context), sky.catalogs_for(context)
+        )
 
 
 def _share_cells(tree: Tree, answer: Answer | None) -> dict[str, float]:

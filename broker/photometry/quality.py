@@ -63,7 +63,8 @@ def blanked(has_bad_pixel: Bools, mjd: Floats, flux: Floats, err: Floats) -> Boo
     after = np.searchsorted(mjd[seen], mjd) + 1
     is_between = np.maximum(mjd - times[after - 1], times[after] - mjd) < BLANK_REACH_DAYS
     is_fainter = flux + BLANK_SNR * err < np.minimum(fluxes[after - 1], fluxes[after])
-    return np.asarray(has_bad_pixel & (flux < BLANK_SNR * err) & is_between & is_fainter)
+    is_blank = np.abs(flux) < BLANK_SNR * err
+    return np.asarray(has_bad_pixel & is_blank & is_between & is_fainter)
 
 
 def holds_asteroid(arcsec: Floats, asteroid_magnitude: Floats, magnitude: Floats) -> Bools:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import probability_text
-from broker.classifier.notebook import by_night, chosen
+from broker.classifier.notebook import by_night
 from broker.plots.objects import object_figure
 from broker.plots.style import png
 from broker.tables.containers import TableLike
@@ -32,15 +32,14 @@ def plot(
     with `whole`. It shows fluxes, unless you ask for `magnitudes`. The other arguments are those
     of `classify`.
     """
-    (name, question, _), *others = chosen(lightcurves, metadata, object_id, flux_unit)
-    if others:
-        raise FluxbrokerError(
-            f"there are {len(others) + 1:,} objects: name one, as in object_id={name!r}"
-        )
+    objects = by_night(lightcurves, metadata, object_id, flux_unit)
+    nights = next(objects)
+    name, question, _ = [*nights.values()][-1]
+    if next(objects, None):
+        raise FluxbrokerError(f"there are several objects: name one, as in object_id={name!r}")
     if not len(question.curve):
         raise FluxbrokerError(f"object {name} has no valid point")
-    nights = by_night(question)
-    answers = Classifier(model, prior=prior).classify_all(list(nights.values()))
+    answers = Classifier(model, prior=prior).classify_all([a.question for a in nights.values()])
     history = [
         {**asdict(answer), "mjd": mjd, "top_class": answer.top_class}
         for mjd, answer in zip(nights, answers, strict=True)

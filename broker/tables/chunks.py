@@ -9,8 +9,6 @@ from broker.tables.sheet import Sought
 
 __all__ = ["OnProgress", "Rows", "column_name", "read_chunks"]
 
-_NOT_DEGREES = ("rad", "radian", "radians", "hourangle", "h", "hours")
-
 
 def read_chunks(
     table: TableLike,
@@ -33,9 +31,7 @@ def read_chunks(
     for place, sheet in sheets_of(table, sought, on_progress):
         if place != place_of(table):
             raise FluxbrokerError(f"{table} holds several files: unpack it, and give one")
-        for name, unit in sheet.header.units.items():
-            if name in known and unit.lower() in _NOT_DEGREES:
-                raise FluxbrokerError(f"{place}: {name} is in {unit}: give angles in degrees")
+        sheet.header.check_degrees(known, place)
         if check_size and sheet.n_rows:
             check_size(sheet.n_rows)
         yield from filter(len, (block() for block in sheet.blocks))

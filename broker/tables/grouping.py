@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
@@ -14,6 +15,7 @@ from broker.context.merging import better_redshift, merged
 from broker.context.record import NO_CONTEXT, PLASTICC_FACTS, Context
 from broker.photometry.curve import LightCurve
 from broker.tables.containers import OnProgress, TableLike
+from broker.tables.dated import DatedFacts
 from broker.tables.metadata import read_contexts
 from broker.tables.points import POINT, Points, curve_from, no_rows, read_points
 from broker.tables.report import Report, describe
@@ -49,7 +51,9 @@ class CurveReader:
         on_progress: OnProgress | None = None,
         workers: int = 1,
         flux_unit: str | None = None,
+        keeps_dates: bool = False,  # of the facts, for `dated_facts`
     ) -> None:
+        self._keeps_dates = keeps_dates
         self._sources = sources_of(tables, flux_unit)
         self._on_progress, self._workers = on_progress, workers
         # These are known once the first curve has come.
@@ -57,6 +61,7 @@ class CurveReader:
         self.reports: list[Report] = []
         self._contexts: dict[str, Context] = {}
         self._templates: dict[str, _Template] = {}
+        self._dated: dict[str, list[pd.DataFrame]] = {}
         self._beside: dict[Path, Mapping[str, Context]] = {}  # as `convert` leaves them
         self.n_dropped = 0  # points with a blank, non-finite or absurd value, so far
 
@@ -88,6 +93,9 @@ class CurveReader:
             return told if told.simulated is False else told.over(own).updated(PLASTICC_FACTS)
         return told if own is NO_CONTEXT else told.over(own)
 
+    def dated_facts(self, object_id: str) -> DatedFacts:
+        return DatedFacts(self._dated.get(object_id, []))
+
     def check_any_in(self, metadata: Mapping[str, Context]) -> None:
         if metadata and self._ids and not any(name in metadata for name in self._ids):
             raise FluxbrokerError(
@@ -111,7 +119,7 @@ class CurveReader:
     def _spill(self, folder: Path) -> list[str]:
         numbers: dict[str, int] = {}
         self.n_dropped, self.reports, self._contexts, self._beside = 0, [], {}, {}
-        self._templates = {}
+        self._templates, self._dated = {}, {}
         for source in self._sources:
             for part in read_points(source, self.reports, self._on_progress, self._workers):
                 owners = np.array([numbers.setdefault(name, len(numbers)) for name in part.names])
@@ -132,6 +140,9 @@ class CurveReader:
                 self._contexts[name] = context if before == context else merged(before, context)
         if any(one.template_flux_njy is not None for one in part.contexts):
             self._keep_templates(part)
+        if self._keeps_dates and part.dated is not None:
+            for name, rows in part.dated.groupby("object_id"):
+                self._dated.setdefault(name, []).append(rows)
 
     def _keep_templates(self, part: Points) -> None:
         """That of each object's latest detection, whichever file or part of one that is in."""

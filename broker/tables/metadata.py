@@ -40,8 +40,8 @@ _SURVEYS_PHOTO_Z = "hostgal_photoz"
 _PHOTO_ZS = ("photoz", "photo_z", "z_phot", "zphot")
 _REDSHIFTS = (*_EXACT_REDSHIFTS, _SURVEYS_PHOTO_Z, *_PHOTO_ZS)
 _OTHER_NAMES = {
-    "ra": ("ra_deg", "raj2000", "meanra"),
-    "dec": ("dec_deg", "dej2000", "decj2000", "declination", "meandec"),
+    "ra": ("ra_deg", "raj2000", "meanra", "coord_ra"),
+    "dec": ("dec_deg", "dej2000", "decj2000", "declination", "meandec", "coord_dec"),
     "mwebv": ("mw_ebv",),
 }
 _CHOICES = {"known_kind": (STAR, AGN), "redshift_kind": (SPECTROSCOPIC, PHOTOMETRIC)}

@@ -18,6 +18,7 @@ from broker.photometry.curve import LightCurve
 from broker.photometry.times import CALENDAR_MJD
 from broker.tables import formats
 from broker.tables.containers import OnProgress, TableLike, place_of
+from broker.tables.dated import dated_rows
 from broker.tables.report import Report
 from broker.tables.rows import BLANKS, MAX_ID_CHARS, Rows
 from broker.tables.sheet import Block, Measured, Reader, Sheet, ready
@@ -44,6 +45,7 @@ class Points(NamedTuple):
     values: Array  # of `POINT`, with NaN for a blank cell
     contexts: list[Context]  # for each name
     has_ids: bool  # as opposed to a name from the header or the file's own
+    dated: pd.DataFrame | None  # as `dated_rows` gives them
 
 
 class _Tally(NamedTuple):
@@ -111,7 +113,8 @@ def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[Points, _Tally
     codes, given = pd.factorize(measured.bands)
     bands = [reader.band_of(name) for name in given]
     is_unknown = np.array(
-        [not b and n.lower() not in BLANKS for n, b in zip(given, bands, strict=True)]
+        [not b and n.lower() not in BLANKS for n, b in zip(given, bands, strict=True)],
+        dtype=bool,
     )
     unknown = measured.bands[is_unknown[codes]]
     tally = _Tally(
@@ -119,15 +122,20 @@ def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[Points, _Tally
         Counter(unknown),
         {name: line for line, name in unknown.drop_duplicates().items()},
     )
-    points = np.empty(len(rows), dtype=POINT)
+    points = np.empty(len(measured.mjd), dtype=POINT)
     points["wavelength_aa"] = np.array([b.wavelength_aa if b else np.nan for b in bands])[codes]
     for field in ("mjd", "flux_njy", "flux_err_njy", "detected", "flagged"):
         points[field] = getattr(measured, field)
     keep = ~is_unknown[codes]
-    ids = pd.Series(default_id, rows.frame.index, object) if measured.ids is None else measured.ids
+    ids = (
+        pd.Series(default_id, measured.bands.index, object)
+        if measured.ids is None
+        else measured.ids
+    )
     owners, names = pd.factorize(ids[keep])
     contexts = _contexts(measured, ids, list(names), reader, rows.source)
-    return Points(list(names), owners, points[keep], contexts, measured.ids is not None), tally
+    has_ids, dated = measured.ids is not None, dated_rows(measured, ids)
+    return Points(list(names), owners, points[keep], contexts, has_ids, dated), tally
 
 
 def _contexts(

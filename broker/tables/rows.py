@@ -31,6 +31,10 @@ BLANKS = {
     "---",
     "...",
     "…",
+    "⋯",
+    "–",
+    "—",
+    "\\nodata",
     "\\n",
     "<na>",
 }
@@ -54,11 +58,15 @@ def column_name(cell: object) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def column_names(cells: Iterable[object], source: str, wanted: Collection[str] | None) -> list[str]:
+def plain_names(cells: Iterable[str]) -> list[str]:
+    return [*map(column_name, cells)]
+
+
+def distinct(given: Iterable[str], source: str, wanted: Collection[str] | None = None) -> list[str]:
     """A column that has no name, or is not wanted, goes by its number."""
     names = [
         name if name and (wanted is None or name in wanted) else f"#{i}"
-        for i, name in enumerate(map(column_name, cells))
+        for i, name in enumerate(given)
     ]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise FluxbrokerError(f"{source} has two columns named {twice[0]}")
@@ -182,7 +190,10 @@ def tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
     if is_header.any():
         repeated = Rows(source, frame[is_header])
         for name in (name for name in frame.columns if name[0] != "#"):
-            differs = repeated.each(name, lambda text: text.map(column_name)) != name
+            own = column_name(name)  # which may have been numbered, as a repeat of another
+            differs = ~repeated.each(name, lambda text: text.map(column_name)).isin(
+                [own, own.rpartition(".")[0] or own]
+            )
             repeated.refuse(differs, name, "is in the header of a second table: give one table")
     is_note = holds(frame.columns[0], lambda text: text.str.fullmatch(_NOTE))
     # Without a key, a row counts only if it has a number: the others are blank, units or rules.

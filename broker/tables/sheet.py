@@ -14,7 +14,7 @@ from broker.base.arrays import Bools, Floats
 from broker.base.errors import FluxbrokerError
 from broker.context.record import FACT_TYPES
 from broker.photometry.bands import Band, find_band
-from broker.tables.rows import Rows, column_name, column_names
+from broker.tables.rows import Rows, column_name, distinct, plain_names
 
 CHUNK_ROWS = 200_000  # in a block of a binary file
 MAX_CELLS = 50_000_000  # in a block, counting the blank ones, which take no room in a file
@@ -22,6 +22,7 @@ TEXT_COLUMNS = ("object_id", *(name for name, kind in FACT_TYPES.items() if kind
 
 Block = Callable[[], Rows]  # parsed only when called, so that another process can do that
 
+_NOT_DEGREES = ("rad", "radian", "radians", "hourangle", "h", "hours")
 _KEY_AND_VALUE = re.compile(r"\s*(?:@(\S+)\s+|[#\s]*([\w. ()-]{1,40}?)\s*[:=]\s*)(\S.*?)\s*")
 
 
@@ -35,6 +36,7 @@ class Sought:
     key_of: Callable[[list[str]], str]  # the column among these that every row fills
     is_text: Callable[[str], bool]  # whether a column is kept as text, even where it has digits
     wanted: Collection[str] | None = None  # None for every column
+    names_of: Callable[[list[str]], list[str]] = plain_names  # from the cells of its header
 
     def among(self, names: Iterable[str]) -> list[str]:
         """The wanted ones of a file's own names."""
@@ -57,6 +59,11 @@ class Header:
         """The number that a value starts with, as in `0.36 +- 0.08`, or NaN."""
         found = re.match(r"[-+]?\.?\d[\d.]*(e[-+]?\d+)?(?=\s|$)", self.first_of(*keys).lower())
         return float(pd.to_numeric(found[0], errors="coerce")) if found else np.nan
+
+    def check_degrees(self, columns: Collection[str], source: str) -> None:
+        for name, unit in self.units.items():
+            if name in columns and unit.lower() in _NOT_DEGREES:
+                raise FluxbrokerError(f"{source}: {name} is in {unit}: give angles in degrees")
 
 
 def values_in(lines: Iterable[str]) -> dict[str, str]:
@@ -85,8 +92,9 @@ def check_cells(n_rows: int, n_columns: int, source: Path | str) -> None:
         )
 
 
-def rows_of(frame: pd.DataFrame, source: Path | str, first_line: int = 1) -> Rows:
-    named = frame.set_axis(column_names(frame.columns, str(source), None), axis="columns")
+def rows_of(frame: pd.DataFrame, source: Path | str, sought: Sought, first_line: int = 1) -> Rows:
+    names = distinct(sought.names_of([*map(str, frame.columns)]), str(source))
+    named = frame.set_axis(names, axis="columns")
     return Rows(str(source), named.set_axis(range(first_line, first_line + len(frame))))
 
 
@@ -96,7 +104,7 @@ def ready(rows: Rows) -> Block:
 
 
 def one_block(frame: pd.DataFrame, source: Path | str, sought: Sought) -> Iterator[Block]:
-    yield ready(rows_of(frame[sought.among(frame.columns)], source))
+    yield ready(rows_of(frame[sought.among(frame.columns)], source, sought))
 
 
 class Measured(NamedTuple):
@@ -123,4 +131,5 @@ class Reader:
     object_id: str = ""  # from the header
     facts: Mapping[str, object] = field(default_factory=dict)  # from the header
     unread: Sequence[str] = ()  # columns, where a user might expect all to be read
+    own_flags: str = ""  # a pattern for the columns of flags that the format itself deals with
     needs_all_rows: bool = False

@@ -16,6 +16,26 @@ def test_each_nights_answer_is_that_of_the_points_so_far():
         assert nights.p_Ia[night] == broker.classify(TABLE[: night + 1]).p_Ia[0]
 
 
+def test_no_night_knows_a_later_nights_score_or_template():
+    own = TABLE.query("object_id == 'a'")
+    own = own.assign(
+        real_bogus=np.where(own.index < 10, 0.1, 0.9), template_flux_njy=1e3 * own.index
+    )
+    nights = broker.history(own)
+    for night in (5, 9, 10, 23):
+        assert nights.p_Ia[night] == broker.classify(own[: night + 1]).p_Ia[0]
+    assert (
+        nights.reason[5:10].str.contains("score is 0.10").all() and nights.reason[10:].isna().all()
+    )
+
+
+def test_a_score_for_the_whole_object_counts_only_on_the_last_night():
+    metadata = pd.DataFrame({"object_id": ["a"], "real_bogus": [0.1]})
+    for given in ((TABLE, metadata), (TABLE.assign(real_bogus=0.1),)):
+        reasons = broker.history(*given, object_id="a").reason
+        assert reasons[:-1].isna().all() and "score is 0.10" in reasons.iloc[-1]
+
+
 def test_the_fit_passes_through_the_points():
     fitted = broker.fit(TABLE, object_id="a", step_days=0.1).query("band == 'lsstr'")
     points = TABLE.query("object_id == 'a' and band == 'lsstr'")
@@ -27,5 +47,5 @@ def test_the_fit_passes_through_the_points():
 
 def test_a_plot_is_of_one_object():
     assert broker.plot(TABLE, object_id="b").get_suptitle().startswith("b: ")
-    with pytest.raises(broker.FluxbrokerError, match="2 objects: name one"):
+    with pytest.raises(broker.FluxbrokerError, match="several objects: name one"):
         broker.plot(TABLE)

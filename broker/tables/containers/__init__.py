@@ -80,6 +80,6 @@ def _in_memory(table: TableLike, sought: Sought) -> Sheet:
     table = nested.flattened(table)
     if any(name is not None and name not in table.columns for name in table.index.names):
         table = table.reset_index()
-    rows = rows_of(table[sought.among(table.columns)], IN_MEMORY)
+    rows = rows_of(table[sought.among(table.columns)], IN_MEMORY, sought)
     rows = tidy(IN_MEMORY, rows.frame, "object_id") if "object_id" in rows else rows
     return Sheet("pandas", iter([ready(rows)]))

@@ -58,7 +58,7 @@ def frame_of(part: Any, names: Iterable[str]) -> pd.DataFrame:
 def sheets(table: FitsTable, path: Path, sought: Sought) -> Iterator[Sheet]:
     data, names = table.data, sought.among(table.data.names)
     parts = (
-        rows_of(frame_of(data[start : start + CHUNK_ROWS], names), path, start + 1)
+        rows_of(frame_of(data[start : start + CHUNK_ROWS], names), path, sought, start + 1)
         for start in range(0, len(data), CHUNK_ROWS)
     )
     yield Sheet("FITS", map(ready, parts), table.header, len(data))

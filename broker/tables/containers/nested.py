@@ -68,11 +68,11 @@ def parquet_sheets(stream: Stream, path: Path, sought: Sought) -> Iterator[Sheet
     ):
         header = _parquet_header(file.schema_arrow.metadata or {}, path)
         if any(field.name in _POINTS and field.type.num_fields for field in file.schema_arrow):
-            yield Sheet("Parquet", _blocks(_packet_frames(file, path), path), header)
+            yield Sheet("Parquet", _blocks(_packet_frames(file, path), path, sought), header)
         else:
             batches = _batches(file, CHUNK_ROWS, sought.among(file.schema_arrow.names), path)
             frames = (b.to_pandas(ignore_metadata=True, integer_object_nulls=True) for b in batches)
-            yield Sheet("Parquet", _blocks(frames, path), header, file.metadata.num_rows)
+            yield Sheet("Parquet", _blocks(frames, path, sought), header, file.metadata.num_rows)
 
 
 def _batches(file: Any, size: int, names: list[str], path: Path) -> Iterator[Any]:
@@ -91,10 +91,10 @@ def _packet_frames(file: Any, path: Path) -> Iterator[pd.DataFrame]:
         yield points_frame(batch.to_pylist())
 
 
-def _blocks(frames: Iterator[pd.DataFrame], path: Path) -> Iterator[Block]:
+def _blocks(frames: Iterator[pd.DataFrame], path: Path, sought: Sought) -> Iterator[Block]:
     line = 1
     for frame in frames:
-        yield ready(rows_of(frame, path, line))
+        yield ready(rows_of(frame, path, sought, line))
         line += len(frame)
 
 

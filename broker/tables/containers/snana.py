@@ -12,7 +12,7 @@ import pandas as pd
 from broker.base.errors import FluxbrokerError
 from broker.tables.containers.fits import FitsTable, frame_of, table_in
 from broker.tables.opening import Stream, buffered, streams_in, whole_text
-from broker.tables.rows import Rows, column_name, column_names
+from broker.tables.rows import Rows, column_name, distinct, plain_names
 from broker.tables.sheet import Block, Header, Sheet, Sought, ready, rows_of, values_in
 
 OBJECTS_PER_BLOCK = 1_000
@@ -28,12 +28,14 @@ def is_text(start: str) -> bool:
 
 
 def text_sheet(stream: Stream, path: Path) -> Sheet:
-    lines = [line.partition("#")[0].strip() for line in whole_text(stream, path).splitlines()]
+    whole_lines = whole_text(stream, path).splitlines()
+    lines = [line.partition("#")[0].strip() for line in whole_lines]
     starts = [number for number, line in enumerate(lines) if line.startswith("VARLIST:")]
     if len(starts) != 1:
         raise FluxbrokerError(f"{path} has {len(starts)} VARLIST lines: give each object a file")
-    header = Header(values_in(lines[: starts[0]]))
-    names = column_names(lines[starts[0]].split()[1:], str(path), None)
+    # YSE-PZ writes its whole header as comments. In SNANA's own files, a comment is no fact.
+    header = Header(values_in(lines[: starts[0]]) or values_in(whole_lines[: starts[0]]))
+    names = distinct(plain_names(lines[starts[0]].split()[1:]), str(path))
     # Real files end with columns that no row fills.
     cells = {
         number: dict(zip(names, line.split()[1:], strict=False))
@@ -80,10 +82,10 @@ def fits_sheets(table: FitsTable, path: Path, sought: Sought) -> Iterator[Sheet]
         n_owned = np.maximum(last - first + 1, 0).sum()
         if (first < 0).any() or (last > len(phot)).any() or n_owned > len(phot):
             raise FluxbrokerError(f"{path} and {other} are no pair: HEAD's rows don't fit PHOT's")
-        yield Sheet("FITS", _blocks(head, phot, other if is_head else path), table.header)
+        yield Sheet("FITS", _blocks(head, phot, other if is_head else path, sought), table.header)
 
 
-def _blocks(head: Any, phot: Any, path: Path) -> Iterator[Block]:
+def _blocks(head: Any, phot: Any, path: Path, sought: Sought) -> Iterator[Block]:
     wanted = {"snid", *_HEAD, *(f"{name}_err" for name in _REDSHIFTS)}
     head_names = [name for name in head.names if column_name(name) in wanted]
     phot_names = [name for name in phot.names if column_name(name) in _PHOT]
@@ -92,4 +94,4 @@ def _blocks(head: Any, phot: Any, path: Path) -> Iterator[Block]:
         ranges = list(map(np.arange, part["PTROBS_MIN"] - 1, part["PTROBS_MAX"]))
         owners = frame_of(part, head_names).iloc[np.repeat(range(len(part)), [*map(len, ranges)])]
         points = frame_of(phot[np.concatenate(ranges)], phot_names)
-        yield ready(rows_of(points.join(owners.reset_index(drop=True)), path))
+        yield ready(rows_of(points.join(owners.reset_index(drop=True)), path, sought))

@@ -13,7 +13,7 @@ import pandas as pd
 from broker.base.errors import FluxbrokerError
 from broker.tables.containers.text_header import find_header, units_below
 from broker.tables.opening import NotSought
-from broker.tables.rows import COMMENT, RISKY_START, Rows, column_names, tidy
+from broker.tables.rows import COMMENT, RISKY_START, Rows, distinct, tidy
 from broker.tables.sheet import Block, Header, Sheet, Sought, check_cells, values_in
 
 BLOCK_CHARS = 3_000_000
@@ -40,7 +40,7 @@ def sheet(text: IO[str], source: str, sought: Sought) -> Sheet:
         raise NotSought(
             f"{source} has no header with {sought.described} in its first {HEAD_LINES:,} lines"
         )
-    names = column_names(found.cells, source, sought.wanted)
+    names = distinct(sought.names_of(found.cells), source, sought.wanted)
     key, texts = sought.key_of(names), [*filter(sought.is_text, names)]
     units, last = units_below(found, head, rows_have_numbers=key not in texts)
     notes = (*head[: found.place], *(line for line in head[found.place + 1 :] if line[0] == "#"))

@@ -11,7 +11,7 @@ from broker.tables.sheet import Sought
 SPACES = r"\s+"
 SEPARATORS = (",", ";", "\t", "|", SPACES)
 
-_NUMBER = re.compile(r"\s*[-+−<>]?\.?\d")
+_NUMBER = re.compile(r"\s*[-+−<>]?\.?\d(?![\d.]* ?mag)")  # unlike the unit 0.01 mag
 _RULE = re.compile(r"[-=\s,;|:+]*[-=]{2}[-=\s,;|:+]*")
 _SALT_COLUMN = re.compile(r"#\s*(\w+)\s*:?\s*")
 

@@ -6,19 +6,24 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from broker.photometry.units import JANSKY
+from broker.tables.conventions import band_columns
+from broker.tables.rows import column_name
 from broker.tables.sheet import TEXT_COLUMNS, Sought
 
 # Without underscores, and best first. `filter` has already become `band`.
 _SURE_IDS = "objectid diaobjectid objid oid snid ztfid"
 _LIKELY_IDS = "name object objectname objname iauname tnsname sn snname supernova transient id"
+_DIFFERENCES = "psfdiffflux diffflux fluxdiff"
 _NAMES = {
     "id": f"{_SURE_IDS} {_LIKELY_IDS}",
-    "time": "mjd mjdobs obsmjd midpointmjd midpointmjdtai jd obsjd jdobs juliandate hjd bjd hmjd "
-    "time date dateobs obsdate utdate datetime utc ut timestamp epoch t phase",
+    "time": "mjd mjdobs obsmjd midpointmjd midpointmjdtai midpointtai expmidptmjd "
+    "jd obsjd jdobs juliandate hjd bjd hmjd time date dateobs obsdate "
+    "utdate datetime utc ut timestamp epoch t phase",
     "band": "band passband bandpass flt filt filtername bandname filtercode fid",
-    "flux": "flux fnu fluxdensity psfflux psflux counts f",
+    "flux": f"flux {_DIFFERENCES} fnu fluxdensity psfflux psflux counts f",
     "flux_err": "fluxerr fluxerror errflux eflux dflux fluxunc fluxuncertainty fluxsigma sigmaflux "
-    "fnuerr fnuunc efnu fluxdensityerr fluxdensityerror psffluxerr psfluxerr countserr ferr fe df",
+    "psfdifffluxerr difffluxerr fluxdifferr fnuerr fnuunc efnu fluxdensityerr fluxdensityerror "
+    "psffluxerr psfluxerr countserr ferr fe df",
     "mag": "mag magnitude magpsf psfmag m",
     "mag_err": "magerr magerror errmag emag dmag magunc maguncertainty magsigma sigmamag sigmag "
     "emagnitude magnitudeerr magnitudeerror sigmapsf psfmagerr merr dm",
@@ -31,12 +36,11 @@ _NAMES = {
     "nondetection isnondetection lmag lflux limit lim",
     "depth": "limitingmag limitingmagnitude limmag maglim maglimit diffmaglim mag5sig",
     "sign": "isdiffpos",
-    "flagged": "flagged isbad bad rejected",
 }
 _ROLE_AND_RANK = {
     name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())
 }
-_UNIT_WORD = re.compile(rf"{JANSKY.pattern}|ab|vega|utc|tai|days?|24\d{{5}}(\.\d)?")
+_UNIT_WORD = re.compile(rf"{JANSKY.pattern}|[cm]mag|ab|vega|utc|tai|days?|24\d{{5}}(\.\d)?")
 _LEAST_ESSENTIALS, _SURE_ESSENTIALS = 3, 4
 _ESSENTIAL = ("id", "time", "band", "flux", "flux_err", "mag", "mag_err", "error", "depth")
 # The services' own names for a value, by which their headers are told from the prose above them.
@@ -73,6 +77,11 @@ def is_sure_id(column: Column) -> bool:
     return column.bare in _SURE_IDS.split()
 
 
+def is_difference(name: str) -> bool:
+    """Whether a column of fluxes says that a template was subtracted."""
+    return split_unit(name).bare in _DIFFERENCES.split()
+
+
 def by_role(names: Iterable[str], units: Mapping[str, str] = {}) -> dict[str, Column]:
     """The best column for each role that has one."""
 
@@ -88,7 +97,25 @@ def by_role(names: Iterable[str], units: Mapping[str, str] = {}) -> dict[str, Co
     }
 
 
+def columns_by_band(names: list[str]) -> dict[str, list[band_columns.BandColumn]]:
+    """Empty unless the table has times, and its bands in the names of its columns."""
+    roles = by_role(map(column_name, names)).keys()
+    is_wide = "time" in roles and not roles & {"band", "flux", "mag"}
+    return band_columns.by_band(names) if is_wide else {}
+
+
+def _names_of(cells: list[str]) -> list[str]:
+    """A band's columns keep their spelling, since R is another band than r."""
+    spelt = band_columns.numbered(cell.strip().lstrip("#").strip() for cell in cells)
+    kept = {column.name for own in columns_by_band(spelt).values() for column in own}
+    return [
+        own if own in kept else column_name(cell) for own, cell in zip(spelt, cells, strict=True)
+    ]
+
+
 def _likeness(names: list[str]) -> int:
+    if by_band := columns_by_band(names):
+        return _LEAST_ESSENTIALS + len(by_band)
     services = {split_unit(name).bare for name in names} & _SERVICES
     n_essentials = len(by_role(names).keys() & _ESSENTIAL) + len(services)
     return n_essentials if n_essentials >= _LEAST_ESSENTIALS else 0
@@ -104,5 +131,6 @@ LIGHT_CURVES = Sought(
     likeness=_likeness,
     sure_likeness=_SURE_ESSENTIALS,
     key_of=_key_of,
+    names_of=_names_of,
     is_text=lambda name: name in (*TEXT_COLUMNS, "procstatus") or role_of(name) == "id",
 )

@@ -1,13 +1,13 @@
 """The unit of a table's fluxes."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from broker.base.arrays import Floats
+from broker.base.arrays import Bools, Floats
 from broker.base.errors import FluxbrokerError
 from broker.photometry import units
 from broker.tables.conventions.columns import Column, split_unit
@@ -16,8 +16,10 @@ from broker.tables.rows import Rows
 from broker.tables.sheet import Header
 
 _COUNTS = re.compile(r"(?i)|-+|ct|counts?|adu|dn")
+_UNIT_KEYS = ("flux_unit", "flux_units")
 _ZERO_POINT_KEYS = ("zp", "zpt", "zeropt", "zeropoint", "zero_point", "magzp")
 _TOLD_ZERO_POINT = re.compile(r"(?i)zp\s*[=:]?\s*(\d\d?(\.\d+)?)")
+_AGREEMENT = 0.01  # of two statements of one unit: zero points are often rounded
 
 
 class Scale(NamedTuple):
@@ -27,23 +29,66 @@ class Scale(NamedTuple):
 
 
 def stated_scale(rows: Rows, columns: Mapping[str, Column], header: Header) -> Scale | None:
-    """A unit outranks a zero point, and a column outranks the header."""
-    flux = columns["flux"]
-    for unit in (flux.unit, columns["flux_err"].unit):
-        if not _COUNTS.fullmatch(unit):
-            return _in_unit(rows, unit)
+    """Wherever the table states it. Reading is refused at a row where two statements differ."""
+    if not (statements := [*_statements(rows, columns, header)]):
+        return _in_unit(rows, unit) if (unit := _unit_in_notes(header)) else None
+    (first, *others), flux = statements, columns["flux"].name
+
+    def agreed(rows: Rows) -> Floats | float:
+        def refuse(bad: Bools, why: str) -> None:
+            if bad.any():
+                has_flux = ~np.isnan(values_of(rows, flux)[0])
+                rows.refuse(pd.Series(bad & has_flux, rows.frame.index), flux, why)
+
+        factors = first.njy_per_unit(rows)
+        refuse(np.isnan(factors), _no_unit(first, columns))
+        for other in others:
+            refuse(
+                np.abs(other.njy_per_unit(rows) / factors - 1) > _AGREEMENT,
+                f"has two units: the table states {first.words}, but also {other.words}. "
+                "Remove the one that is wrong; nJy have the zero point 31.4, and uJy 23.9",
+            )
+        return factors
+
+    return first._replace(njy_per_unit=agreed)
+
+
+def _statements(rows: Rows, columns: Mapping[str, Column], header: Header) -> Iterator[Scale]:
+    named = [
+        c.unit for c in (columns["flux"], columns["flux_err"]) if not _COUNTS.fullmatch(c.unit)
+    ]
+    if named:  # the errors may have a unit of their own
+        yield _in_unit(rows, named[0])
     if "unit" in columns and not rows.text(columns["unit"].name).str.fullmatch(_COUNTS).all():
-        name = columns["unit"].name
-        return Scale(f"fluxes in the unit in {name}", lambda rows: _by_row(rows, name, flux.name))
-    if "zp" in columns:
-        name = columns["zp"].name
-        words = f"fluxes at the zero point in {name}"
-        return Scale(words, lambda rows: _by_zero_point(rows, name, flux.name), is_zero_point=True)
-    if unit := header.first_of("flux_unit", "flux_units") or _unit_in_notes(header):
-        return _in_unit(rows, unit)
+        unit = columns["unit"].name
+        yield Scale(f"fluxes in the unit in {unit}", lambda rows: _by_row(rows, unit))
+    # ZTF's magzpsci belongs to the image, and stays in a table whose fluxes have been converted.
+    if "zp" in columns and not (named and columns["zp"].bare == "magzpsci"):
+        zp = columns["zp"].name
+        words = f"fluxes at the zero point in {zp}"
+        yield Scale(words, lambda rows: units.njy_per_count(rows.numbers(zp)), is_zero_point=True)
+    if not _COUNTS.fullmatch(stated := header.first_of(*_UNIT_KEYS)):
+        yield _in_unit(rows, stated)
     if np.isfinite(zero_point := header.number(*_ZERO_POINT_KEYS)):
-        return at_zero_point(zero_point)
-    return None
+        yield at_zero_point(zero_point)
+
+
+def _no_unit(scale: Scale, columns: Mapping[str, Column]) -> str:
+    if scale.is_zero_point:
+        return f"has no {columns['zp'].name if 'zp' in columns else 'zp'}; for nJy, write 31.4"
+    return "has a unit that is not nJy, uJy, mJy or Jy"
+
+
+def speaks_of_fluxes(columns: Mapping[str, Column], header: Header) -> bool:
+    return bool(columns.keys() & {"zp", "unit"} or header.first_of(*_UNIT_KEYS, *_ZERO_POINT_KEYS))
+
+
+def flux_errors(rows: Rows, column: Column, njy_per_flux: Floats | float) -> Floats:
+    """In the unit of the fluxes, even where their column has another."""
+    errors = rows.numbers(column.name)
+    if _COUNTS.fullmatch(column.unit):
+        return errors
+    return errors * (njy_per_unit(rows, column.unit) / njy_per_flux)
 
 
 def told_scale(flux_unit: str) -> Scale:
@@ -105,6 +150,9 @@ def _in_janskys(factor: float) -> Scale:
     return Scale(f"fluxes in {name}", lambda _: factor)
 
 
+NJY = _in_janskys(1.0)
+
+
 def _unit_in_notes(header: Header) -> str:
     notes = " ".join(line for line in header.notes if re.search(r"(?i)flux|unit", line))
     words = re.findall(rf"(?i)(?<![^\W_])(?:{units.JANSKY.pattern})\b", notes)
@@ -113,17 +161,8 @@ def _unit_in_notes(header: Header) -> str:
     return f"{words[0]}Jy" if words else ""
 
 
-def _by_row(rows: Rows, name: str, flux: str) -> Floats:
-    factors = rows.each(name, lambda text: text.map(units.njy_per_unit).astype(float))
-    rows.refuse(factors.isna() & (rows.text(flux) != ""), name, "is not nJy, uJy, mJy or Jy")
-    return np.asarray(factors)
-
-
-def _by_zero_point(rows: Rows, name: str, flux: str) -> Floats:
-    zero_points = rows.numbers(name)
-    unknown = np.isnan(zero_points) & ~np.isnan(values_of(rows, flux)[0])
-    rows.refuse(pd.Series(unknown, rows.frame.index), flux, f"has no {name}; for nJy, write 31.4")
-    return units.njy_per_count(zero_points)
+def _by_row(rows: Rows, name: str) -> Floats:
+    return np.asarray(rows.each(name, lambda text: text.map(units.njy_per_unit).astype(float)))
 
 
 def unknown_but_meaningful(names: list[str]) -> str | None:

@@ -3,9 +3,12 @@
 from dataclasses import replace
 from importlib import import_module
 
-from broker.tables.formats import plain, plasticc
+from broker.context.angles import SEXAGESIMAL
+from broker.tables.conventions import flags
+from broker.tables.formats import plain, plasticc, wide
+from broker.tables.metadata import POSITION_COLUMNS
 from broker.tables.rows import Rows
-from broker.tables.sheet import Header, Reader
+from broker.tables.sheet import Header, Measured, Reader
 
 # In the order in which they are tried. They are imported only then, so a plain table starts sooner.
 _SERVICES = (
@@ -21,11 +24,31 @@ _SERVICES = (
 
 def reader_for(rows: Rows, header: Header) -> Reader:
     """By a table's first rows."""
-    return (
+    header.check_degrees(_decimal_positions(rows), rows.source)
+    if wide.is_wide(rows):
+        return wide.reader_for(rows, header, reader_for)
+    reader = (
         _service_reader(rows, header)
         or plasticc.reader_for(rows, header)
         or plain.reader_for(rows, header)
     )
+    return _with_flags(reader, flags.flags_among(rows.frame.columns, reader.own_flags))
+
+
+def _decimal_positions(rows: Rows) -> list[str]:
+    """A sexagesimal right ascension is rightly in hours."""
+    names = filter(rows.__contains__, POSITION_COLUMNS)
+    return [name for name in names if not rows.text(name).str.contains(SEXAGESIMAL).any()]
+
+
+def _with_flags(reader: Reader, names: list[str]) -> Reader:
+    """A user may add a column of flags to any format."""
+
+    def read(rows: Rows) -> Measured:
+        measured = reader.read(rows)
+        return measured._replace(flagged=measured.flagged | flags.flagged_by(rows, names))
+
+    return replace(reader, read=read, unread=[n for n in reader.unread if n not in names])
 
 
 def _service_reader(rows: Rows, header: Header) -> Reader | None:

@@ -2,9 +2,10 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
-from broker.base.arrays import Bools
+from broker.base.arrays import Bools, Ints
 from broker.context import fink
 from broker.context.record import Context
 from broker.tables.metadata import facts_in
@@ -16,6 +17,8 @@ _OWN_NAMES = {
     "ndiasources": "n_times_seen",
     "firstdiasourcemjdtai": "first_seen_mjd",
 }
+# A broker has dozens of flags, of pixels and of matched catalogues, and each version adds some.
+OWN_FLAGS = r"(?!qual|phot|data|bad).+flag.*|.*status|infobits.*"
 _NOT_FACTS = ["z"]  # a coordinate on the sphere, where a broker has one
 
 
@@ -37,6 +40,11 @@ def ids_in(rows: Rows, *columns: str) -> pd.Series | None:
     if given.empty:
         return None
     return Rows(rows.source, rows.frame[[column]].ffill().bfill()).ids(column)
+
+
+def rows_by_object(ids: pd.Series | None, n_rows: int) -> list[Ints]:
+    """The places of each object's rows."""
+    return [np.arange(n_rows)] if ids is None else [*ids.groupby(ids.to_numpy()).indices.values()]
 
 
 def broker_facts(rows: Rows, is_detection: Bools) -> pd.DataFrame:

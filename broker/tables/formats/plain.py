@@ -1,7 +1,7 @@
 """Any table with the usual columns: the plain one, sncosmo's, SkyPortal's and a journal's."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,10 @@ import pandas as pd
 
 from broker.base.arrays import Bools, Floats
 from broker.base.errors import FluxbrokerError
-from broker.photometry.bands import Band, find_band
+from broker.photometry.bands import LSST_AA, Band, find_band
+from broker.tables.conventions import flags, mag_errors, systems, times, values
 from broker.tables.conventions import scale as scales
-from broker.tables.conventions import systems, times, values
-from broker.tables.conventions.columns import Column, by_role, is_sure_id, role_of
+from broker.tables.conventions.columns import Column, by_role, is_difference, is_sure_id, role_of
 from broker.tables.conventions.values import Marks, Values
 from broker.tables.metadata import FACT_COLUMNS, facts_in, facts_in_header
 from broker.tables.rows import Rows
@@ -29,6 +29,8 @@ class _Layout:
     band_of: Callable[[str], Band | None]
     scale: scales.Scale | None  # None without fluxes
     system: str  # of rows that don't say
+    mag_per_error: float
+    unread: list[str]
 
     def name(self, role: str) -> str | None:
         return self.columns[role].name if role in self.columns else None
@@ -45,9 +47,15 @@ def reader_for(rows: Rows, header: Header) -> Reader:
     layout = _Layout(
         columns=columns,
         band=header.first_of("band"),
-        band_of=_band_finder(rows.text(columns["band"].name)) if has_band else find_band,
+        band_of=band_finder(rows.text(columns["band"].name)) if has_band else find_band,
         scale=scales.required_scale(rows, columns, header) if "flux" in columns else None,
         system=_stated_system(rows, columns, header),
+        mag_per_error=(
+            mag_errors.magnitudes_per_unit(rows, columns["mag_err"], header)
+            if "mag" in columns
+            else 1.0
+        ),
+        unread=_unread(rows, columns),
     )
     return Reader(
         format="a table",
@@ -56,7 +64,7 @@ def reader_for(rows: Rows, header: Header) -> Reader:
         band_of=layout.band_of,
         object_id=header.first_of(*_NAME_KEYS),
         facts=facts_in_header(header, rows.source),
-        unread=_unread(rows, columns),
+        unread=layout.unread,
     )
 
 
@@ -102,6 +110,12 @@ def _check_columns(rows: Rows, columns: Mapping[str, Column], header: Header) ->
     if missing := [name for name, present in needs.items() if not present]:
         found = ", ".join(names)[:300]
         raise FluxbrokerError(f"{rows.source} needs {'; '.join(missing)}. It has {found}")
+    flux = columns["flux"].name if "flux" in columns else ""
+    if flux and not is_difference(flux) and (other := next(filter(is_difference, names), None)):
+        raise FluxbrokerError(
+            f"{rows.source} has both {flux} and {other}. Only the difference from the template can "
+            "be classified: remove the other, with its errors"
+        )
     if name := scales.unknown_but_meaningful([n for n in names if role_of(n) is None]):
         raise FluxbrokerError(
             f"{rows.source}: the column {name} may change what the rows mean, and is not known: "
@@ -114,9 +128,9 @@ def _unread(rows: Rows, columns: Mapping[str, Column]) -> list[str]:
     return [name for name in rows.frame.columns if name not in read and name[0] != "#"]
 
 
-def _band_finder(names: pd.Series) -> Callable[[str], Band | None]:
+def band_finder(names: Iterable[str]) -> Callable[[str], Band | None]:
     """A table with G or Z, and no B, V or small letter, is LSST's written in capitals."""
-    given = set(names.unique())
+    given = set(names)
     if given & {"G", "Z"} and not given & {*"BVugriz"}:
         return lambda name: find_band(name.lower() if name in tuple("URI") else name)
     return find_band
@@ -140,6 +154,8 @@ def _describe(rows: Rows, layout: _Layout) -> str:
         vega = [n for n, b in bands.items() if b and systems.customary_system(n, b) == systems.VEGA]
         usual = f"Vega magnitudes in {' '.join(vega)}, and else AB" if vega else "AB magnitudes"
         parts.append(f"{layout.system} magnitudes" if layout.system else usual)
+    if layout.mag_per_error != 1:
+        parts.append(f"errors in {layout.mag_per_error:g} mag")
     parts.append(times.describe(rows, layout.columns["time"]))
     parts += [f"limits by {n}" for n in map(layout.name, ("is_limit", "depth")) if n]
     return "; ".join(parts)
@@ -170,25 +186,62 @@ def _read(rows: Rows, layout: _Layout) -> Measured:
     if sign := layout.name("sign"):
         negative = values.is_negative(rows, sign) & (found.flux_njy > 0)
         found = found._replace(flux_njy=np.where(negative, -found.flux_njy, found.flux_njy))
-    owner, flagged = layout.name("id"), layout.name("flagged")
+    _check_remarks(rows, layout, found.detected)
+    owner = layout.name("id")
+    ids = rows.ids(owner) if owner else None
     return Measured(
         times.mjd_of(rows, layout.columns["time"]),
         names,
         *found,
-        flagged=rows.flags(flagged) == 1 if flagged else False,
-        ids=rows.ids(owner) if owner else None,
+        flagged=_is_unmeasured(rows, layout, marks, found, ids),
+        ids=ids,
         facts=facts_in(rows),
     )
+
+
+def _is_unmeasured(
+    rows: Rows, layout: _Layout, marks: Marks, found: Values, ids: pd.Series | None
+) -> Bools | bool:
+    """Rubin gives exactly 0 nJy for some forced fluxes that it has not measured.
+
+    Other tables write a limit so. The 0 is Rubin's only in its bands and unit, and among fluxes
+    that noise takes below zero. What we write ourselves has a zero point, and is left alone.
+    """
+    if not layout.scale or layout.scale.words != scales.NJY.words or "zp" in layout.columns:
+        return False
+    is_zero = (values.values_of(rows, layout.columns["flux"].name)[0] == 0) & ~marks.is_limit
+    if not is_zero.any():
+        return False
+    names = layout.band_names(rows)
+    bands = {name: layout.band_of(name) for name in names.unique()}
+    is_rubins = names.isin([n for n, b in bands.items() if b and b.wavelength_aa in LSST_AA])
+    is_noise = is_rubins & (found.flux_njy < 0) & ~found.detected
+    has_noise = is_noise.any() if ids is None else ids.isin(ids[is_noise])
+    return np.asarray(is_zero & is_rubins & has_noise)
+
+
+def _check_remarks(rows: Rows, layout: _Layout, detected: Bools) -> None:
+    """A column of notes, whatever its name, may say that a detection is something else."""
+    said = {"upper_limit": r"(upper.?)?lim(it)?|non.?det(ection)?|ul|[<>]"}
+    said |= {} if flags.OUR_FLAG in rows else {flags.OUR_FLAG: r"bad|rejected|saturated|outlier"}
+    said |= {} if layout.system or "system" in layout.columns else {"magsys": r"ab|vega"}
+    texts = [n for n in layout.unread if n in rows and rows.frame[n].dtype.kind in "OU"]
+    for name in (name for name in texts if not flags.is_flag(name)):
+        cells = rows.frame[name].astype(str).str.strip().str.lower()
+        for column, words in said.items():
+            rows.refuse(
+                cells.str.fullmatch(words, na=False) & detected,
+                name,
+                f"may change what the row means: say it in a column {column}, or remove {name}",
+            )
 
 
 def _fluxes(rows: Rows, layout: _Layout, scale: scales.Scale, marks: Marks) -> tuple[Values, Bools]:
     """With the rows that give a flux."""
     flux, has_sign = values.values_of(rows, layout.columns["flux"].name)
-    error, factor = layout.columns["flux_err"], scale.njy_per_unit(rows)
+    factor = scale.njy_per_unit(rows)
     marks = marks._replace(is_limit=marks.is_limit | has_sign)
-    err = rows.numbers(error.name)
-    if error.unit.lower().endswith("jy") and layout.columns["flux"].unit:  # it may differ
-        err = err * (scales.njy_per_unit(rows, error.unit) / factor)
+    err = scales.flux_errors(rows, layout.columns["flux_err"], factor)
     own = values.from_fluxes(flux, err, marks, blanks_are_limits=True)
     return Values(own.flux_njy * factor, own.flux_err_njy * factor, own.detected), ~np.isnan(flux)
 
@@ -208,5 +261,6 @@ def _magnitudes(
             rows.refuse(is_negative & ~is_atlas, name, "is not an apparent magnitude")
         mag = np.where(is_negative, np.where(is_atlas, -mag, np.nan), mag)
     marks = marks._replace(is_limit=marks.is_limit | has_sign)
-    own = values.from_magnitudes(mag + offsets, rows.numbers(layout.columns["mag_err"].name), marks)
+    err = rows.numbers(layout.columns["mag_err"].name) * layout.mag_per_error
+    own = values.from_magnitudes(mag + offsets, err, marks)
     return own._replace(flux_njy=np.where(is_negative, -own.flux_njy, own.flux_njy))

@@ -44,7 +44,6 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
             flux * factor,
             err * factor,
             detected,
-            flagged=rows.flags("flagged") == 1 if "flagged" in rows else False,
             ids=rows.ids(columns["id"].name) if "id" in columns else None,
         )
 

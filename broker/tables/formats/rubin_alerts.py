@@ -3,11 +3,12 @@
 import numpy as np
 
 from broker.base.arrays import Bools
+from broker.base.errors import FluxbrokerError
 from broker.photometry.bands import BY_NAME
-from broker.photometry.quality import RUBIN_FLAGS, RUBIN_RELEASE_FLAGS
-from broker.tables.conventions import values
-from broker.tables.formats.brokers import broker_facts, ids_in
-from broker.tables.rows import Rows, column_name
+from broker.tables.conventions import flags, scale, times, values
+from broker.tables.conventions.columns import Column, by_role
+from broker.tables.formats.brokers import OWN_FLAGS, broker_facts, ids_in
+from broker.tables.rows import Rows
 from broker.tables.sheet import Header, Measured, Reader
 
 _ALERCE_NUMBERS = {"g": 1, "r": 2, "i": 3, "z": 4, "y": 5, "u": 6}
@@ -16,42 +17,74 @@ _BANDS = {
     for letter, number in _ALERCE_NUMBERS.items()
     for code in (letter, letter.upper(), f"{number}", f"{number}.0", f"lsst{letter}")
 }
-# The Science Platform's forced sources have the whole flux in psfFlux, and the difference apart.
-_FLUXES = ("psfdiffflux", "psfflux")
-_FLAGS = tuple(map(column_name, (*RUBIN_FLAGS, *RUBIN_RELEASE_FLAGS)))
-# All that is read of a data release's points, besides ids and context.
+# A data release's forced sources have the whole flux in psfFlux, and the difference apart. In
+# alerts and in DiaSource, psfFlux is the difference. These columns tell the two kinds apart.
+DIFFERENCE, PSF_FLUX = "psfdiffflux", "psfflux"
+_OF_DIFFERENCES = (
+    *("midpointmjdtai", "diasourceid", "diaforcedsourceid", "measurement_id"),
+    *("scienceflux", "reliability"),
+)
+_OF_WHOLE_FLUXES = (
+    *("forcedsourceid", "forcedsourceondiaobjectid"),
+    *("psfdiffflux_flag", "diff_pixelflags_nodatacenter"),
+)
+_OF_EITHER = ("diaobjectid", "expmidptmjd", "coord_ra")
+# All that is read of a data release's points, besides ids, context and a user's own flags.
 COLUMNS = (
     *("midpointmjdtai", "band", "psfflux", "psffluxerr", "psfdiffflux", "psfdifffluxerr"),
-    *("timewithdrawnmjdtai", "diasourceid", "diaforcedsourceid", "snr", *_FLAGS),
+    *("timewithdrawnmjdtai", "diasourceid", "diaforcedsourceid", "snr", *flags.RUBIN_COLUMNS),
 )
 
 
 def reader_for(rows: Rows, header: Header) -> Reader | None:
-    flux = rows.first_of(*_FLUXES)
-    is_rubin = rows.first_of("midpointmjdtai", "diaobjectid", "measurement_id")
-    has_rest = rows.first_of("midpointmjdtai", "mjd") and rows.first_of("band_name", "band")
-    if not (flux and f"{flux}err" in rows and is_rubin and has_rest):
+    names = ["midpointmjdtai"] if "midpointmjdtai" in rows else rows.frame.columns
+    time = by_role(names, header.units).get("time")
+    flux = rows.first_of(DIFFERENCE, PSF_FLUX)
+    is_rubin = rows.first_of(DIFFERENCE, *_OF_DIFFERENCES, *_OF_WHOLE_FLUXES, *_OF_EITHER)
+    has_band = rows.first_of("band_name", "band")
+    if not (flux and f"{flux}err" in rows and is_rubin and time and has_band):
         return None
     if np.isnan(rows.numbers(flux)).all():  # ALeRCE gives both surveys' columns for either
         return None
-    return Reader("Rubin's sources", "difference fluxes in nJy; MJD in TAI", _read, _BANDS.get)
+    if flux == PSF_FLUX and (
+        rows.first_of(*_OF_WHOLE_FLUXES) or not rows.first_of(*_OF_DIFFERENCES)
+    ):
+        raise only_whole_fluxes(rows.source)
+    columns = {
+        role: Column(name, name, header.units.get(name, ""))
+        for role, name in (("flux", flux), ("flux_err", f"{flux}err"))
+    }
+    unit = scale.stated_scale(rows, columns, Header()) or scale.NJY
+    return Reader(
+        "Rubin's sources",
+        f"difference {unit.words}; MJD in TAI",
+        lambda rows: _read(rows, columns | {"time": time}, unit),
+        _BANDS.get,
+        own_flags=OWN_FLAGS,
+    )
 
 
-def _read(rows: Rows) -> Measured:
-    name = rows.first_of(*_FLUXES)
-    flux, err = rows.numbers(f"{name}"), rows.numbers(f"{name}err")
+def only_whole_fluxes(source: str) -> FluxbrokerError:
+    return FluxbrokerError(
+        f"{source} needs psfDiffFlux and psfDiffFluxErr. In Rubin's forced sources, psfFlux is the "
+        "whole flux, and only the difference from the template can be classified. If these are "
+        "rows of DiaSource, keep their column diaSourceId or midpointMjdTai"
+    )
+
+
+def _read(rows: Rows, columns: dict[str, Column], unit: scale.Scale) -> Measured:
+    factor = unit.njy_per_unit(rows)
+    flux = rows.numbers(columns["flux"].name) * factor
+    err = scale.flux_errors(rows, columns["flux_err"], factor) * factor
     is_withdrawn = rows.numbers_or_nan("timewithdrawnmjdtai") > 0
-    flagged = np.zeros(len(rows), bool)
-    for flag in filter(rows.__contains__, _FLAGS):
-        flagged |= rows.flags(flag) == 1
     detected = _is_source(rows, otherwise=values.is_significant(flux, err))
     return Measured(
-        rows.numbers_or_nan("midpointmjdtai", "mjd"),
+        times.mjd_of(rows, columns["time"]),
         rows.text("band_name" if "band_name" in rows else "band"),
         np.where(is_withdrawn, np.nan, flux),
         err,
         detected,
-        flagged,
+        flags.flagged_by(rows, flags.RUBIN_COLUMNS) | (flux == 0),  # exactly 0 was not measured
         ids=ids_in(rows, "diaobjectid", "oid", "object_id"),
         facts=broker_facts(rows, detected),
     )

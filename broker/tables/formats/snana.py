@@ -1,4 +1,4 @@
-"""SNANA's photometry, and so that of DES, YSE, ELAsTiCC and their kin."""
+"""SNANA's photometry, and so that of DES, YSE, ELAsTiCC and their kin, and YSE-PZ's downloads."""
 
 import re
 from collections.abc import Callable
@@ -6,14 +6,15 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from broker.base.arrays import Ints
+from broker.base.arrays import Bools, Floats, Ints
 from broker.base.errors import FluxbrokerError
 from broker.context.record import FROM_SURVEY, FROM_USER, MAX_REDSHIFT, PHOTOMETRIC, SPECTROSCOPIC
 from broker.photometry import units
 from broker.photometry.bands import VEGA_LETTERS, Band, find_band
-from broker.tables.conventions import values
+from broker.tables.conventions import systems, values
 from broker.tables.formats.brokers import ids_in
-from broker.tables.rows import Rows
+from broker.tables.metadata import facts_in_header
+from broker.tables.rows import BLANKS, Rows
 from broker.tables.sheet import Header, Measured, Reader
 
 ZERO_POINT = 27.5
@@ -27,6 +28,7 @@ _PREFIX_BY_SURVEY = {
     **dict.fromkeys(("PS1", "FOUNDATION", "YSE"), "ps1::"),
     **{"HSC": "hsc::", "ATLAS": "atlas", "SKYMAPPER": "skymapper"},
 }
+_PREFIX_BY_INSTRUMENT = {"GPC1": "ps1::", "GPC2": "ps1::", "UVOT": "uvot::"}
 _YSE_BANDS = {"X": "ztfg", "Y": "ztfr"}
 
 
@@ -37,12 +39,11 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
     survey = (header.first_of("survey").upper().split() or [""])[0]
     stated = header.number("zp_fluxcal")
     zero_point = stated if stated > 0 else ZERO_POINT
-    band_of = _band_finder(survey, set(rows.text(band_column)), rows.source)
+    band_of = _band_finder(survey, set(_band_names(rows, band_column)), rows.source)
 
     def read(rows: Rows) -> Measured:
-        names = rows.text(band_column)
-        offsets = names.map({name: _ab_offset(name, band_of(name)) for name in names.unique()})
-        factor = units.njy_per_count(zero_point + offsets.to_numpy(float))
+        names = _band_names(rows, band_column)
+        factor = units.njy_per_count(zero_point + _ab_offsets(rows, names, band_of))
         flux, err = rows.numbers("fluxcal") * factor, rows.numbers("fluxcalerr") * factor
         bits = _bits(rows)
         detected = bits & _bit(header, "photflag_detect", USUAL_DETECTION_BIT) > 0
@@ -51,15 +52,37 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
         rejected = _bit(header, "photflag_saturate", 0)
         if survey.startswith("DES"):
             rejected |= DES_REJECTED_BITS
-        ids = ids_in(rows, "snid", "object_id")
-        facts = _facts(rows, header)
-        return Measured(
-            rows.numbers("mjd"), names, flux, err, detected, bits & rejected > 0, ids, facts
-        )
+        flagged = (bits & rejected > 0) | _has_fault(rows)
+        ids, facts = ids_in(rows, "snid", "object_id"), _facts(rows, header)
+        return Measured(rows.numbers("mjd"), names, flux, err, detected, flagged, ids, facts)
 
     name = f"SNANA's photometry from {survey}" if survey else "SNANA's photometry"
     words = f"FLUXCAL at zero point {zero_point:g}; MJD"
-    return Reader(name, words, read, band_of, object_id=header.first_of("snid"))
+    return Reader(
+        name,
+        words,
+        read,
+        band_of,
+        object_id=header.first_of("snid", "name"),
+        facts={} if "snid" in header.values else facts_in_header(header, rows.source),
+        own_flags="photflag|dq|sim_.*",
+    )
+
+
+def _has_fault(rows: Rows) -> Bools:
+    """YSE-PZ lists a point's faults in DQ, and writes None if it has none."""
+    if "dq" not in rows:
+        return np.zeros(len(rows), bool)
+    return np.asarray(~rows.text("dq").str.lower().isin([*BLANKS, "0"]))
+
+
+def _band_names(rows: Rows, column: str) -> pd.Series:
+    """YSE-PZ mixes instruments, and gives some of their bands only a letter."""
+    names = rows.text(column)
+    if "instrument" not in rows:
+        return names
+    prefixes = rows.text("instrument").str.upper().map(_PREFIX_BY_INSTRUMENT).fillna("")
+    return names.mask(names.str.len() == 1, prefixes + names)
 
 
 def _band_finder(survey: str, names: set[str], source: str) -> Callable[[str], Band | None]:
@@ -86,9 +109,20 @@ def _letter(name: str) -> str:
     return re.split(r"[-_]", name.partition("/")[0])[-1]
 
 
+def _ab_offsets(rows: Rows, names: pd.Series, band_of: Callable[[str], Band | None]) -> Floats:
+    """By each row's MAGSYS, where YSE-PZ gives one."""
+    bands = {name: band_of(name) for name in names.unique()}
+    usual = names.map({name: _ab_offset(name, band) for name, band in bands.items()})
+    stated = systems.systems_of(rows, rows.first_of("magsys"), "").to_numpy()
+    given = systems.ab_offsets(
+        rows.source, names, bands, np.where(stated == "", systems.AB, stated)
+    )
+    return np.where(stated == "", usual.to_numpy(float), given)
+
+
 def _ab_offset(name: str, band: Band | None) -> float:
     """FLUXCAL is in its band's own system."""
-    if band is None or _letter(name) not in VEGA_LETTERS:
+    if band is None or _letter(name.removeprefix("uvot::")) not in VEGA_LETTERS:
         return 0.0
     return (
         0.0

@@ -8,8 +8,8 @@ from broker.photometry.bands import BY_NAME
 from broker.photometry.quality import holds_asteroid
 from broker.tables.conventions import values
 from broker.tables.conventions.values import Values
-from broker.tables.formats.brokers import broker_facts, ids_in
-from broker.tables.formats.ztf_forced import NO_FLUX, has_warning
+from broker.tables.formats.brokers import OWN_FLAGS, broker_facts, ids_in
+from broker.tables.formats.ztf_forced import NO_FLUX, flagged_by_status
 from broker.tables.rows import Rows
 from broker.tables.sheet import Header, Measured, Reader
 
@@ -28,7 +28,7 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
     if "magpsf" in rows and "sigmapsf" not in rows:
         return None
     words = "AB difference magnitudes, signed by isdiffpos; 5-sigma limits; UTC"
-    return Reader("ZTF's alert photometry", words, _read, BANDS.get)
+    return Reader("ZTF's alert photometry", words, _read, BANDS.get, own_flags=OWN_FLAGS)
 
 
 def _read(rows: Rows) -> Measured:
@@ -48,12 +48,14 @@ def _read(rows: Rows) -> Measured:
     )
     if "forcediffimflux" in rows:
         found = _counts(rows).where(_is_given(rows, "forcediffimflux"), found)
+    mjd, ids = _mjd(rows), ids_in(rows, "object_id", "oid")
+    has_failed = flagged_by_status(rows, ids, mjd, found.flux_njy, found.flux_err_njy)
     return Measured(
-        _mjd(rows),
+        mjd,
         rows.text("fid" if "fid" in rows else "band"),
         *found,
-        flagged=has_warning(rows) | _holds_asteroid(rows, mag) | _is_bad_for_fink(rows),
-        ids=ids_in(rows, "object_id", "oid"),
+        flagged=has_failed | _holds_asteroid(rows, mag) | _is_bad_for_fink(rows),
+        ids=ids,
         facts=broker_facts(rows, found.detected),
     )
 

@@ -5,20 +5,16 @@ import pandas as pd
 
 from broker.base.arrays import Bools, Floats
 from broker.photometry import times, units
-from broker.photometry.quality import ZTF_SOUND_STATUSES
+from broker.photometry.quality import ZTF_BAD_PIXEL_STATUSES, ZTF_SOUND_STATUSES, blanked
 from broker.tables.conventions import values
-from broker.tables.formats.brokers import ids_in
+from broker.tables.formats.baseline import Forced, baseline_of
+from broker.tables.formats.brokers import ids_in, rows_by_object
 from broker.tables.rows import Rows
 from broker.tables.sheet import Header, Measured, Reader
 
 NO_FLUX = -99999
 # The service's own cuts.
 CLOUDY_BIT, MAX_NOISE_DN, MAX_SEEING = 2**25, 25.0, 4.0
-# The baseline is measured far from the peak, as the Bright Transient Survey does it.
-QUIET_DAYS = (-100.0, 500.0)
-LEAST_QUIET_POINTS = 10
-PEAK_POINTS = 5  # in a running median, so that one wild point is no peak
-_SIGMA_PER_MAD = 1.4826
 
 _NEEDED = {"forcediffimflux", "forcediffimfluxunc", "zpdiff", "jd", "band"}
 
@@ -34,56 +30,44 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
             "ra": header.number("requested_input_r.a."),
             "dec": header.number("requested_input_dec."),
         },
+        own_flags="procstatus|infobitssci",
         needs_all_rows=True,
     )
 
 
-def has_warning(rows: Rows) -> Bools:
+def flagged_by_status(
+    rows: Rows, ids: pd.Series | None, mjd: Floats, flux: Floats, err: Floats
+) -> Bools:
+    """The points that `procstatus` says have failed, or that a bad pixel has blanked."""
     if "procstatus" not in rows:
         return np.zeros(len(rows), bool)
-
-    def is_unsound(codes: str) -> bool:
-        return not {*codes.removesuffix(".0").split(",")} <= {"", *ZTF_SOUND_STATUSES}
-
-    return np.asarray(rows.each("procstatus", lambda text: text.map(is_unsound)), dtype=bool)
+    statuses = rows.each("procstatus", lambda text: text.str.replace(r"[.,]0$|\s", "", regex=True))
+    has_bad_pixel = statuses.isin(ZTF_BAD_PIXEL_STATUSES).to_numpy(bool)
+    flagged: Bools = ~statuses.isin(["", *ZTF_SOUND_STATUSES]).to_numpy(bool) & ~has_bad_pixel
+    for own in rows_by_object(ids, len(rows)):
+        sound = own[~flagged[own]]
+        flagged[sound] = blanked(has_bad_pixel[sound], mjd[sound], flux[sound], err[sound])
+    return flagged
 
 
 def _read(rows: Rows) -> Measured:
     counts = rows.numbers("forcediffimflux")
     factor = np.where(counts == NO_FLUX, np.nan, units.njy_per_count(rows.numbers("zpdiff")))
+    mjd, ids = times.mjd_from_jd(rows.numbers("jd")), ids_in(rows, "object_id")
+    flux, err = counts * factor, rows.numbers("forcediffimfluxunc") * factor
     flagged = (
-        has_warning(rows)
+        flagged_by_status(rows, ids, mjd, flux, err)
         | (rows.numbers_or_nan("infobitssci") >= CLOUDY_BIT)
         | (rows.numbers_or_nan("scisigpix") > MAX_NOISE_DN)
         | (rows.numbers_or_nan("sciinpseeing") > MAX_SEEING)
     )
-    mjd, ids = times.mjd_from_jd(rows.numbers("jd")), ids_in(rows, "object_id")
-    flux, err = counts * factor, rows.numbers("forcediffimfluxunc") * factor
-    references = pd.DataFrame(
-        {name: rows.text(name) for name in ("band", "field", "ccdid", "qid") if name in rows}
-    )
+    names = [name for name in ("band", "field", "ccdid", "qid") if name in rows]
+    templates = pd.DataFrame({name: rows.text(name) for name in names}).groupby(names).ngroup()
     is_sound = ~flagged & np.isfinite(flux + mjd) & (err > 0)
-    owners = np.zeros(len(rows)) if ids is None else ids.to_numpy()
-    for own in references.groupby(owners).indices.values():
-        flux[own], err[own] = _corrected(
-            mjd[own], flux[own], err[own], is_sound[own], references.iloc[own]
-        )
+    points = Forced(mjd, flux, err, is_sound, templates.to_numpy())
+    for own in rows_by_object(ids, len(rows)):
+        baseline = baseline_of(points.of_rows(own))
+        flux[own] -= baseline.level
+        err[own] *= baseline.scatter
     detected = values.is_significant(flux, err)
     return Measured(mjd, rows.text("band"), flux, err, detected, flagged, ids)
-
-
-def _corrected(
-    mjd: Floats, flux: Floats, err: Floats, is_sound: Bools, references: pd.DataFrame
-) -> tuple[Floats, Floats]:
-    """Each reference image leaves its own offset, and its own scatter beyond the stated errors."""
-    if not is_sound.any():
-        return flux, err
-    in_order = pd.Series(flux[is_sound], mjd[is_sound]).sort_index()
-    days = mjd - in_order.rolling(PEAK_POINTS, min_periods=1, center=True).median().idxmax()
-    is_quiet = is_sound & ((days < QUIET_DAYS[0]) | (days > QUIET_DAYS[1]))
-    for own in references.groupby(list(references.columns)).indices.values():
-        quiet = own[is_quiet[own]]
-        if len(quiet) >= LEAST_QUIET_POINTS:
-            flux[own] -= np.median(flux[quiet])
-            err[own] *= max(1.0, _SIGMA_PER_MAD * float(np.median(np.abs(flux / err)[quiet])))
-    return flux, err

@@ -21,7 +21,9 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
     if not all(name in rows for name in ("hmjd", BAND, "mag", "mag_err")):
         return None
     words = "AB magnitudes, less each object's median flux in the band; heliocentric MJD"
-    return Reader("ZTF's data release", words, _read, BANDS.get, needs_all_rows=True)
+    return Reader(
+        "ZTF's data release", words, _read, BANDS.get, own_flags="catflags", needs_all_rows=True
+    )
 
 
 def _read(rows: Rows) -> Measured:
