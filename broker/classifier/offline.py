@@ -46,7 +46,7 @@ _FORECAST_COLUMNS = {
     "peak_mjd": float,
     "peak_mjd_err": float,
 }
-_REDSHIFT_COLUMNS = {"redshift_err": float, "redshift_kind": object}
+_REDSHIFT_COLUMNS = {"redshift_err": float, "redshift_kind": object, "redshift_set_aside": object}
 _ESTIMATE_COLUMNS = {  # as `Answer` names them
     "z_estimate": float,
     "z_estimate_err": float,
@@ -214,6 +214,7 @@ def answer_rows(
                 **_forecast_cells(answer.forecast, days),
                 "redshift_err": question.context.redshift_err,
                 "redshift_kind": question.context.redshift_kind,
+                "redshift_set_aside": question.context.redshift_set_aside,
                 **{name: getattr(answer, name) for name in _ESTIMATE_COLUMNS},
                 **model.provenance(catalogs)._asdict(),
             }

@@ -1,7 +1,5 @@
 """Which of the surveys' own warnings mean a bad flux, in packets and in tables alike."""
 
-from itertools import combinations
-
 import numpy as np
 
 from broker.base.arrays import Bools, Floats
@@ -38,7 +36,7 @@ RUBIN_RELEASE_FLAGS = ("psfDiffFlux_flag", "diff_PixelFlags_nodataCenter", "inva
 
 # A `procstatus` lists codes in rising order. 57 and 58 only say that the reference catalogue has
 # nothing nearby, and 62 concerns the request.
-_HARMLESS = [",".join(some) for n in (1, 2, 3) for some in combinations(("57", "58", "62"), n)]
+_HARMLESS = ("57", "58", "62", "57,58", "57,62", "58,62")
 ZTF_SOUND_STATUSES = ("0", *_HARMLESS)
 # 56 warns of a bad pixel near the source. Some places have it in every image, with sound fluxes.
 ZTF_BAD_PIXEL_STATUSES = ("56", *(f"56,{codes}" for codes in _HARMLESS))

@@ -49,3 +49,12 @@ def test_a_plot_is_of_one_object():
     assert broker.plot(TABLE, object_id="b").get_suptitle().startswith("b: ")
     with pytest.raises(broker.FluxbrokerError, match="several objects: name one"):
         broker.plot(TABLE)
+
+
+def test_a_redshift_that_is_set_aside_is_named():
+    bright = TABLE.assign(flux=TABLE.flux * 1e3, flux_err=TABLE.flux_err * 1e3)
+    metadata = pd.DataFrame({"object_id": ["a"], "redshift": 1.0, "redshift_source": "survey"})
+    last = broker.history(bright, metadata, object_id="a").iloc[-1]
+    whole = broker.classify(bright, metadata).iloc[0]
+    assert pd.isna(whole.redshift) and "1" in whole.redshift_set_aside
+    assert last.redshift_set_aside == whole.redshift_set_aside

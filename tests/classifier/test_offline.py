@@ -17,7 +17,7 @@ KINDS = ",".join(f"kind_{name}" for name in default_tree().kind_names)
 COLUMNS = (
     "object_id,status,top_class,p_Ia,p_Iax,p_Ia-91bg,p_Ibc,p_II,p_SLSN-I,p_other,"
     "model,redshift,redshift_source,n_points,peak_magnitude,other_kind,reason,"
-    "redshift_err,redshift_kind,z_estimate,z_estimate_err,"
+    "redshift_err,redshift_kind,redshift_set_aside,z_estimate,z_estimate_err,"
     "absolute_magnitude,absolute_magnitude_err,absolute_magnitude_basis,unusual,"
     f"{KINDS},release,model_version,prior,catalogs"
 )
