@@ -2,10 +2,12 @@
 
 It follows the server's handlers of August 2026 in what a repeat does: a candidate is added for
 each new time, a classification always, an annotation is refused, and known points are passed over.
+Like SkyPortal's nginx, it answers 429 to requests beyond a rate and a burst.
 """
 
 import json
 import re
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pydantic import BaseModel
@@ -39,6 +41,16 @@ class SkyPortal(ThreadingHTTPServer):
         self.candidates, self.annotations, self.classifications = [], [], []
         self.points, self.writes = set(), []
         self.fails_after = None  # a path at which it stores the body, and then fails
+        self.requests_per_second, self.burst = 5, 10
+        self.refused, self._drained_at = [], 0.0
+
+    def admits(self):
+        """A leaky bucket, as in nginx's limit_req."""
+        now, interval = time.monotonic(), 1 / self.requests_per_second
+        if self._drained_at - now > self.burst * interval:
+            return False
+        self._drained_at = max(self._drained_at, now) + interval
+        return True
 
     def settings(self, **changes):
         return {
@@ -115,6 +127,9 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = answer
 
     def outcome(self, path, body):
+        if not self.server.admits():
+            self.server.refused.append(path)
+            return 429, None
         if self.headers["Authorization"] != f"token {TOKEN}":
             return 401, None
         for pattern, serve in self.server.routes().items():

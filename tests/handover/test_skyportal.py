@@ -1,3 +1,4 @@
+import itertools
 import logging
 import re
 import threading
@@ -13,7 +14,7 @@ from broker.photometry.curve import LightCurve
 from broker.service.client import Client
 from broker.service.notifier import delivering, notifying
 from broker.service.settings import Settings
-from broker.service.skyportal import content
+from broker.service.skyportal import content, posting
 from broker.service.skyportal.portal import SkyPortal as Portal
 from broker.service.skyportal.posting import check, post
 from broker.store import notices
@@ -41,6 +42,10 @@ def fritz(monkeypatch):
     monkeypatch.setattr("broker.service.courier.LONGEST_WAIT_SECONDS", 0.05)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with SkyPortal() as server:
+        # Both sides run ten times as fast as real ones.
+        server.requests_per_second *= 10
+        monkeypatch.setattr(posting, "REQUESTS_PER_SECOND", 10 * posting.REQUESTS_PER_SECOND)
+        monkeypatch.setattr(posting, "BACKOFF_SECONDS", [s / 10 for s in posting.BACKOFF_SECONDS])
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -128,6 +133,27 @@ def test_after_a_lost_reply_the_retry_makes_no_duplicate(fritz, path):
     fritz.fails_after = None
     assert post(portal, FACTS, curve_of(5), "link") is None
     assert counts(fritz) == [1, 1, 1] and len(fritz.points) == 5
+
+
+def test_many_objects_are_posted_without_passing_skyportals_rate(fritz):
+    portal = Portal(**fritz.settings())
+    for number in range(12):
+        assert post(portal, FACTS | {"object_id": str(number)}, curve_of(3), "link") is None
+    assert counts(fritz) == [12, 12, 12] and not fritz.refused
+
+
+def test_only_the_request_that_was_one_too_many_is_repeated(fritz):
+    verdicts = itertools.cycle([False, False, True])  # as when another program has the token too
+    fritz.admits = lambda: next(verdicts)
+    assert post(Portal(**fritz.settings()), FACTS, curve_of(5), "link") is None
+    paths = [path for _, path, _ in fritz.writes]
+    assert paths == ["candidates", "photometry", "sources/7/annotations", "classification"]
+    assert all(fritz.refused.count(path) >= 2 for path in paths)
+
+
+def test_a_skyportal_that_refuses_every_request_is_given_up_on(fritz):
+    fritz.admits = lambda: False
+    assert post(Portal(**fritz.settings()), FACTS, curve_of(5), "link") == "filter: HTTP 429"
 
 
 def test_a_request_is_stored_first_and_retried_without_showing_a_secret(pipeline, fritz, caplog):

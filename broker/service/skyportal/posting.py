@@ -4,8 +4,10 @@ The object becomes a candidate and never a saved source, which SkyPortal could r
 """
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import Any
 
 import requests
@@ -16,7 +18,12 @@ from broker.service.skyportal import content
 from broker.service.skyportal.content import Facts
 from broker.service.skyportal.portal import SkyPortal
 
+Body = Mapping[str, Any]
+
 TIMEOUT_SECONDS = 60.0  # for all of one object's requests
+REQUESTS_PER_SECOND = 5  # what SkyPortal allows each token, by default
+# Before each repeat of a request that was one too many: another program may use the token too.
+BACKOFF_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 
 
 class _Talk:
@@ -25,23 +32,32 @@ class _Talk:
     def __init__(self, portal: SkyPortal, session: requests.Session) -> None:
         self.portal, self._session = portal, session
         self.step = ""
+        self._sent_at = time.monotonic()  # as the previous object's last request may just have been
         session.auth = self._sign
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"token {self.portal.token.get_secret_value()}"
         return request
 
-    def _url(self, path: str) -> str:
-        return f"{self.portal.url.get_secret_value()}/api/{path}"
+    def _send(self, method: str, path: str, body: Body | None = None) -> requests.Response:
+        """Keep to SkyPortal's rate, and repeat a request that it refuses as one too many."""
+        url = f"{self.portal.url.get_secret_value()}/api/{path}"
+        for pause in (1 / REQUESTS_PER_SECOND, *BACKOFF_SECONDS):
+            time.sleep(max(self._sent_at + pause - time.monotonic(), 0.0))
+            self._sent_at = time.monotonic()
+            reply = self._session.request(method, url, json=body)
+            if reply.status_code != HTTPStatus.TOO_MANY_REQUESTS:
+                break
+        return reply
 
-    def ask(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        reply = self._session.request(method, self._url(path), json=body)
+    def ask(self, method: str, path: str, body: Body | None = None) -> Any:
+        reply = self._send(method, path, body)
         reply.raise_for_status()
         return reply.json()["data"]
 
     def has(self, path: str) -> bool:
-        reply = self._session.head(self._url(path))
-        if reply.status_code != 404:
+        reply = self._send("HEAD", path)
+        if reply.status_code != HTTPStatus.NOT_FOUND:
             reply.raise_for_status()
         return reply.ok
 
