@@ -10,6 +10,7 @@ import numpy as np
 
 from broker.alerts.alert import Alert, Epoch, Stamps, Unreadable
 from broker.alerts.limits import MAX_NAME_CHARS
+from broker.alerts.needs import Needs, SchemaFields
 from broker.alerts.plan import Path, Wanted
 from broker.alerts.walk import text_code
 from broker.base.arrays import Bools, Floats, Ints
@@ -22,21 +23,26 @@ from broker.photometry.times import CALENDAR_MJD
 TRIGGER, DETECTION, FORCED = range(3)  # the groups of a packet's points
 
 
+def code_table(values: Mapping[int | str, float]) -> Floats:
+    """What each small number or single letter in a packet stands for, for `Fields.looked_up`."""
+    table = np.full(256, np.nan)
+    for code, value in values.items():
+        table[text_code(code) if isinstance(code, str) else code] = value
+    return table
+
+
 @dataclass(frozen=True)
 class Survey:
     name: str
     schema_prefix: str  # of the full name of its alerts' schema
-    signature: Path  # a field that its schema has, whatever another broker renames that to
+    needs: Needs  # they also tell its schema, whatever another broker renames that to
     bands: Mapping[int | str, str]  # from a packet's number or letter to the band's name
     wanted: Wanted
     read: Callable[["Fields"], Alert]
 
     @cached_property
     def wavelength_by_code(self) -> Floats:
-        table = np.full(256, np.nan)
-        for code, band in self.bands.items():
-            table[text_code(code) if isinstance(code, str) else code] = wavelength_of(band)
-        return table
+        return code_table({code: wavelength_of(band) for code, band in self.bands.items()})
 
 
 class Points(NamedTuple):
@@ -55,7 +61,7 @@ class Fields:
     """The wanted fields of one packet, as `walk` leaves them. A null is NaN, 0 or empty text."""
 
     survey: Survey
-    schema_fields: Mapping[Path, str]
+    schema_fields: SchemaFields
     data: bytes
     rows: Floats
     head: list[float]
@@ -73,8 +79,12 @@ class Fields:
         first = self.survey.wanted.column_of[flags[0]]
         return _any_set(self.rows, first, first + len(flags))
 
+    def looked_up(self, name: str, table: Floats) -> Floats:
+        """A column of codes, with NaN for any that the table lacks."""
+        return _by_code(self.column(name), table)
+
     def wavelengths(self, band_column: str) -> Floats:
-        return _by_code(self.column(band_column), self.survey.wavelength_by_code)
+        return self.looked_up(band_column, self.survey.wavelength_by_code)
 
     def number(self, path: Path) -> float:
         return self.head[self.survey.wanted.slot_of[path]]

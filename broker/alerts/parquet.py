@@ -21,7 +21,8 @@ from broker.alerts.surveys import rubin, ztf
 ROWS_AT_ONCE = 16
 
 _SURVEYS = (rubin.SURVEY, ztf.SURVEY)
-_WANTED = {path for survey in _SURVEYS for path in survey.wanted.head} | {
+# A list that is empty in every row may have been saved as a column of nulls, without its fields.
+_WANTED = {path for survey in _SURVEYS for path in (*survey.wanted.head, *survey.wanted.groups)} | {
     f"{group}.{column}"
     for survey in _SURVEYS
     for group in survey.wanted.groups
@@ -36,7 +37,7 @@ _PRIMITIVES = (
     (pa.types.is_large_string, "string"),
     (pa.types.is_binary, "bytes"),
     (pa.types.is_large_binary, "bytes"),
-    (pa.types.is_null, "boolean"),  # any type will do
+    (pa.types.is_null, "null"),
 )
 _IDS = {"candid", "diaSourceId", "diaObjectId"}
 
@@ -54,7 +55,7 @@ def packets(file: IO[bytes]) -> Iterator[bytes]:
 
 def _packets(parquet: Any) -> Iterator[bytes]:
     leaves = {_path(column.path): column.path for column in parquet.schema}
-    if not any(survey.signature in leaves for survey in _SURVEYS):
+    if not any(survey.needs.likeness(leaves) for survey in _SURVEYS):
         raise NoPackets(
             "it holds no whole alerts: choose the full packet in Fink's data transfer, "
             "or give a table of points to `classify` or `replay`"
@@ -104,15 +105,19 @@ def _is_list(kind: Any) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
+def _or_null(avro_type: Schema) -> Schema:
+    return avro_type if avro_type == "null" else ["null", avro_type]
+
+
 def _avro_type(kind: Any, name: str, numbers: Iterator[int]) -> Schema:
     if pa.types.is_struct(kind):
         fields = [
-            {"name": field.name, "type": ["null", _avro_type(field.type, field.name, numbers)]}
+            {"name": field.name, "type": _or_null(_avro_type(field.type, field.name, numbers))}
             for field in kind
         ]
         return {"type": "record", "name": f"record{next(numbers)}", "fields": fields}
     if _is_list(kind):
-        return {"type": "array", "items": ["null", _avro_type(kind.value_type, name, numbers)]}
+        return {"type": "array", "items": _or_null(_avro_type(kind.value_type, name, numbers))}
     if pa.types.is_dictionary(kind):
         return _avro_type(kind.value_type, name, numbers)
     if name in _IDS and pa.types.is_floating(kind):

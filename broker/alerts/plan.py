@@ -49,7 +49,7 @@ class Plan:
         self._named, self._wanted = dict(named), wanted
         self._steps: list[list[int]] = []
         self._visits = self._n_fields = self._landing = 0
-        self.kinds: dict[Path, str] = {}  # the type of each primitive field
+        self.kinds: dict[Path, str] = {}  # the type of each field that holds a single value
         try:
             self._add(schema, "", (), 0)
             self.program = np.array(self._steps, dtype=np.int64).reshape(-1, 4)
@@ -98,7 +98,9 @@ class Plan:
             else:
                 self._emit(operation, size, null, column)
             self.kinds[".".join(path)] = schema
-        elif schema != "null":
+        elif schema == "null":
+            self.kinds[".".join(path)] = schema
+        else:
             name = next((n for n in (f"{space}.{schema}", schema) if n in self._named), None)
             if name is None:
                 raise Unreadable(f"the schema uses the type {str(schema)[:80]!r} undefined")
@@ -113,7 +115,8 @@ class Plan:
         entries, exits = [self._emit(walk.JUMP) for _ in branches], []
         for entry, branch in zip(entries, branches, strict=True):
             self._land(entry)
-            self._add(branch, space, path, depth)
+            if branch != "null":
+                self._add(branch, space, path, depth)
             exits.append(self._emit(walk.JUMP))
         for jump in exits:
             self._land(jump)
@@ -147,6 +150,7 @@ class Plan:
             self._land(block)
         elif kind == "enum":
             self._add_enum(schema["symbols"], self._column(path))
+            self.kinds[".".join(path)] = kind
         elif kind == "fixed":
             if not 0 <= schema["size"] < 2**31:
                 raise ValueError(schema["size"])

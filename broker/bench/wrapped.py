@@ -84,7 +84,8 @@ def _spark_record(name: str, **kinds: Any) -> Record:
 
 _RUBIN_POINT = {"band": "string", **_doubles("midpointMjdTai", "psfFlux", "psfFluxErr")}
 _ZTF_POINT = {"fid": "int", "isdiffpos": "string", **_doubles("jd", "magpsf", "sigmapsf")}
-_ZTF_FORCED = {"fid": "int", **_doubles("jd", "forcediffimflux", "forcediffimfluxunc", "magzpsci")}
+_ZTF_FORCED = {"fid": "int", "procstatus": "string"}
+_ZTF_FORCED |= _doubles("jd", "forcediffimflux", "forcediffimfluxunc", "magzpsci")
 _FINK_SCHEMAS = {
     "rubin": _spark_record(
         "topLevelRecord",
@@ -105,7 +106,7 @@ _FINK_SCHEMAS = {
         candid="long",
         objectId="string",
         candidate=_spark_record("candidate", **_doubles("ra", "dec", "drb"), **_ZTF_POINT),
-        prv_candidates=_array(_spark_record("earlier", **_ZTF_POINT)),
+        prv_candidates=_array(_spark_record("earlier", **_ZTF_POINT, diffmaglim="double")),
         fp_hists=_array(_spark_record("forced", **_ZTF_FORCED)),
     ),
 }
@@ -134,6 +135,7 @@ def _ztf_detection(point: _Point) -> Record:
     return _ztf_epoch(point) | {
         "magpsf": point.magnitude,
         "sigmapsf": 2.5 / math.log(10) * point.flux_err_njy / abs(point.flux_njy),
+        "diffmaglim": math.nan,
         "isdiffpos": "t" if point.flux_njy > 0 else "f",
     }
 
@@ -143,6 +145,7 @@ def _ztf_forced(point: _Point) -> Record:
         "forcediffimflux": point.flux_njy,
         "forcediffimfluxunc": point.flux_err_njy,
         "magzpsci": NJY_ZERO_POINT,
+        "procstatus": "0",
     }
 
 

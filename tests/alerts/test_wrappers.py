@@ -176,7 +176,8 @@ def test_a_row_without_photometry_is_skipped_with_what_to_choose(message, reason
 
 
 def lasairs(points, object_id=5):
-    return json.dumps({"diaObjectId": object_id, "alert": {"diaSourcesList": points}}).encode()
+    alert = {"diaSourcesList": points, "diaForcedSourcesList": []}
+    return json.dumps({"diaObjectId": object_id, "alert": alert}).encode()
 
 
 @pytest.mark.parametrize(
@@ -188,7 +189,7 @@ def lasairs(points, object_id=5):
         (None, lasairs([], 1.7058711552393232e17), "all its digits"),
         (None, lasairs([], 2**63), "64 bits"),
         (None, lasairs([3]), "not a list of points"),
-        (None, lasairs([{"midpointMjdTai": 2.46e6}]), "1900 to 2100"),
+        (None, lasairs([source(midpointMjdTai=2.46e6)]), "1900 to 2100"),
         (None, lasairs([{}] * 50_001), "limit of 50,000 points"),
         (None, b'{"a": "' + bytes(2**24), "limit of 16 MiB"),
         (wrapped.fink(ZTF).key[:-5], wrapped.fink(ZTF).value, "schema is not JSON"),

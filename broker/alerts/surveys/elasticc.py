@@ -2,12 +2,14 @@
 
 from broker.alerts.alert import Alert
 from broker.alerts.fields import FORCED, Fields, Points, Survey
+from broker.alerts.needs import CODE, ID, NUMBER, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import rubin
 from broker.context.record import FROM_SURVEY, Context
 from broker.photometry.units import PLASTICC_ZERO_POINT, njy_per_count
 
 _PHOTO_Z = "diaObject.hostgal_zphot"
+_COLUMNS = {"midPointTai": NUMBER, "filterName": CODE, "psFlux": NUMBER, "psFluxErr": NUMBER}
 _DRAFT_NJY_PER_COUNT = float(njy_per_count(PLASTICC_ZERO_POINT))
 
 
@@ -44,11 +46,16 @@ def _read(fields: Fields) -> Alert:
 SURVEY = Survey(
     name="elasticc",
     schema_prefix="elasticc.",
-    signature="diaSource.midPointTai",
+    needs=Needs(
+        {"alertId": ID, "diaObject.mwebv": NUMBER}
+        | within("diaSource", diaSourceId=ID, diaObjectId=ID, ra=NUMBER, decl=NUMBER)
+        | within(*rubin.GROUPS, **_COLUMNS),
+        parts=[{_PHOTO_Z: NUMBER, f"{_PHOTO_Z}_err": NUMBER}],
+    ),
     bands=rubin.BANDS,
     wanted=Wanted(
         rubin.GROUPS,
-        columns=("midPointTai", "filterName", "psFlux", "psFluxErr"),
+        columns=tuple(_COLUMNS),
         head=(
             "alertId",
             "diaSource.diaSourceId",

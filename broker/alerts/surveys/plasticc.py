@@ -27,11 +27,11 @@ def _read(fields: Fields) -> Alert:
 SURVEY = Survey(
     name="plasticc",
     schema_prefix="fluxbroker.v1.ReplayAlert",
-    signature="diaSource.midpointMjdTai",
+    needs=rubin.NEEDS,
     bands=rubin.BANDS,
     wanted=Wanted(
         rubin.GROUPS,
-        columns=rubin.POINT_COLUMNS,
+        columns=tuple(rubin.POINT_COLUMNS),
         head=(
             "diaSource.diaSourceId",
             "diaSource.diaObjectId",

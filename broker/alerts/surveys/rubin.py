@@ -1,9 +1,10 @@
-"""Rubin's packets, schemas 7.0 to 11.x."""
+"""Rubin's packets, schemas 7.0 to 11.2."""
 
 import numpy as np
 
 from broker.alerts.alert import Alert, Epoch
 from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
+from broker.alerts.needs import CODE, ID, NUMBER, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.wrappers import fink
 from broker.context.record import Context
@@ -12,7 +13,11 @@ from broker.photometry.quality import RUBIN_FLAGS
 GROUPS = {"diaSource": TRIGGER, "prvDiaSources": DETECTION, "prvDiaForcedSources": FORCED}
 BANDS: dict[int | str, str] = {letter: f"lsst{letter.lower()}" for letter in "ugrizyUGRIZY"}
 CUTOUTS = ("cutoutScience", "cutoutTemplate", "cutoutDifference")
-POINT_COLUMNS = ("midpointMjdTai", "band", "psfFlux", "psfFluxErr")
+POINT_COLUMNS = {"midpointMjdTai": NUMBER, "band": CODE, "psfFlux": NUMBER, "psfFluxErr": NUMBER}
+NEEDS = Needs(
+    within("diaSource", diaSourceId=ID, diaObjectId=ID, ra=NUMBER, dec=NUMBER)
+    | within(*GROUPS, **POINT_COLUMNS)
+)
 
 
 def points_of(fields: Fields) -> Points:
@@ -42,7 +47,7 @@ def _context(fields: Fields) -> Context:
         "template_flux_njy": fields.number("diaSource.templateFlux"),
         "n_times_seen": fields.number("diaObject.nDiaSources"),
     }
-    # Rubin mostly leaves this null. Fink's is only the earliest detection in the packet.
+    # Older packets leave this null. Fink's is only the earliest detection in the packet.
     if (first_seen := fields.number("diaObject.firstDiaSourceMjdTai")) > 0:
         own["first_seen_mjd"] = first_seen
     return Context.of(**(fink.facts_in(fields) | own))
@@ -65,7 +70,7 @@ def _read(fields: Fields) -> Alert:
 SURVEY = Survey(
     name="rubin",
     schema_prefix="lsst.",
-    signature="diaSource.midpointMjdTai",
+    needs=NEEDS,
     bands=BANDS,
     wanted=Wanted(
         GROUPS,

@@ -4,9 +4,15 @@ import json
 
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
+from broker.alerts.needs import ID, NUMBER, TEXT, TRUTH, Needs, within
 from broker.alerts.plan import Wanted
 from broker.context.record import FACTS, Context
 from broker.tables.rows import MAX_ID_CHARS
+
+_GROUPS = {"detection": TRIGGER, "earlierDetections": DETECTION, "earlierNonDetections": FORCED}
+_NUMBERS = ("mjd", "wavelengthAa", "fluxNjy", "fluxErrNjy")
+_COLUMNS = dict.fromkeys(_NUMBERS, NUMBER) | {"flagged": TRUTH}
+_HEAD = {"alertId": ID, "objectId": TEXT, "context": TEXT}
 
 
 def _context(text: str) -> Context:
@@ -35,12 +41,8 @@ def _read(fields: Fields) -> Alert:
 SURVEY = Survey(
     name="table",
     schema_prefix="fluxbroker.v1.TableAlert",
-    signature="detection.wavelengthAa",
+    needs=Needs(_HEAD | within(*_GROUPS, **_COLUMNS)),
     bands={},
-    wanted=Wanted(
-        {"detection": TRIGGER, "earlierDetections": DETECTION, "earlierNonDetections": FORCED},
-        columns=("mjd", "wavelengthAa", "fluxNjy", "fluxErrNjy", "flagged"),
-        head=("alertId", "objectId", "context"),
-    ),
+    wanted=Wanted(_GROUPS, columns=tuple(_COLUMNS), head=tuple(_HEAD)),
     read=_read,
 )

@@ -3,7 +3,8 @@
 import numpy as np
 
 from broker.alerts.alert import Alert, Stamps
-from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
+from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey, code_table
+from broker.alerts.needs import CODE, ID, NUMBER, TEXT, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.walk import text_code
 from broker.alerts.wrappers import fink
@@ -16,7 +17,11 @@ from broker.photometry.times import mjd_from_jd
 ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
 CUTOUTS = tuple(f"cutout{kind}.stampData" for kind in ("Science", "Template", "Difference"))
 
+_EPOCH = {"jd": NUMBER, "fid": NUMBER}
+_DETECTION = _EPOCH | {"magpsf": NUMBER, "sigmapsf": NUMBER, "isdiffpos": CODE}
+_FORCED = _EPOCH | dict.fromkeys(("forcediffimflux", "forcediffimfluxunc", "magzpsci"), NUMBER)
 _NO_FORCED_FLUX = -99999
+_SIGN_BY_CODE = code_table({"t": 1.0, "1": 1.0, "f": -1.0, "0": -1.0})
 _SOUND_STATUSES = np.array([text_code(codes) for codes in (*ZTF_SOUND_STATUSES, "57,58")], float)
 
 
@@ -42,7 +47,7 @@ def _points(fields: Fields) -> Points:
     is_limit = (fields.groups == DETECTION) & np.isnan(magnitude) & ~(sign > 0)
 
     flux, err = units.flux_from_magnitudes(_magnitudes(magnitude), fields.column("sigmapsf"))
-    flux = np.where((sign == text_code("f")) | (sign == text_code("0")), -flux, flux)
+    flux = flux * fields.looked_up("isdiffpos", _SIGN_BY_CODE)
     limits = units.flux_from_limits(_magnitudes(fields.column("diffmaglim")))
     flux, err = np.where(is_limit, limits, (flux, err))
 
@@ -107,7 +112,12 @@ def _read(fields: Fields) -> Alert:
 SURVEY = Survey(
     name="ztf",
     schema_prefix="ztf.",
-    signature="candidate.jd",
+    needs=Needs(
+        {"objectId": TEXT, "candid": ID}
+        | within("candidate", **_DETECTION, ra=NUMBER, dec=NUMBER)
+        | within("prv_candidates", **_DETECTION, diffmaglim=NUMBER),
+        parts=[within("fp_hists", **_FORCED, procstatus=CODE)],
+    ),
     bands={1: "ztfg", 2: "ztfr", 3: "ztfi"},
     wanted=Wanted(
         {"candidate": TRIGGER, "prv_candidates": DETECTION, "fp_hists": FORCED},

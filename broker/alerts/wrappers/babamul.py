@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from broker.alerts.fields import (
     Survey,
     with_newest_as_trigger,
 )
+from broker.alerts.needs import CODE, ID, NUMBER, TEXT, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import rubin, ztf
 from broker.context.record import Context
@@ -109,9 +111,8 @@ def _companions(fields: Fields, survey: str) -> tuple[Alert, ...]:
     return (part.alert(name, _points(part), context, alert_id_field=None),)
 
 
-def _read(fields: Fields) -> Alert:
-    is_ztf, name = "prv_nondetections.jd" in fields.schema_fields, fields.name("objectId")
-    own = _part(fields, "ztf" if is_ztf else "rubin", _OWN)
+def _read(survey: str, fields: Fields) -> Alert:
+    is_ztf, name, own = survey == "ztf", fields.name("objectId"), _part(fields, survey, _OWN)
     points = _points(own)
     alert = own.alert(
         name,
@@ -124,11 +125,27 @@ def _read(fields: Fields) -> Alert:
     return alert._replace(companions=_companions(fields, "rubin" if is_ztf else "ztf"))
 
 
-LAYOUT = Survey(
-    name="babamul",
-    schema_prefix="Babamul",
-    signature="prv_candidates.psfFlux",
-    bands={},
-    wanted=_WANTED,
-    read=_read,
+def _needs(survey: str) -> Needs:
+    limit = {"jd": NUMBER, "band": CODE, "psfFluxErr": NUMBER}
+    point = limit | {"psfFlux": NUMBER}
+    own = {"objectId": TEXT, "candid": ID} | within("prv_candidates", "fp_hists", **point)
+    own |= within("candidate", **point, magpsf=NUMBER, ra=NUMBER, dec=NUMBER)
+    if survey == "ztf":
+        own |= within("prv_nondetections", **limit)
+    match = MATCHES["rubin" if survey == "ztf" else "ztf"]
+    matched = within(match, objectId=TEXT, ra=NUMBER, dec=NUMBER)
+    matched |= within(f"{match}.prv_candidates", f"{match}.fp_hists", **point)
+    return Needs(own, parts=[matched, within(f"{match}.prv_nondetections", **limit)])
+
+
+LAYOUTS = tuple(
+    Survey(
+        name=f"Babamul's {survey}",
+        schema_prefix=prefix,
+        needs=_needs(survey),
+        bands={},
+        wanted=_WANTED,
+        read=partial(_read, survey),
+    )
+    for survey, prefix in (("rubin", "BabamulLsst"), ("ztf", "BabamulZtf"))
 )

@@ -28,8 +28,9 @@ NO_LIGHT_CURVE = "no_photometry_choose_lasairs_kafka_stream_with_lite_lightcurve
 NO_OBJECT_ID = "no_object_id_select_diaObjectId_in_lasairs_filter"
 NO_ZTF_LIGHT_CURVE = "no_photometry_from_lasair_for_ztf_choose_fink_or_babamul"
 
-_LISTS = {"diaSourcesList": DETECTION, "diaForcedSourcesList": FORCED}
-_ANY_MESSAGE_HAS = {"UTC", "diaObjectId", "objectId", "diaSourcesList"}  # one of these
+_DETECTIONS = "diaSourcesList"
+_LISTS = {_DETECTIONS: DETECTION, "diaForcedSourcesList": FORCED}
+_ANY_MESSAGE_HAS = {"UTC", "diaObjectId", "objectId", _DETECTIONS}  # one of these
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*["}]')
 _SAVED = re.compile(rb'(\xef\xbb\xbf)?[\s[]*\{.*"(UTC|diaObjectId|diaSourcesList)"\s*:', re.DOTALL)
 _NEXT_MESSAGE = re.compile(r"[^\s,[\]]")
@@ -70,14 +71,13 @@ def read(data: bytes) -> Alert:
     packet = message["alert"] if isinstance(message.get("alert"), dict) else message
     dia_object = packet["diaObject"] if isinstance(packet.get("diaObject"), dict) else {}
     object_id = _id(message, "diaObjectId") or _id(dia_object, "diaObjectId")
-    if not object_id:
-        is_ztf = "objectId" in message
-        return (
-            _skipped(ztf.SURVEY.name, NO_ZTF_LIGHT_CURVE)
-            if is_ztf
-            else _skipped(rubin.SURVEY.name, NO_OBJECT_ID)
-        )
+    if not object_id and "objectId" in message:
+        return _skipped(ztf.SURVEY.name, NO_ZTF_LIGHT_CURVE)
     points = _points_in(packet)
+    if missing := _missing_from(message, packet, dia_object):
+        raise Unreadable(f"the message does not fit Lasair's alerts: {missing} is missing")
+    if not object_id:
+        return _skipped(rubin.SURVEY.name, NO_OBJECT_ID)
     rows = np.array([_row(group, point) for group, point in points]).reshape(
         len(points), 1 + len(_WANTED.columns)
     )
@@ -103,6 +103,29 @@ def _parsed(data: bytes) -> dict[str, Any]:
             "the JSON is not a message from Lasair: it has neither diaObjectId nor UTC"
         )
     return message
+
+
+def _missing_from(message: Record, packet: Record, dia_object: Record) -> str | None:
+    """A field that a message with a light curve needs. A plain row has neither, and is skipped."""
+    if not any(map(packet.get, _LISTS)):
+        # A light curve under another name would pass for a plain row.
+        if any(isinstance(part, dict) and part.get(_DETECTIONS) for part in message.values()):
+            return "alert"
+        return (
+            _DETECTIONS if packet and packet is not message and _DETECTIONS not in packet else None
+        )
+    for name in _LISTS:
+        if name not in packet:
+            return name
+        for point in packet[name] or ():
+            if not point.keys() >= rubin.POINT_COLUMNS.keys():
+                return f"{name}.{min(rubin.POINT_COLUMNS.keys() - point.keys())}"
+    if "diaObjectId" not in message and "diaObjectId" not in dia_object:
+        return "diaObjectId"
+    has_ra, has_dec = "ra" in message, "decl" in message or "dec" in message
+    if has_ra != has_dec and not _position(dia_object):  # a filter need not select a position
+        return "decl" if has_ra else "ra"
+    return None
 
 
 def _id(record: Record, name: str) -> int:
