@@ -6,6 +6,8 @@ import json
 import random
 import shutil
 import tarfile
+from dataclasses import replace
+from functools import partial
 
 import fastavro
 import numpy as np
@@ -105,6 +107,25 @@ def test_one_detection_through_all_three_is_answered_once_with_all_context(order
     assert client.overview().alerts == {"answered": 1, "skipped_duplicate": 2}
     real.assert_every_flux(real.points_in(stored.curve), real.points_in(RUBIN.curve))
     assert (stored.facts["redshift"], stored.facts["sherlock_class"]) == (0.5, "SN")
+
+
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_rubins_forced_flux_of_exactly_zero_is_flagged_however_it_comes(zero):
+    def with_zero(sent):
+        mjd, aa, flux, err, detected = sent.curve.columns
+        return replace(sent, curve=LightCurve.of(mjd, aa, [zero, *flux[1:]], err, detected))
+
+    rubin, ztf = with_zero(RUBIN), with_zero(ZTF)
+    senders = wrapped.fink, wrapped.babamul, wrapped.lasair, partial(wrapped.lasair, full=True)
+    matched = decoded(wrapped.babamul(ztf, rubin))
+    for alert in (*(decoded(send(rubin)) for send in senders), *matched.companions):
+        assert alert.curve.flagged.tolist() == [True] + [False] * 7
+    assert not matched.curve.flagged.any() and not decoded(wrapped.fink(ztf)).curve.flagged.any()
+
+
+def test_a_forced_zero_does_not_flag_the_detection_of_its_visit():
+    (alert,) = DECODER.decode(rubin_packet(source(), None, [source(psfFlux=0.0)]))
+    assert (alert.curve.flux_njy.tolist(), alert.curve.flagged.tolist()) == ([5_000], [False])
 
 
 def changed(value, change):

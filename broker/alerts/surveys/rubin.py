@@ -30,6 +30,12 @@ def points_of(fields: Fields) -> Points:
     )
 
 
+def with_flags(fields: Fields, points: Points) -> Points:
+    """Flag what Rubin does, and the forced fluxes of exactly 0, which stand for missing data."""
+    is_missing = (fields.groups == FORCED) & (points.flux_njy == 0)
+    return points._replace(flagged=fields.any_set(RUBIN_FLAGS) | is_missing)
+
+
 def _withdrawn(fields: Fields, points: Points) -> frozenset[Epoch]:
     gone = fields.column("timeWithdrawnMjdTai") > 0
     if not gone.any():
@@ -57,7 +63,7 @@ def _read(fields: Fields) -> Alert:
     number, points = fields.integer("diaSource.diaObjectId"), points_of(fields)
     return fields.alert(
         str(number) if number else "",
-        points._replace(flagged=fields.any_set(RUBIN_FLAGS)),
+        with_flags(fields, points),
         _context(fields),
         alert_id_field="diaSource.diaSourceId",
         withdrawn=_withdrawn(fields, points),

@@ -8,10 +8,9 @@ from broker.alerts.needs import CODE, ID, NUMBER, TEXT, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.walk import text_code
 from broker.alerts.wrappers import fink
-from broker.base.arrays import Bools, Floats
+from broker.base.arrays import Floats
 from broker.context.record import Context
-from broker.photometry import units
-from broker.photometry.quality import ASTEROID_ARCSEC, ZTF_SOUND_STATUSES, holds_asteroid
+from broker.photometry import quality, units
 from broker.photometry.times import mjd_from_jd
 
 ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
@@ -22,21 +21,26 @@ _DETECTION = _EPOCH | {"magpsf": NUMBER, "sigmapsf": NUMBER, "isdiffpos": CODE}
 _FORCED = _EPOCH | dict.fromkeys(("forcediffimflux", "forcediffimfluxunc", "magzpsci"), NUMBER)
 _NO_FORCED_FLUX = -99999
 _SIGN_BY_CODE = code_table({"t": 1.0, "1": 1.0, "f": -1.0, "0": -1.0})
-_SOUND_STATUSES = np.array([text_code(codes) for codes in (*ZTF_SOUND_STATUSES, "57,58")], float)
+_SOUND_STATUSES, _BAD_PIXEL_STATUSES = (
+    np.array([code for code in map(text_code, statuses) if code], float)  # long text has no code
+    for statuses in (quality.ZTF_SOUND_STATUSES, quality.ZTF_BAD_PIXEL_STATUSES)
+)
 
 
 def _magnitudes(values: Floats) -> Floats:
     return np.where((values > 0) & (values < 40), values, np.nan)
 
 
-def flagged(fields: Fields) -> Bools:
-    """Forced points with a warning, and detections that hold an asteroid's light."""
-    status, arcsec = fields.column("procstatus"), fields.column("ssdistnr")
-    has_warning = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1)
-    flagged: Bools = has_warning | holds_asteroid(
-        arcsec, fields.column("ssmagnr"), fields.column("magpsf")
+def with_flags(fields: Fields, points: Points) -> Points:
+    """Flag the forced points that failed, and the detections that hold an asteroid's light."""
+    status = fields.column("procstatus")
+    has_bad_pixel = (status[:, None] == _BAD_PIXEL_STATUSES).any(axis=1)
+    has_failed = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1) & ~has_bad_pixel
+    is_blank = quality.blanked(has_bad_pixel, points.mjd, points.flux_njy, points.flux_err_njy)
+    holds_asteroid = quality.holds_asteroid(
+        fields.column("ssdistnr"), fields.column("ssmagnr"), fields.column("magpsf")
     )
-    return flagged
+    return points._replace(flagged=has_failed | is_blank | holds_asteroid)
 
 
 def _points(fields: Fields) -> Points:
@@ -61,7 +65,6 @@ def _points(fields: Fields) -> Points:
         flux_njy=flux,
         flux_err_njy=err,
         detected=~is_forced & ~is_limit,
-        flagged=flagged(fields),
     )
 
 
@@ -70,7 +73,7 @@ def is_asteroid(fields: Fields, points: Points) -> bool:
     if fields.text("candidate.ssnamenr") in ("", "null"):
         return False
     trigger = fields.groups == TRIGGER
-    if (fields.column("ssdistnr")[trigger] > ASTEROID_ARCSEC).any():
+    if (fields.column("ssdistnr")[trigger] > quality.ASTEROID_ARCSEC).any():
         return False
     tonight = points.mjd[trigger].max(initial=-np.inf) - ESTABLISHED_DAYS
     return not (points.detected & (points.mjd < tonight)).any()
@@ -98,7 +101,7 @@ def _stamps(fields: Fields) -> Stamps | None:
 
 
 def _read(fields: Fields) -> Alert:
-    points = _points(fields)
+    points = with_flags(fields, _points(fields))
     return fields.alert(
         fields.name("objectId"),
         points,

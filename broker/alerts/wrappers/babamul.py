@@ -65,14 +65,14 @@ def _part(fields: Fields, survey: str, first_group: int) -> Fields:
 def _points(fields: Fields) -> Points:
     """Times are Julian dates in UTC for both surveys. Only the trigger has flags."""
     scale, is_ztf = NJY_PER_UNIT[fields.survey.name], fields.survey.name == "ztf"
-    return Points(
+    points = Points(
         mjd=mjd_from_jd(fields.column("jd")),
         wavelength_aa=fields.wavelengths("band"),
         flux_njy=np.where(fields.groups == _LIMIT, 0.0, fields.column("psfFlux") * scale),
         flux_err_njy=fields.column("psfFluxErr") * scale,
         detected=fields.groups <= DETECTION,
-        flagged=ztf.flagged(fields) if is_ztf else fields.any_set(RUBIN_FLAGS),
     )
+    return ztf.with_flags(fields, points) if is_ztf else rubin.with_flags(fields, points)
 
 
 def _check_scale(alert: Alert, fields: Fields) -> None:
