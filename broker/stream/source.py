@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from broker.alerts.decode import with_key
 from broker.alerts.received import Position
@@ -23,15 +24,23 @@ log = logging.getLogger(__name__)
 
 NEW_TOPIC_SECONDS = 10  # how soon a new nightly topic, or one that was made again, is noticed
 PAUSE_SECONDS = 10.0
-STUCK_SECONDS = 30.0
+STUCK_SECONDS = 30.0  # then a partition whose alerts are not being fetched needs a new consumer
+STARVED_SECONDS = 60.0  # then a worker that gets none of the waiting alerts is not ready
+SLOW_REPLY_MICROSECONDS = 1_000_000  # Kafka answers a fetch that finds nothing in half of this
 QUICK_SECONDS = 3.0  # for questions that can wait for the next time
 
 _DEFAULTS = {
     "enable.partition.eof": True,  # tells of the offsets that transactions' markers take up
     "topic.metadata.refresh.interval.ms": 1000 * NEW_TOPIC_SECONDS,
-    "queued.max.messages.kbytes": 16_384,
-    "fetch.max.bytes": 16 * 2**20,
+    "queued.max.messages.kbytes": 48 * 2**10,  # a batch takes only what has already arrived
+    # A fetch counts only once it has arrived whole. This takes 19 s at 110 kB/s, as from Fink.
+    "fetch.max.bytes": 2 * 2**20,
+    "socket.timeout.ms": 120_000,  # several brokers or workers may share such a link
     "statistics.interval.ms": 2_000,
+}
+_FIXED = {
+    "auto.offset.reset": "error",  # what librdkafka passed over by itself would go uncounted
+    "message.max.bytes": "1000",  # it limits only producers, but no fetch may be set smaller
 }
 _DENIED = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED
 
@@ -47,7 +56,6 @@ class KafkaSource:
         self._settings, self._database, self._offsets = settings, database, Offsets(settings)
         self.group = self._offsets.group  # as Kafka knows it
         self._place_new_group()
-        self.connected = False
         self.n_expired = 0
         self.paused: dict[Partition, float] = {}  # until when
         self._stored: dict[Partition, int] = {}  # of this worker's partitions
@@ -58,8 +66,10 @@ class KafkaSource:
         self._is_astray = False  # the consumer must be placed afresh before it is read
         self._trouble: FluxbrokerError | None = None  # from a callback
         self._started, self._last_warning, self._lag = False, "", 0
-        # librdkafka must never move on by itself: what it passed over would go uncounted.
-        self._cluster = Cluster.of(settings).with_options({"auto.offset.reset": "error"})
+        self._waiting_since = math.inf  # when alerts were seen in Kafka, if none has come since
+        self._cluster = Cluster.of(settings).with_options(_FIXED)
+        # With a connection of its own, since a question on the consumer's waits behind its fetch.
+        self._admin = self._cluster.client(AdminClient, {"log_level": 0})
         self._connect()
 
     def _connect(self) -> None:
@@ -68,7 +78,7 @@ class KafkaSource:
         self._topics, self._looked_at = set[str](), -math.inf
         self._topic_ids: dict[str, str] = {}  # as this consumer first saw them
         self._behind: dict[tuple[Partition, int], float] = {}  # since when, at which offset
-        self._ran_dry_at = -math.inf
+        self._ran_dry_at, self.connected = -math.inf, False
 
     def _place_new_group(self) -> None:
         """In the database, so that no restart can move the starting point and skip alerts."""
@@ -89,7 +99,7 @@ class KafkaSource:
         """Patterns are matched here: librdkafka's dialect silently misses topics, as with \\d."""
         self._looked_at, settings = time.monotonic(), self._settings
         try:
-            present = set(self._consumer.list_topics(timeout=QUICK_SECONDS).topics)
+            present = set(self._admin.list_topics(timeout=QUICK_SECONDS).topics)
         except KafkaException:
             return  # Kafka is away, and its client has said so
         named = {name for name in settings.topics if not name.startswith("^")}
@@ -119,6 +129,10 @@ class KafkaSource:
         ends = self._offsets.ends(own) if own else {}
         places = [(key, offset) for key, offset in own.items() if offset < ends[key]]
         self._behind = {place: self._behind.get(place, time.monotonic()) for place in places}
+        if places:
+            self._waiting_since = min(self._waiting_since, time.monotonic())
+        elif self._stored:  # a new consumer has no partitions yet, and so cannot tell
+            self._waiting_since = math.inf
         if is_stuck := any(t + STUCK_SECONDS < self._ran_dry_at for t in self._behind.values()):
             log.warning("Kafka has alerts that do not arrive: connecting afresh")
         return is_stuck
@@ -161,6 +175,15 @@ class KafkaSource:
     def _note_statistics(self, text: str) -> None:
         statistics: dict[str, Any] = json.loads(text)
         self.connected = statistics.get("cgrp", {}).get("state") == "up"
+        brokers = statistics.get("brokers", {}).values()
+        if any(b["waitresp_cnt"] and b["txidle"] > SLOW_REPLY_MICROSECONDS for b in brokers):
+            self._behind.clear()  # the link is slow, and a new consumer would fetch it all again
+
+    @property
+    def is_receiving(self) -> bool:
+        """Whether the worker is in its group, and the alerts that Kafka has for it do arrive."""
+        is_starved = self._stored and self._waiting_since + STARVED_SECONDS < self._ran_dry_at
+        return self.connected and not is_starved
 
     def lag(self) -> int:
         """Asks Kafka, so that it rises while the worker is held up. Any thread may call this."""
@@ -182,6 +205,7 @@ class KafkaSource:
                 break
             if key in self._stored and not error:
                 self._started, self._polled[key] = True, offset + 1
+                self._waiting_since = math.inf
                 position = Position(key[0], key[1], offset)
                 data = with_key(message.key(), message.value() or b"")
                 return Raw(data, position, message.timestamp()[1])
