@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from broker.context.kinds import kind_in_simbad
+from broker.context.kinds import MILLIQUAS_AGN, kind_in_simbad
 from broker.context.record import AGN, FROM_FINK, NUCLEUS_ARCSEC, PHOTOMETRIC, usable_redshift
 
 # By their places in a packet. Those with a dot are in Rubin's packets, and most others in ZTF's.
 TEXTS = (
-    *("xm.simbad_otype", "cdsxmatch"),
+    *("xm.simbad_otype", "cdsxmatch", "xm.milliquas_type"),
     *("xm.tns_fullname", "xm.tns_type", "tns", "tns_type_recomputed", "tnsclass"),
 )
 NUMBERS = (
@@ -37,6 +37,7 @@ def facts_in(added: Mapping[str, Any], nearest_arcsec: float = math.nan) -> dict
         "parallax_err_mas": first("xm.gaiadr3_e_Plx", "e_Plx"),
         "legacy_star_score": first("xm.legacydr8_pstar"),
         "first_seen_mjd": first("misc.firstDiaSourceMjdTaiFink"),
+        **_milliquas_facts(first("xm.milliquas_type") or ""),
         **_simbad_facts(first("xm.simbad_otype", "cdsxmatch") or "", nearest_arcsec),
     }
     # The Legacy Surveys give every source a photo-z, but a star is no host.
@@ -61,6 +62,13 @@ def _current_type(text: str | None) -> str | None:
     """A download looks in TNS again, so it knows of spectra that were taken after the alert."""
     is_typed = text is not None and text.startswith(_CURRENT_TYPE_PREFIX)
     return text.removeprefix(_CURRENT_TYPE_PREFIX) if text and is_typed else None
+
+
+def _milliquas_facts(object_type: str) -> dict[str, str]:
+    """Its redshift is not read: a quasar is no host, and a candidate's redshift is a guess."""
+    if not object_type.startswith(MILLIQUAS_AGN):
+        return {}
+    return {"known_kind": AGN, "known_as": f"{object_type} in Milliquas"}
 
 
 def _simbad_facts(object_type: str, nearest_arcsec: float) -> dict[str, str]:

@@ -150,3 +150,28 @@ def test_every_fact_is_published(classifier):
     published = {"ra": record["ra"], "dec": record["dec"]} | record["context"]
     assert published | record["moreContext"] == {to_camel(n): value for n, value in facts.items()}
     assert len(record["context"]) == 15  # as released: a field more would garble the forecast
+
+
+def test_a_bad_pixel_is_no_flag_on_a_real_flux_or_before_the_first_detection(ztf):
+    warned = next(point for point in ztf.record["fp_hists"] if point["procstatus"] == "56")
+    first = min(point["jd"] for point in ztf.record["prv_candidates"] if point["magpsf"])
+    bright = warned | {"forcediffimflux": 30 * warned["forcediffimfluxunc"]}
+    n_points = len(ztf(fp_hists=None).curve)
+    for point, n_flagged in ((warned, 1), (bright, 0), (warned | {"jd": first - 2.2}, 0)):
+        curve = ztf(fp_hists=[point]).curve
+        assert (len(curve), curve.flagged.sum()) == (n_points + 1, n_flagged)
+
+
+@pytest.mark.parametrize(
+    ("entry", "known_as"),
+    [("QRX", "QRX in Milliquas"), ("A", "A in Milliquas"), ("NX", None), ("q", None), (None, None)],
+)
+def test_finks_milliquas_match_names_an_agn_even_when_simbad_fails(data, entry, known_as):
+    schema, (record, *_) = records(data / "alerts/rubin/finkclient_7_alerts.avro")
+    kinds = {"milliquas_type": ["string", "null"], "milliquas_redshift": "float"}
+    matches = next(field for field in schema["fields"] if field["name"] == "xm")
+    matches["type"] = record_schema("xm", simbad_otype="string", **kinds)
+    record["xm"] = {"simbad_otype": "Fail", "milliquas_type": entry, "milliquas_redshift": 1.2}
+    context = decoded(container(schema, [record]))[0].context
+    assert (context.known_kind, context.known_as) == (known_as and "AGN", known_as)
+    assert context.redshift is None

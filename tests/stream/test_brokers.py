@@ -49,7 +49,7 @@ LOGIN = "babamul-1234"
 TOPICS = {
     "Fink": "fink_most_likely_sn_lsst",
     "Lasair": "lasair_123supernovae",
-    "Babamul": "babamul.ztf.lsst-match.hosted",
+    "Babamul": "babamul.ztf.lsst-match.stellar",
 }
 SAMPLES = {"Fink": real.fink, "Lasair": real.lasair, "Babamul": real.babamul}
 # Soon after the samples' dates.
