@@ -68,7 +68,7 @@ def ready_output(settings: Settings) -> Cluster | None:
                 raise
     log.warning(
         "Kafka at %s is another broker's, so nothing is published there. Answers are stored, "
-        "and their messages wait in the database until output_kafka is set",
+        "and the newest messages wait in the database until output_kafka is set",
         cluster.servers,
     )
     return None
