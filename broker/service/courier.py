@@ -1,6 +1,7 @@
 """Deliver one endpoint's notices, each as its object stands at that moment."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -52,6 +53,7 @@ class Courier(threading.Thread):
         self._database = Database(database_url(settings), HOLD_SECONDS)
         self._wait, self._retry_at = IDLE_SECONDS, 0.0
         self._causes: list[str] = []  # of this round's failures
+        self.start_none_after = math.inf  # on the monotonic clock
 
     def run(self) -> None:
         with closing(self._database):
@@ -67,7 +69,7 @@ class Courier(threading.Thread):
         try:
             with self._database.reading() as connection:
                 failed_before = notices.now(connection) if retries else None
-            while self._deliver_next(failed_before):
+            while time.monotonic() < self.start_none_after and self._deliver_next(failed_before):
                 pass
         except FluxbrokerError as error:
             if retries:  # so that an outage is logged ever more seldom

@@ -64,5 +64,7 @@ def delivering(settings: Settings, endpoints: Iterable[str]) -> Iterator[None]:
     finally:
         stop.set()
         deadline = time.monotonic() + LAST_ROUND_SECONDS
+        for courier in couriers:  # so that the last notice is not cut off half sent
+            courier.start_none_after = deadline - LAST_ROUND_SECONDS / 3
         for courier in couriers:
             courier.join(max(deadline - time.monotonic(), 0.0))

@@ -12,6 +12,7 @@ from broker.objects.filters import Filter
 from broker.photometry.bands import wavelength_of
 from broker.photometry.curve import LightCurve
 from broker.service.client import Client
+from broker.service.courier import Courier
 from broker.service.notifier import delivering, notifying
 from broker.service.settings import Settings
 from broker.service.skyportal import content, posting
@@ -176,6 +177,23 @@ def test_a_request_is_stored_first_and_retried_without_showing_a_secret(pipeline
     assert counts(fritz) == [1, 1, 1] and "photometry: HTTP 502" in caplog.text
     assert TOKEN not in caplog.text and str(fritz.server_port) not in caplog.text
     assert TOKEN not in repr(settings)
+
+
+def test_a_command_that_ends_with_a_queue_leaves_no_candidate_half_posted(
+    pipeline, fritz, monkeypatch
+):
+    monkeypatch.setattr("broker.service.notifier.LAST_ROUND_SECONDS", 6.0)
+    monkeypatch.setattr(posting, "REQUESTS_PER_SECOND", 25)  # the queue then needs 8 s
+    settings, names = with_portal(pipeline.settings, fritz), list(map(str, range(1, 26)))
+    store(pipeline, [alert for name in names for alert in alerts_of(curve_of(3), name)])
+    with Client(settings) as client:
+        for name in names:
+            client.handing.send("fritz", name)
+    before = set(threading.enumerate())
+    with delivering(settings, ["fritz"]):
+        (courier,) = (one for one in set(threading.enumerate()) - before if type(one) is Courier)
+    assert not courier.is_alive()
+    assert 0 < len(fritz.candidates) == len(fritz.annotations) < len(names)
 
 
 def test_a_request_that_was_dropped_does_not_count_as_sent(pipeline, fritz):
