@@ -57,14 +57,18 @@ class _Metrics(Collector):
             ("unsent_notices", "Not yet taken by their endpoints.", self._unsent_notices),
             ("paused_partitions", "By a flood of dead letters.", len(self._source.paused)),
             ("setups", "Different models, formats or filters among workers.", tally.n_setups),
-            ("ready", "0 during an outage or a flood.", _is_ready(tally, self._source)),
+            (
+                "ready",
+                "0 during an outage, a flood or a stalled input.",
+                _is_ready(tally, self._source),
+            ),
         )
         for name, text, value in gauges:
             yield GaugeMetricFamily(f"fluxbroker_{name}", text, value)
 
 
 def _is_ready(tally: Tally, source: KafkaSource) -> bool:
-    return source.connected and tally.outage is None and not source.paused
+    return source.is_receiving and tally.outage is None and not source.paused
 
 
 def serve(worker: Worker, source: KafkaSource) -> ThreadingHTTPServer:
