@@ -40,8 +40,11 @@ from tests.support import (
     curve_of,
     environment,
     fluxbroker,
+    framed,
     published,
+    rubin_schema,
     send,
+    source,
     wait_for,
 )
 
@@ -214,6 +217,18 @@ def test_a_dead_letter_of_finks_can_be_retried(new_settings, kafka, monkeypatch)
         assert consume_stream(settings, until_idle=True).alerts["dead_letter"] == 1
     fluxbroker("dead-letters", "retry", settings=settings)
     assert [message["objectId"] for message in published(settings)] == [SUPERNOVA.object_id]
+
+
+def test_an_alert_with_a_renamed_field_is_kept_until_it_can_be_read(new_settings, tmp_path):
+    settings, schema, file = new_settings(schemas=tmp_path), rubin_schema(), tmp_path / "a.avsc"
+    file.write_text(json.dumps(schema).replace('"psfFlux"', '"flux"'))
+    send(settings, [framed(1101, schema, {"diaSource": source()})])
+    assert consume_stream(settings, until_idle=True).alerts["dead_letter"] == 1
+    listed = fluxbroker("dead-letters", "list", settings=settings).stdout
+    assert "diaSource.psfFlux is missing" in listed and not published(settings)
+    file.write_text(json.dumps(schema))
+    fluxbroker("dead-letters", "retry", settings=settings)
+    assert len(published(settings)) == 1
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import math
 import random
 from dataclasses import replace
 
+import httpx
 import pytest
 from confluent_kafka import Producer
 
 from broker.bench import wrapped
-from broker.stream import source
+from broker.local.server import free_ports
+from broker.stream import monitor, source
 from broker.stream.consume import stream_worker
 from tests.stream.slow_link import SlowLink
 from tests.stream.test_brokers import SUPERNOVA
@@ -52,6 +54,26 @@ def test_a_backlog_arrives_over_a_slow_link_without_connecting_afresh(new_settin
             link.bytes_per_second = math.inf
             work_until(worker, lambda: worker.tally.alerts["answered"] == N_ALERTS)
     assert "afresh" not in caplog.text and "timed out" not in caplog.text.lower()
+
+
+def test_a_worker_is_not_ready_while_alerts_wait_and_none_arrives(new_settings, kafka, monkeypatch):
+    monkeypatch.setattr(source, "STARVED_SECONDS", 1.0)
+    (port,) = free_ports(1)
+    settings = new_settings(partitions=10, metrics_port=port)
+    with SlowLink(kafka, 10_000) as link:
+        far = settings.model_copy(update={"kafka": link.address, "output_kafka": kafka.address})
+        with (
+            stream_worker(far) as (worker, reader),
+            monitor.serve(worker, reader) as server,
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http,
+        ):
+            work_until(worker, lambda: http.get("/readyz").is_success)
+            put_a_backlog(settings)
+            work_until(worker, lambda: http.get("/readyz").status_code == 503)
+            assert worker.tally.messages < N_ALERTS and worker.tally.outage is None
+            link.bytes_per_second = math.inf
+            work_until(worker, lambda: http.get("/readyz").is_success)
+            server.shutdown()
 
 
 def test_a_larger_limit_for_the_output_does_not_clash_with_the_fetch_size(new_settings):
