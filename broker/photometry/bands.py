@@ -1,6 +1,7 @@
 """The one band table. Names are sncosmo's."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,7 +119,7 @@ def find_band(text: str) -> Band | None:
 
     Bare `ugrizy` and `Y` are LSST's, and `UBVRI` are Johnson-Cousins.
     """
-    text = text.strip()
+    text = unicodedata.normalize("NFKC", text).strip()
     if text == "C":  # "clear", and not ATLAS's cyan
         return None
     name = VEGA_LETTERS.get(text, text.lower())

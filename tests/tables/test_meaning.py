@@ -174,6 +174,13 @@ def test_statements_that_agree_are_read(tmp_path, text):
     assert read(text, tmp_path).loc[0, ["flux", "flux_err"]].tolist() == pytest.approx([2e4, 1e3])
 
 
+def test_a_point_among_decimal_commas_marks_thousands_only_where_the_file_shows_that(tmp_path):
+    text = "mjd;band;flux_nJy;flux_err\n60.000,25;g;2.005;20"
+    assert read(text, tmp_path).loc[0, ["mjd", "flux"]].tolist() == [60_000.25, 2005]
+    with pytest.raises(broker.FluxbrokerError, match=r"line 2: '2\.005' is ambiguous"):
+        read(text.replace("60.000", "60000"), tmp_path)
+
+
 def test_rubins_zeros_are_missing_data_and_other_zeros_are_limits(data):
     table = frame("mjd,band,psfDiffFlux,psfDiffFluxErr\n60000,g,0.0,90\n60001,g,-5,90")
     assert broker.read(table).flagged.tolist() == [True, False]
@@ -237,6 +244,7 @@ def test_a_table_by_band_has_objects_limits_and_a_redshift(tmp_path):
         ("mjd,g,g_err,zp\n60000,20,.1,25", "g could hold fluxes or magnitudes"),
         ("mjd,g_flux,g_flux_err\n60000,20,.1", "does not state the unit"),
         ("mjd,b,b_err,r,r_err\n60000,20,.1,20,.1", "unknown band 'b'"),
+        ("mjd,g,g_err,r\n60000,20,.1,19", "r has no errors"),
         ("mjd,g,gmag,g_err\n60000,20,20,.1", "several values or errors"),
         ("mjd,g,g_err,g_upperlim\n60000,20,.1,1", "g_upperlim may change"),
     ],
@@ -244,6 +252,13 @@ def test_a_table_by_band_has_objects_limits_and_a_redshift(tmp_path):
 def test_an_unsure_table_by_band_is_refused(tmp_path, text, cause):
     with pytest.raises(broker.FluxbrokerError, match=cause):
         read(text, tmp_path)
+
+
+def test_a_list_of_objects_with_dates_and_redshifts_is_no_table_by_band(tmp_path):
+    (tmp_path / "sn.csv").write_text(BY_BAND[1])
+    (tmp_path / "objects.csv").write_text("name,mjd,z,z_err\nsn,60000,0.1,0.01\n")
+    with pytest.warns(match="skipped a file.*objects.csv"):
+        assert len(broker.read(tmp_path)) == 3
 
 
 def test_a_papers_table_by_band_gives_the_class_of_its_control(data):

@@ -22,6 +22,8 @@ MAX_LINE_CHARS = 100_000
 HEAD_LINES, HEAD_CHARS = 1_000, 250_000
 
 _GUARD = f"^'{RISKY_START}"  # the apostrophe that our own exports put before such text
+_GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2}(\.\d{3})+(?![\w.])")
+_DECIMAL_POINT = re.compile(r"(?<![\w.])(0\.\d+|\d{4,}\.\d+|\d*\.(\d\d?|\d{4,}))(?![\w.])")
 _COMMENT = re.compile(f"^{COMMENT}", re.MULTILINE)
 
 
@@ -69,8 +71,27 @@ def _blocks(ahead: str, text: IO[str], line: int, layout: _Layout) -> Iterator[B
         ahead, line = "", line + block.count("\n")
 
 
+def _without_thousands_points(block: str, line: int, layout: _Layout) -> str:
+    """Where commas mark decimals, 2.005 may be two thousand and five. Alone it would pass for 2."""
+    if ('"' if layout.separator == "," else ",") not in block:
+        return block
+    edge = r'"\n' if layout.separator == "," else r'"\s;|'
+    has_decimal_comma = re.search(rf"[{edge}][-+]?[\d.]+,(\d\d?|\d{{4,}})[{edge}]", f"\n{block}\n")
+    if not has_decimal_comma or _DECIMAL_POINT.search(block):
+        return block
+    if not (first := _GROUPED.search(block)):
+        return block
+    if not re.search(r"\d\.\d{3},\d", block):
+        line += block.count("\n", 0, first.start())
+        raise FluxbrokerError(
+            f"{layout.source}, line {line}: {first[0]!r} is ambiguous among decimal commas: its "
+            "point could mark decimals or thousands; save it as 1234.5"
+        )
+    return _GROUPED.sub(lambda number: number[0].replace(".", ""), block)
+
+
 def _parse(block: str, line: int, layout: _Layout) -> Rows:
-    source = layout.source
+    source, block = layout.source, _without_thousands_points(block, line, layout)
 
     def too_long(number: int) -> FluxbrokerError:
         return FluxbrokerError(f"{source}, line {number}: the row has more cells than the header")

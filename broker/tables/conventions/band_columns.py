@@ -84,6 +84,11 @@ def by_band(names: Iterable[str]) -> dict[str, list[BandColumn]]:
     return {band: own for band, own in found.items() if {VALUE, ERROR} <= {c.role for c in own}}
 
 
+def values_among(names: Iterable[str]) -> list[BandColumn]:
+    """The columns whose names are those of a band's values, with or without errors."""
+    return [c for c in map(_parsed, names) if c and c.band and c.role == VALUE]
+
+
 def numbered(cells: Iterable[str]) -> list[str]:
     """Papers head each band's error alike."""
     seen: Counter[str] = Counter()

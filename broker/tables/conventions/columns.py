@@ -101,7 +101,11 @@ def columns_by_band(names: list[str]) -> dict[str, list[band_columns.BandColumn]
     """Empty unless the table has times, and its bands in the names of its columns."""
     roles = by_role(map(column_name, names)).keys()
     is_wide = "time" in roles and not roles & {"band", "flux", "mag"}
-    return band_columns.by_band(names) if is_wide else {}
+    by_band = band_columns.by_band(names) if is_wide else {}
+    values = [
+        c.name.lower() for own in by_band.values() for c in own if c.role == band_columns.VALUE
+    ]
+    return {} if values == ["z"] else by_band  # a list of objects has a date and a redshift too
 
 
 def _names_of(cells: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ _TRUE_IF_BAD = re.compile(
 _TRUE_IF_GOOD = re.compile(r"(is)?(good|valid|ok|usable|use|keep)")
 _LIKE_A_FLAG = re.compile(
     r"flag|qual(ity|$|_)|mask|outlier|reject|exclu|saturat|infobits|procstatus|^[fq]_.*(mag|flux)$"
-    r"|(^|_)(dq|qc|qa|qf|(is)?(bad|good|valid)|clip(ped)?|warn(ings?)?)(_|$)|^status$"
+    r"|(\b|_)(dq|qc|qa|qf|(is)?(bad|good|valid)|clip(ped)?|warn(ings?)?)(_|\b)|^status$"
 )
 _OF_THE_OBJECT = re.compile(
     r"z(spec|phot)?_?(flag|qual)|.*(redshift|host|class|type|spec|photo_?z)"

@@ -24,7 +24,7 @@ _SERVICES = (
 
 def reader_for(rows: Rows, header: Header) -> Reader:
     """By a table's first rows."""
-    header.check_degrees(_decimal_positions(rows), rows.source)
+    header.check_degrees(_decimal_positions(rows, header), rows.source)
     if wide.is_wide(rows):
         return wide.reader_for(rows, header, reader_for)
     reader = (
@@ -35,9 +35,9 @@ def reader_for(rows: Rows, header: Header) -> Reader:
     return _with_flags(reader, flags.flags_among(rows.frame.columns, reader.own_flags))
 
 
-def _decimal_positions(rows: Rows) -> list[str]:
+def _decimal_positions(rows: Rows, header: Header) -> list[str]:
     """A sexagesimal right ascension is rightly in hours."""
-    names = filter(rows.__contains__, POSITION_COLUMNS)
+    names = filter(rows.__contains__, POSITION_COLUMNS & header.units.keys())
     return [name for name in names if not rows.text(name).str.contains(SEXAGESIMAL).any()]
 
 

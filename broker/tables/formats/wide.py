@@ -3,7 +3,7 @@
 Each band's columns, with those that all bands share, are read as a plain table.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,13 @@ from broker.base.errors import FluxbrokerError
 from broker.photometry.bands import unknown_band
 from broker.photometry.units import JANSKY
 from broker.tables.conventions import scale, values
-from broker.tables.conventions.band_columns import ERROR, VALUE, BandColumn, without_number
+from broker.tables.conventions.band_columns import (
+    ERROR,
+    VALUE,
+    BandColumn,
+    values_among,
+    without_number,
+)
 from broker.tables.conventions.columns import by_role, columns_by_band
 from broker.tables.formats.plain import band_finder
 from broker.tables.rows import BLANKS, Rows, column_name
@@ -47,9 +53,8 @@ def reader_for(
     by_band = columns_by_band(list(rows.frame.columns))
     taken = {column.name for own in by_band.values() for column in own}
     shared = {name: name for name in rows.frame.columns if name not in taken}
-    for band in [band for band, own in by_band.items() if _is_redshift(rows, own)][
-        : len(by_band) - 1
-    ]:
+    _check_unpaired(rows, shared)
+    for band in [band for band, own in by_band.items() if _is_redshift(rows, own)]:
         shared |= {c.name: "z" if c.role == VALUE else "z_err" for c in by_band.pop(band)}
     band_of = band_finder(by_band)
     if unknown := [band for band in by_band if band_of(band) is None]:
@@ -78,13 +83,24 @@ def _given(rows: Rows, name: str) -> pd.Series:
     return numbers[~numbers.abs().isin(_PLACEHOLDERS)]
 
 
+def _check_unpaired(rows: Rows, names: Iterable[str]) -> None:
+    """A band without errors cannot be fitted, and must not be lost unawares."""
+    for column in values_among(names):
+        given = pd.to_numeric(rows.text(column.name).str.replace(",", "."), errors="coerce")
+        if column.kind or given.between(*USUAL_MAGNITUDES).any():
+            raise FluxbrokerError(
+                f"{rows.source}: {column.name} has no errors: add a column {column.name}_err, "
+                "or remove it"
+            )
+
+
 def _is_redshift(rows: Rows, own: list[BandColumn]) -> bool:
-    if {column.name.lower() for column in own if column.role == VALUE} != {"z"} or len(own) > 2:
+    value = next(column for column in own if column.role == VALUE)
+    if value.name.lower() != "z" or len(own) > 2:
         return False
-    given = _given(rows, next(column.name for column in own if column.role == VALUE))
-    return bool(
-        len(given) and given.between(0, USUAL_MAGNITUDES[0]).all() and given.duplicated().any()
-    )
+    given = _given(rows, value.name)
+    is_repeated = given.duplicated().any()
+    return bool(is_repeated and given.between(0, USUAL_MAGNITUDES[0]).all())
 
 
 def _band(
