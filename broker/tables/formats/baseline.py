@@ -32,7 +32,13 @@ class Forced(NamedTuple):
     template: Ints  # a number for each
 
     def of_rows(self, rows: Ints | Bools) -> "Forced":
-        return self._make(column[rows] for column in self)
+        return Forced(
+            self.mjd[rows],
+            self.flux[rows],
+            self.err[rows],
+            self.is_sound[rows],
+            self.template[rows],
+        )
 
 
 class Baseline(NamedTuple):
