@@ -18,11 +18,11 @@ from broker.classifier.offline import classify
 from broker.context.record import Context
 from broker.objects.points import KEPT_SHARE, SAME_TIME_DAYS, Points
 from broker.objects.sameness import are_two_sources, may_be_one_source
-from broker.objects.selection import Selection
 from broker.objects.tracking import State
 from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.service.client import Client
 from broker.service.connect import open_database
+from broker.service.frames import objects_frame
 from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
 from broker.stream.tail import tail
@@ -83,8 +83,9 @@ class _Found:
         }
         with Client(settings) as client:
             self.state, self.listed = client.overview(), client.objects()
-            surveys = client.page(Selection(), None, 1).now_mjd
-            each_id = pd.concat(client.objects(survey=name) for name in surveys)
+            others = " ".join(self.listed["other_ids"]).split()
+            unlisted = objects_frame([client.look_up(name).facts for name in others])
+        each_id = pd.concat([self.listed, unlisted])
         self.current = each_id.set_index("object_id").sort_index()
 
 
