@@ -16,7 +16,7 @@ from broker.alerts.limits import MAX_POINTS_PER_OBJECT
 from broker.bench.wrapped import Sighting
 from broker.classifier.offline import classify
 from broker.context.record import Context
-from broker.objects.points import KEPT_SHARE, SAME_TIME_DAYS, Points
+from broker.objects.points import KEPT_SHARE, SAME_TIME_DAYS, Points, joint_curve
 from broker.objects.sameness import are_two_sources, may_be_one_source
 from broker.objects.tracking import State
 from broker.photometry.curve import NO_POINTS, LightCurve
@@ -208,10 +208,12 @@ def _are_alike(one: LightCurve, other: LightCurve) -> bool:
 
 
 def _answers_are_right(found: _Found, linked: Mapping[str, str], settings: Settings) -> Promises:
-    joint = {
-        name: curve.merged(found.curves[linked[name]]) if name in linked else curve
-        for name, curve in found.curves.items()
-    }
+    def whole(name: str) -> LightCurve:
+        ids = {name, linked.get(name, name)}
+        surveys = found.current["survey"]
+        return joint_curve({(surveys[one], one): Points(found.curves[one]) for one in ids})
+
+    joint = {name: whole(name) for name in found.curves}
     table, current = pd.concat(map(photometry_frame, joint, joint.values())), found.current
     offline = classify(table, current, model=settings.model).set_index("object_id").sort_index()
     odds = [name for name in offline if name.startswith("p_")]

@@ -9,8 +9,9 @@ from broker.context.record import FROM_USER, REDSHIFT_FACTS, Context
 from broker.photometry.cosmology import absolute_magnitude
 from broker.photometry.curve import LightCurve
 
-# Of peaks. The brightest supernova ever claimed had −23.5, and the faintest about −12.5.
-BRIGHTEST_MAGNITUDE, FAINTEST_MAGNITUDE = -23.5, -12.0
+# Of peaks. The brightest supernova ever claimed had −23.5, and the faintest about −12.5, to which
+# the host's dust may add.
+BRIGHTEST_MAGNITUDE, FAINTEST_MAGNITUDE = -23.5, -11.0
 INFANT_DAYS = 3.0  # until it has been watched this long, a supernova can be fainter than that
 
 

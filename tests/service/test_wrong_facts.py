@@ -38,8 +38,8 @@ def test_the_users_own_redshift_is_always_believed(pipeline, client):
 
 
 def test_an_infant_may_be_faint_and_a_redshift_holds_again_once_it_fits(pipeline, client):
-    """At this redshift, the first points have absolute magnitude −10, and the peak −12.4."""
-    for alert in alerts_of(curve_of(8), redshift=0.0105, **FROM_A_BROKER):
+    """At this redshift, the first points are far too faint for a peak, and the peak is not."""
+    for alert in alerts_of(curve_of(8), redshift=0.0068, **FROM_A_BROKER):
         store(pipeline, [alert])
     was_used = client.history("1").redshift.notna().tolist()
     assert was_used[1] and not was_used[2] and was_used[-1]
