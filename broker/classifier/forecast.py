@@ -1,5 +1,6 @@
 """What a supernova is expected to do next."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -42,3 +43,21 @@ class Forecast:
             value=float(np.interp(days, DAYS, self.magnitudes)),
             error=float(np.interp(days, DAYS, self.magnitude_errors)),
         )
+
+    @property
+    def brightest_day(self) -> float:
+        """Among `DAYS`."""
+        return DAYS[int(np.argmin(self.magnitudes))]
+
+    @property
+    def contradicts_its_peak(self) -> bool:
+        """Whether the days' magnitudes rule out the peak, which is estimated apart from them."""
+        peak_day = self.peak_mjd - self.mjd
+        if peak_day > DAYS[-1] == self.brightest_day:  # it is still rising towards the peak
+            return False
+        was_brighter = self.peak_magnitude + self.peak_magnitude_error < min(self.magnitudes)
+        if peak_day < DAYS[0] and (was_brighter or self.brightest_day == DAYS[0]):
+            return False
+        nearest = np.interp(peak_day, DAYS, self.magnitudes)
+        error = np.interp(peak_day, DAYS, self.magnitude_errors)
+        return bool(nearest - self.peak_magnitude > math.hypot(error, self.peak_magnitude_error))

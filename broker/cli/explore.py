@@ -75,8 +75,9 @@ def query(
 def _print_objects(
     client: "Client", selection: Selection, sort: Sort | None, limit: int | None
 ) -> None:
-    from broker.objects.estimates import absolute_magnitude_text, estimate_text, likely_kind
-    from broker.plots.captions import distance_text, magnitude_text
+    from broker.objects.distances import best_distance, told_distance
+    from broker.objects.estimates import absolute_magnitude_text, estimate_text, kind_text
+    from broker.plots.captions import magnitude_text
     from broker.service.frames import objects_frame
     from broker.service.hints import why_no_objects
 
@@ -84,8 +85,9 @@ def _print_objects(
     rows, frame = listed.rows, objects_frame(listed.rows, with_match=bool(selection.skymap))
     frame = frame.assign(**{"class": frame["top_class"].fillna(frame["status"])})
     frame["age_days"] = ages_as_text(frame)
-    frame["kind"] = list(map(likely_kind, rows))
-    frame["redshift"] = [(r["redshift"] or r["z_estimate"]) and distance_text(r) for r in rows]
+    frame["kind"] = list(map(kind_text, rows))
+    for column, distance_of in (("redshift", best_distance), ("catalog_redshift", told_distance)):
+        frame[column] = [known and str(known) for known in map(distance_of, rows)]
     frame["z_estimate"] = list(map(estimate_text, rows))
     frame["absolute_magnitude"] = list(map(absolute_magnitude_text, rows))
     frame["unusual"] = frame["unusual"].map(probability_text, na_action="ignore")
@@ -152,7 +154,7 @@ def show(
 
 
 def _described(stored: "StoredObject") -> list[str]:
-    from broker.objects.estimates import likely_kind, shares_of
+    from broker.objects.estimates import kind_text, shares_of
     from broker.objects.facts import name_of
     from broker.plots.captions import captions, unlinked_neighbours
     from broker.plots.scene import Scene
@@ -167,7 +169,7 @@ def _described(stored: "StoredObject") -> list[str]:
             for one in captions(facts, stored.curve, scene.points)
         },
         **described(facts),
-        "Most likely": likely_kind(facts),
+        "Most likely": kind_text(facts),
         "Kinds": ", ".join(kinds),
         "Why": facts["reason"],
         "Marked": facts["mark"],

@@ -105,13 +105,13 @@ def _as_bytes(plan: "Plan", form: Form | None, path: Path) -> bytes:
 
 
 def print_targets(plan: "Plan", count: int) -> None:
-    from broker.objects.estimates import likely_kind
-    from broker.observing.plan import PRIORITY_IN_WORDS
+    from broker.objects.estimates import kind_text
 
     frame = plan.frame().head(count)
     lights = [target.brightness for target in plan.targets[:count]]
+    facts = [target.facts for target in plan.targets[:count]]
     table = frame[["object_id", "priority", "position"]].assign(
-        **{"class": frame["top_class"], "probability": frame["top_probability"]},
+        **{"class": frame["top_class"], "p_class": frame["top_probability"]},
         age=ages_as_text(frame),
         mag=[f"{one.magnitude:.1f}" + "?" * (one.basis == "extrapolated") for one in lights],
         above_limit=frame["above_limit"],
@@ -122,10 +122,11 @@ def print_targets(plan: "Plan", count: int) -> None:
     )
     frame["simulated"] = frame["simulated"].map({True: "yes", False: None})
     if ranked := plan.ranked:
-        table[f"p_{ranked}"] = [probability_in(one.facts, ranked) for one in plan.targets[:count]]
+        odds = [probability_in(one, ranked) for one in facts]
+        table.insert(list(table).index("class"), f"p_{ranked}", odds)
     if plan.events:
-        table[["map_level", "kilonova_chance"]] = frame[["map_level", "kilonova_chance"]]
-    frame["kind"] = [likely_kind(target.facts) for target in plan.targets[:count]]
+        table = table.join(frame[["skymap", "map_level", "kilonova_chance"]])
+    frame["kind"] = list(map(kind_text, facts))
     for name in ("kind", "simulated", "mark", "team_type", "tns_type", "other_ids"):
         if frame[name].fillna("").any():
             table[name] = frame[name].mask(frame[name] == "")
@@ -133,4 +134,4 @@ def print_targets(plan: "Plan", count: int) -> None:
     if len(plan.targets) > count:
         print(f"These are the first {count} of {len(plan.targets):,}.", file=sys.stderr)
     if plan.targets:
-        print(textwrap.fill(PRIORITY_IN_WORDS, 100), file=sys.stderr)
+        print(textwrap.fill(plan.priority_in_words(), 100), file=sys.stderr)

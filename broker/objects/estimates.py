@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from broker.classifier.answer import Basis
-from broker.classifier.classes import default_tree, in_usual_order
+from broker.classifier.classes import default_tree, in_usual_order, probability_text
 
 Facts = Mapping[str, Any]
 
@@ -36,6 +36,13 @@ def likely_kind(facts: Facts) -> str | None:
         return kind
     half = facts["top_probability"] / 2
     return next((one.name for one in top.kinds if facts["kinds"].get(one.name, 0) > half), None)
+
+
+def kind_text(facts: Facts) -> str | None:
+    """The likely kind with its own probability, so that nobody takes its class's for that."""
+    kind = likely_kind(facts)
+    share = facts["kinds"].get(kind)
+    return f"{kind} {probability_text(share)}" if share else kind
 
 
 def estimate_text(facts: Facts) -> str | None:

@@ -58,6 +58,7 @@ _SORTED_BY = {
     "non-detection": "non_detection_mjd",
     "rising": "rise_rate",
     "bluest": "colour",
+    "nearest": "redshift",
     "nearest-estimate": "z_estimate",
     "luminous": "absolute_magnitude",
     "unusual": "unusual",
@@ -66,13 +67,19 @@ _EXTRA_FACTS = (
     *("rise_rate", "colour", "galactic_latitude", "host_arcsec", "real_bogus"),
     *("z_estimate", "absolute_magnitude", "unusual"),
 )
-_SHOWN_AS = {"non_detection_mjd": "non_detection_days"} | {fact: fact for fact in _EXTRA_FACTS}
+_SHOWN_AS = {
+    "non_detection_mjd": "non_detection_days",
+    "redshift": "catalog_redshift",  # a list's own column has the best redshift of any source
+    **{fact: fact for fact in _EXTRA_FACTS},
+}
 
 
 def extra_facts(selection: Selection, sort: Sort | None) -> list[str]:
     """Those that a list shows only when it is sorted or narrowed by them."""
     used = {_SORTED_BY.get(sort or ""), *(condition.fact for condition, _ in selection.given)}
     extras = [shown for fact, shown in _SHOWN_AS.items() if fact in used]
+    if len(selection.centres) == 1:
+        extras.insert(0, "separation_arcsec")
     return ["dissimilarity", *extras] if selection.like else extras
 
 

@@ -15,6 +15,7 @@ from broker.photometry.units import magnitude_of
 # Past any forecast, a supernova is taken to fade at this rate, give or take as much.
 FADING_PER_DAY = 0.04
 LEAST_ERROR = 0.1
+WIDEST_ERROR = 3.0  # a magnitude that is less sure says nothing
 MEASURED_WITHIN_DAYS = 15.0
 
 
@@ -23,6 +24,11 @@ class Brightness(NamedTuple):
     error: float
     band: str
     basis: Literal["forecast", "extrapolated", "measured"]
+
+    def in_words(self) -> str:
+        if self.error > WIDEST_ERROR:
+            return "unknown: not seen for too long"
+        return f"{self.magnitude:.2f} ± {self.error:.2f} {self.band}, {self.basis}"
 
 
 def ahead(facts: Mapping[str, Any], mjd: float) -> Brightness | None:

@@ -25,12 +25,6 @@ NO_POSITION, NOT_UP = "without a position", "not up"
 NO_MAGNITUDE, TOO_FAINT, TYPED = "without a magnitude", "too faint", "already typed"
 MARKED_JUNK = "marked junk"
 
-PRIORITY_IN_WORDS = (
-    "The priority is a rule of thumb from 0 to 1. It multiplies five factors: the chance that "
-    "the object is what you asked for, its brightness against your limit, its height in the sky, "
-    "its distance from a bright Moon, and its phase, which counts less once it is past its peak."
-)
-
 
 class Factors(NamedTuple):
     """Of a priority. Each is from 0 to 1."""
@@ -71,7 +65,8 @@ class Plan:
     targets: list[Target]
     left_out: Counter[str]  # by why
     cut: str = ""  # which candidates were weighed, if there were too many
-    ranked: str | None = None  # the class or kind that was asked for by its probability
+    ranked: str | None = None  # the class or kind by whose probability the targets were chosen
+    chance_is: str = ""  # what the priority's first factor is, in words
     knows_tns: bool = True
     why_no_candidate: str = ""
     events: Sequence[str] = ()  # in words, if a sky map was searched
@@ -88,7 +83,7 @@ class Plan:
             return f"On the night of {night.evening} it does not get dark there."
         dusk, dawn = map(datetime_from_mjd, night.mjd[[0, -1]].tolist())
         text = (
-            f"The night of {night.evening}: dark from {dusk:%H:%M} UTC on {dusk:%Y-%m-%d} "
+            f"The night of {night.evening}: dark from {dusk:%Y-%m-%d %H:%M} UTC "
             f"until {dawn:%H:%M}, Moon {night.moon_lit:.0%} lit. "
             f"To magnitude {site.limiting_magnitude:g} and airmass {site.max_airmass:g}."
         )
@@ -101,6 +96,13 @@ class Plan:
         if self.cut:
             text += f" Only {self.cut} were weighed."
         return " ".join([text, *self.events])
+
+    def priority_in_words(self) -> str:
+        return (
+            "The priority is a rule of thumb from 0 to 1, and no probability. It multiplies five "
+            f"factors: {self.chance_is}; brightness against your limit; height in the sky; "
+            "distance from a bright Moon; and phase, which counts less once it is past its peak."
+        )
 
     def warnings(self) -> list[str]:
         """What could waste the night."""
@@ -164,6 +166,9 @@ _COLUMNS: dict[str, Any] = {
     **{f"kind_{name}": float for name in default_tree().kind_names},
     "model": object,
     **dict.fromkeys(Provenance._fields, object),
+    "redshift_source": object,
+    "redshift_set_aside": object,
+    "team_redshift": float,
 }
 
 

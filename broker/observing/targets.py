@@ -90,7 +90,8 @@ def plan_night(
         targets[:limit],
         Counter(left_out),
         cut=cut,
-        ranked=given.probability_of,
+        ranked=selection.probability_of,
+        chance_is=_chance_in_words(selection),
         events=events,
         knows_tns=client.knows_tns(),
         brightest_too_faint=min((m for m in magnitudes if m > faintest), default=None),
@@ -205,6 +206,19 @@ def _chance(facts: Facts, selection: Selection, best_score: float) -> float:
         return float(facts["unusual"])
     kind = facts["other_kind"] if selection.other_kind else None
     return float(facts["kinds"].get(kind, facts["top_probability"]))
+
+
+def _chance_in_words(selection: Selection) -> str:
+    """What `_chance` gives, which is not always a probability."""
+    if selection.skymap:
+        return "map score, against the best"
+    if _is_chosen_by_people(selection):
+        return "your team's choice"
+    if selection.probability_of:
+        return f"probability of {selection.probability_of}"
+    if _asks_only_for_the_unusual(selection):
+        return "how unusual it is"
+    return "probability of its kind" if selection.other_kind else "probability of its class"
 
 
 def one_target(client: Client, night: Night, name: str) -> Target:

@@ -46,18 +46,19 @@ def parse_time(text: str, *, end_of_day: bool = False) -> float:
     if text.lower() == "now":
         return mjd_from_datetime(datetime.now(UTC))
     try:
-        if 10_000 <= float(text) < 100_000:
-            return float(text)
+        if 10_000 <= (mjd := float(text.lower().removeprefix("mjd"))) < 100_000:
+            return mjd
     except ValueError:
         pass
+    bare, n_zones = re.subn(r"\s*(UTC?|GMT)[.,]?$", "", text, flags=re.IGNORECASE)
     try:
-        moment = _date(text) or datetime.fromisoformat(text.replace("/", "-"))
+        moment = _date(bare) or datetime.fromisoformat(bare.replace("/", "-") + "Z" * n_zones)
     except ValueError:
         raise FluxbrokerError(
             f"cannot read the time {text!r}: give an MJD such as 60200.5, "
             "or a date with the year first, such as 2023-09-13 or 2023-09-13T12:00"
         ) from None
-    return mjd_from_datetime(moment) + (1.0 if end_of_day and _date(text) else 0.0)
+    return mjd_from_datetime(moment) + (1.0 if end_of_day and _date(bare) else 0.0)
 
 
 def parse_date(given: str | date) -> date:

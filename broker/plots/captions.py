@@ -1,14 +1,14 @@
 """An object's light curve in words, for its page and for `show` alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from broker.classifier.classes import probability_text
 from broker.classifier.forecast import Forecast
-from broker.context.record import PHOTOMETRIC
 from broker.objects.ages import age_in_words
 from broker.objects.conditions import probability_in
-from broker.objects.estimates import absolute_magnitude_text, estimate_text
+from broker.objects.distances import distances_of
+from broker.objects.estimates import absolute_magnitude_text
 from broker.objects.facts import name_of
 from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
@@ -32,6 +32,12 @@ class Caption(NamedTuple):
     note: str = ""
 
 
+class Peak(NamedTuple):
+    date: str
+    magnitude: str
+    doubt: str = ""
+
+
 def date_text(mjd: float | None, style: str = MINUTE) -> str:
     """In UTC."""
     return format(datetime_from_mjd(mjd), style) if mjd and 0 < mjd < 1e6 else NOTHING
@@ -42,37 +48,14 @@ def magnitude_text(facts: Facts) -> str:
     return "negative" if facts["magnitude"] is None else f"{facts['magnitude']:.2f}"
 
 
-def redshift_text(facts: Facts) -> str:
-    """A photo-z can be far off, so it never passes for a measured one."""
-    if facts["redshift"] is None:
-        return NOTHING
-    if facts["redshift_kind"] != PHOTOMETRIC:
-        return f"{facts['redshift']:.3f}"
-    if not (error := facts["redshift_err"]):
-        return f"{facts['redshift']:.2f} photo-z"
-    digits = 3 if error < 0.1 else 2
-    return f"{facts['redshift']:.{digits}f} ± {error:.{digits}f} photo-z"
-
-
-def distance_text(facts: Facts) -> str:
-    """Its redshift, or without one, the model's estimate."""
-    if facts["redshift"] is None:
-        return estimate_text(facts) or NOTHING
-    return redshift_text(facts)
-
-
 def unlinked_neighbours(stored: StoredObject) -> list[dict[str, Any]]:
     linked = stored.facts["other_ids"]
     return [other for other in stored.neighbours if name_of(other) not in linked]
 
 
 def captions(facts: Facts, curve: LightCurve, points: Points) -> list[Caption]:
-    detections = points.sound_detections()
-    if ends_below_template(curve.flux_njy, curve.detected, curve.flagged):
-        seen = curve.unflagged().detections()  # as in lists, even if cleaning passes over it
-        detections.append(Detection(*(float(column[-1]) for column in seen.columns[:4])))
-    found = list(_latest(facts, detections))
-    positive = [one for one in detections if one.flux_njy > 0]
+    found = [latest_caption(facts, curve, points), *_changes(facts)]
+    positive = [one for one in points.sound_detections() if one.flux_njy > 0]
     if forecast := Forecast.from_json(facts["forecast"]):
         found += _forecast(forecast, facts)
     elif positive:
@@ -85,15 +68,19 @@ def _value(point: Detection) -> str:
     band, flux = band_name(point.wavelength_aa), point.flux_njy + point.raised_njy
     if point.flux_njy <= 0:
         return f"negative {band}"
-    error = MAGNITUDES_PER_FRACTION * point.flux_err_njy / flux
+    error = max(MAGNITUDES_PER_FRACTION * point.flux_err_njy / flux, 0.01)  # never shown as 0
     return f"{magnitude_of(flux):.2f} ± {error:.2f} {band}"
 
 
-def _latest(facts: Facts, detections: list[Detection]) -> Iterator[Caption]:
+def latest_caption(facts: Facts, curve: LightCurve, points: Points) -> Caption:
+    """The latest sound detection with its own date, which may be before the last detection's."""
+    detections = points.sound_detections()
+    if ends_below_template(curve.flux_njy, curve.detected, curve.flagged):
+        seen = curve.unflagged().detections()  # as in lists, even if cleaning passes over it
+        detections.append(Detection(*(float(column[-1]) for column in seen.columns[:4])))
     if not detections:
         why = "every detection is flagged" if facts["n_detections"] else "it has no detection"
-        yield Caption("Latest magnitude", "none", why)
-        return
+        return Caption("Latest magnitude", "none", why)
     latest = detections[-1]
     note = date_text(latest.mjd, DAY)
     if facts["age_days"] and (days := facts["start_mjd"] + facts["age_days"] - latest.mjd) >= 1.5:
@@ -104,7 +91,10 @@ def _latest(facts: Facts, detections: list[Detection]) -> Iterator[Caption]:
         note += f"; {-latest.flux_njy / 1000:,.2f} µJy fainter than in the template"
     elif latest.raised_njy:
         note += f"; measured as {magnitude_of(latest.flux_njy):.2f}"
-    yield Caption("Latest magnitude", _value(latest), note)
+    return Caption("Latest magnitude", _value(latest), note)
+
+
+def _changes(facts: Facts) -> Iterator[Caption]:
     if facts["trend"]:
         rate = facts["rise_rate"]
         yield Caption("Trend", facts["trend"], f"{abs(rate):.2g} mag a day" if rate else "")
@@ -112,23 +102,58 @@ def _latest(facts: Facts, detections: list[Detection]) -> Iterator[Caption]:
         yield Caption("g − r", f"{facts['colour']:+.2f}")
 
 
+def redshift_caption(facts: Facts) -> Caption | None:
+    """The best redshift, as lists show it. The note has the others, and any that was set aside."""
+    known, set_aside = distances_of(facts), facts["redshift_set_aside"]
+    if not (known or set_aside):
+        return None
+    notes = [f"Also {' and '.join(map(str, known[1:]))}."] if known[1:] else []
+    if facts["z_estimate"] is not None:
+        notes.append("The estimate holds only if it is a supernova.")
+    if set_aside:
+        notes.append(f"Set aside: {set_aside}.")
+    return Caption("Best redshift", str(known[0]) if known else "none", " ".join(notes))
+
+
 def _estimates(facts: Facts) -> Iterator[Caption]:
-    if redshift := estimate_text(facts):
-        yield Caption("Redshift, by the model", redshift, "It holds only if it is a supernova.")
+    if redshift := redshift_caption(facts):
+        yield redshift
     if luminosity := absolute_magnitude_text(facts):
-        yield Caption("Absolute magnitude", luminosity, "Of the brightest detection so far.")
+        apart = ", without your team's redshift" * (facts["team_redshift"] is not None)
+        yield Caption(
+            "Absolute magnitude", luminosity, f"Of the brightest detection so far{apart}."
+        )
     if facts["unusual"] is not None:
         yield Caption("Unusual, 0 to 1", probability_text(facts["unusual"]))
+
+
+def peak_in_words(forecast: Forecast) -> Peak:
+    """Where the peak and the days' magnitudes disagree, give the range between the two."""
+    if not forecast.contradicts_its_peak:
+        return Peak(
+            f"{date_text(forecast.peak_mjd, DAY)} ± {forecast.peak_mjd_error:.1f} d",
+            f"{forecast.peak_magnitude:.2f} ± {forecast.peak_magnitude_error:.2f} {forecast.band}",
+        )
+    times = sorted((forecast.peak_mjd, forecast.mjd + forecast.brightest_day))
+    magnitudes = forecast.peak_magnitude, min(forecast.magnitudes)
+    return Peak(
+        _range(date_text(mjd, DAY) for mjd in times),
+        f"{_range(f'{one:.1f}' for one in magnitudes)} {forecast.band}",
+        "The peak is unsure: its own estimate and the daily forecast disagree.",
+    )
+
+
+def _range(ends: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))
 
 
 def _forecast(forecast: Forecast, facts: Facts) -> Iterator[Caption]:
     what = facts["forecast_as"]
     is_sure = (probability_in(facts, what) or 0.0) >= SURE_FORECAST
     caveat = "" if is_sure else f"Peak and forecast hold only if it is a {what}."
-    peak = f"{forecast.peak_magnitude:.2f} ± {forecast.peak_magnitude_error:.2f} {forecast.band}"
-    day = f"{date_text(forecast.peak_mjd, DAY)} ± {forecast.peak_mjd_error:.1f} d"
-    yield Caption("Peak date", day, caveat)
-    yield Caption("Peak magnitude", peak)
+    peak = peak_in_words(forecast)
+    yield Caption("Peak date", peak.date, caveat)
+    yield Caption("Peak magnitude", peak.magnitude, peak.doubt)
     for days in FORECAST_DAYS:
         if estimate := forecast.after(days):
             label = f"Forecast {date_text(forecast.mjd + days, DAY)}"

@@ -36,6 +36,7 @@ _SET_ASIDE: dict[Use, tuple[str, dict[str, Any]]] = {
     Use.WILD: ("not fitted", _CROSS),
     Use.FLAGGED: ("not fitted", _CROSS),
 }
+_SHALLOW = "shallow limit", _LOOKS["limit"]
 _PALE = "#999999"
 
 
@@ -53,7 +54,7 @@ def draw_light_curve(
         for marks in scene.points.marks(band, magnitudes):
             if not len((shown := marks.within(*span_mjd)).mjd):
                 continue
-            if shown.use in _SET_ASIDE:
+            if shown.use in _SET_ASIDE or shown.are_shallow:
                 aside.append(shown)
             else:
                 kept.append(shown)
@@ -63,7 +64,7 @@ def draw_light_curve(
         say(axes, "No points to show")
         return
     _keys(axes, kept, aside, magnitudes)
-    # The points that can be fitted set the range, and the others are drawn on its edge.
+    # The points that bear on the fit set the range, and the others are drawn on its edge.
     values = [value for marks in kept or aside for value in marks.value.tolist()]
     if forecast:
         values += _forecast(axes, forecast, scene.zero_mjd, magnitudes)
@@ -79,12 +80,16 @@ def draw_light_curve(
         axes.fill_between(days, line.low, line.high, color=colour, alpha=0.12, lw=0)
     for marks in aside:
         on_edge = np.clip(marks.value, min(limits), max(limits))
-        _, look = _SET_ASIDE[marks.use]
+        _, look = _look_aside(marks)
         axes.plot(marks.mjd - scene.zero_mjd, on_edge, ls="", color=_PALE, clip_on=False, **look)
     axes.set(ylim=limits, ylabel="AB magnitude" if magnitudes else "Flux (µJy)")
     if not magnitudes:
         axes.yaxis.set_major_formatter(lambda value, _: f"{value / 1000:g}")
         axes.axhline(0, color="#bbbbbb", lw=0.6, zorder=0)
+
+
+def _look_aside(marks: Marks) -> tuple[str, dict[str, Any]]:
+    return _SET_ASIDE.get(marks.use, _SHALLOW)
 
 
 def _marks(axes: Axes, marks: Marks, zero_mjd: float, style: dict[str, Any]) -> None:
@@ -97,7 +102,7 @@ def _keys(axes: Axes, kept: list[Marks], aside: list[Marks], magnitudes: bool) -
     for kind, label in (("limit", "5σ limit"), ("negative", negative)):
         if any(marks.kind == kind for marks in kept):
             axes.plot([], [], ls="", color="#333333", label=label, **_LOOKS[kind])
-    for label, look in dict(_SET_ASIDE[marks.use] for marks in aside).items():
+    for label, look in dict(map(_look_aside, aside)).items():
         axes.plot([], [], ls="", color=_PALE, label=label, **look)
 
 

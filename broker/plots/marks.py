@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from itertools import product
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from broker.photometry.curve import LightCurve
 from broker.photometry.units import DETECTION_SNR, MAGNITUDES_PER_FRACTION, NJY_ZERO_POINT
 
 LIMIT_SNR = 3.0  # below this, a forced point's magnitude would mean nothing
+SHALLOW_RATIO = 2.5  # a limit this far above the brightest detection would flatten the plot
 
 # A magnitude cannot show a negative flux, so that is drawn apart, by the size of its flux.
 Kind = Literal["detection", "negative", "forced", "limit"]
@@ -40,6 +43,7 @@ class Marks(NamedTuple):
 
     kind: Kind
     use: Use
+    are_shallow: bool  # they show nothing, and could not have shown the source at its brightest
     mjd: Floats
     value: Floats
     error: Floats
@@ -48,7 +52,9 @@ class Marks(NamedTuple):
     def within(self, first_mjd: float, last_mjd: float) -> Self:
         keep = (self.mjd >= first_mjd) & (self.mjd <= last_mjd)
         columns = self.mjd, self.value, self.error, self.raised_njy
-        return type(self)(self.kind, self.use, *(column[keep] for column in columns))
+        return type(self)(
+            self.kind, self.use, self.are_shallow, *(column[keep] for column in columns)
+        )
 
 
 class Detection(NamedTuple):
@@ -101,6 +107,14 @@ class Points:
         rows = np.column_stack([mjd, wavelength, flux, err, self.raised_njy])[keep]
         return [Detection(*row) for row in rows.tolist()]
 
+    @cached_property
+    def are_shallow(self) -> Bools:
+        _, _, flux, err, detected = self.measured.columns
+        sizes = [abs(one.flux_njy + one.raised_njy) for one in self.sound_detections()]
+        is_high = DETECTION_SNR * err > SHALLOW_RATIO * max(sizes, default=np.inf)
+        shallow: Bools = is_high & ~detected & (np.abs(flux) < LIMIT_SNR * err)
+        return shallow
+
     def marks(self, band_aa: float, magnitudes: bool) -> Iterator[Marks]:
         """Of each kind and use that the band has."""
         in_band = self.measured.wavelength_aa == band_aa
@@ -122,7 +136,7 @@ class Points:
             "forced": ~detected & ~is_limit & ~is_negative,
             "limit": is_limit,
         }
-        for use in map(Use, dict.fromkeys(uses)):
-            for kind, is_of_kind in kinds.items():
-                if (keep := is_of_kind & (uses == use)).any():
-                    yield Marks(kind, use, *(column[keep] for column in columns))
+        are_shallow = self.are_shallow[in_band]
+        for use, kind, shallow in product(map(Use, dict.fromkeys(uses)), kinds, (False, True)):
+            if (keep := kinds[kind] & (uses == use) & (are_shallow == shallow)).any():
+                yield Marks(kind, use, shallow, *(column[keep] for column in columns))

@@ -47,7 +47,8 @@ def draw_object(
     if heatmap := scene.heatmap():
         _heatmap(middle, heatmap, scene.fit_mjd[[0, -1]] - zero)
     else:
-        say(middle, f"No heatmap: {str(scene.inputs).replace('_', ' ')}")
+        why = "one night only" if len(scene.fit_mjd) else str(scene.inputs).replace("_", " ")
+        say(middle, f"No heatmap: {why}")
     _probabilities(bottom, history, zero)
     legend_above(top, columns=6)
     legend_above(bottom)

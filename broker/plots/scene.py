@@ -16,6 +16,7 @@ from broker.context.record import NO_CONTEXT
 from broker.gp.compiled import CompiledFit
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 from broker.photometry.units import njy_per_count
 from broker.plots.marks import Points, scaled
 
@@ -115,7 +116,8 @@ class Scene:
         ]
 
     def heatmap(self) -> Heatmap | None:
-        if not isinstance(self.inputs, Inputs):
+        """None without a fit, or with a fit of one night, which has no extent in time."""
+        if not isinstance(self.inputs, Inputs) or np.ptp(self.fit_mjd) < NIGHT_DAYS:
             return None
         grid = _recipe().wavelengths_aa
         wavelengths = np.linspace(grid.min(), grid.max(), HEATMAP_ROWS)

@@ -14,14 +14,15 @@ from broker.classifier.classes import probability_text
 from broker.classifier.forecast import DAYS, Forecast
 from broker.classifier.provenance import made_by
 from broker.objects.ages import age_in_words
-from broker.objects.estimates import likely_kind
+from broker.objects.distances import distances_of
+from broker.objects.estimates import kind_text
 from broker.observing.finder import Kind, field_of, upright
 from broker.observing.night import Night
-from broker.observing.plan import Target
+from broker.observing.plan import Facts, Target
 from broker.photometry.bands import band_name
 from broker.photometry.times import datetime_from_mjd
 from broker.plots.airmass import draw_airmass
-from broker.plots.captions import distance_text
+from broker.plots.captions import Caption, latest_caption, peak_in_words
 from broker.plots.light_curve import draw_light_curve
 from broker.plots.scene import Scene
 from broker.plots.style import legend_above, new_figure, say
@@ -30,6 +31,8 @@ from broker.store.lookup import StoredObject
 PAGE_INCHES = (8.2, 10.9)  # fits both A4 and Letter
 SHOWN_DAYS = 120.0  # of the light curve, before the night
 INK = "#D55E00"
+
+Lines = dict[str, str | None]  # by label; those without a text are left out
 
 
 def sheets_pdf(night: Night, site: str, targets: Iterable[tuple[Target, StoredObject]]) -> bytes:
@@ -41,15 +44,17 @@ def sheets_pdf(night: Night, site: str, targets: Iterable[tuple[Target, StoredOb
 
 def sheet(night: Night, site: str, target: Target, stored: StoredObject) -> Figure:
     figure = new_figure(*PAGE_INCHES, margin_inches=0.4)
-    grid = figure.add_gridspec(4, 3, height_ratios=[1.9, 2.5, 3, 1.9], hspace=0.07)
-    _heading(figure.add_subplot(grid[0, :]), night, site, target)
+    grid = figure.add_gridspec(4, 3, height_ratios=[2.7, 2.4, 2.7, 1.6], hspace=0.07)
+    scene = Scene.of(stored.curve, night.midnight_mjd)
+    latest = latest_caption(target.facts, stored.curve, scene.points)
+    _heading(figure.add_subplot(grid[0, :]), night, site, target, latest)
     if stored.cutouts:
         for place, kind in enumerate(get_args(Kind)):
             _cutout(figure.add_subplot(grid[1, place]), stored.cutouts, kind)
     else:
         say(blank := figure.add_subplot(grid[1, :]), "No cutouts are stored")
         blank.set_axis_off()
-    _light_curve(figure.add_subplot(grid[2, :]), night, stored)
+    _light_curve(figure.add_subplot(grid[2, :]), night, scene, stored.facts)
     draw_airmass(heights := figure.add_subplot(grid[3, :]), night, [target])
     legend_above(heights)
     figure.supxlabel(_small_print(target), x=0.05, ha="left", size=6.5, color="#555555")
@@ -62,45 +67,63 @@ def _small_print(target: Target) -> str:
     return "\n".join(textwrap.fill(line, 150, break_on_hyphens=False) for line in lines)
 
 
-def _heading(axes: Axes, night: Night, site: str, target: Target) -> None:
-    facts, light = target.facts, target.brightness
+def _heading(axes: Axes, night: Night, site: str, target: Target, latest: Caption) -> None:
+    axes.set_axis_off()
+    axes.text(0, 1, target.name[:40], size=17, weight="bold", va="top", in_layout=False)
+    axes.text(0, 0.86, f"{target.position}  J2000", size=14, family="monospace", va="top")
+    if target.facts["simulated"]:
+        axes.text(
+            1, 0.86, "SIMULATED: not in the sky", color=INK, weight="bold", ha="right", va="top"
+        )
+    _lines(axes, _of_the_source(target), x=0.0, first_row=0, width=42)
+    _lines(axes, _of_the_night(night, site, target), x=0.56, first_row=0, width=36)
+    _lines(axes, _long_lines(target.facts, latest), x=0.0, first_row=5, width=80)
+
+
+def _lines(axes: Axes, lines: Lines, *, x: float, first_row: int, width: int) -> None:
+    known = {label: text for label, text in lines.items() if text}
+    for row, (label, text) in enumerate(known.items(), first_row):
+        y, short = 0.74 - 0.07 * row, textwrap.shorten(text, width, placeholder=" …")
+        axes.text(x, y, label, color="#555555", va="top", in_layout=False)
+        axes.text(x + (0.07 if x else 0.125), y, short, va="top", in_layout=False)
+
+
+def _of_the_source(target: Target) -> Lines:
+    facts = target.facts
     forecast = Forecast.from_json(facts["forecast"])
     odds = facts["top_class"] and probability_text(facts["top_probability"])
-    best = f"{datetime_from_mjd(target.best_mjd):%H:%M} UTC, airmass {target.best_airmass:.2f}"
-    kind = f" ({name})" if (name := likely_kind(facts)) else ""
-    source = f", {facts['redshift_source']}" if facts["redshift"] else ""
-    left = {
-        "Class": odds and f"{facts['top_class']}{kind}, probability {odds}",
-        "Magnitude": f"{light.magnitude:.2f} ± {light.error:.2f} {light.band}, {light.basis}",
+    kind = f" ({name})" if (name := kind_text(facts)) else ""
+    return {
+        "Class": odds and f"{facts['top_class']}, probability {odds}{kind}",
+        "Magnitude": target.brightness.in_words(),
         "Age": age_in_words(facts),
-        "Peak": forecast
-        and f"{datetime_from_mjd(forecast.peak_mjd):%Y-%m-%d} ± {forecast.peak_mjd_error:.0f} days",
+        "Peak": peak_in_words(forecast).date if forecast else None,
         "TNS": " ".join(filter(None, (facts["tns_name"], facts["tns_type"]))),
     }
-    right = {
+
+
+def _of_the_night(night: Night, site: str, target: Target) -> Lines:
+    facts = target.facts
+    best = f"{datetime_from_mjd(target.best_mjd):%H:%M} UTC, airmass {target.best_airmass:.2f}"
+    return {
         "Night": f"{night.evening}, {site}",
         "Up": f"{target.hours:.1f} h; best {best}" if target.hours else "never high enough",
         "Moon": f"{target.moon_degrees:.0f}° away, {night.moon_lit:.0%} lit",
         "Host": facts["host_name"],
-        "Redshift": (facts["redshift"] or facts["z_estimate"]) and distance_text(facts) + source,
+        "Event": facts.get("match", {}).get("skymap"),
     }
-    axes.set_axis_off()
-    axes.text(0, 1, target.name[:40], size=17, weight="bold", va="top", in_layout=False)
-    axes.text(0, 0.79, f"{target.position}  J2000", size=14, family="monospace", va="top")
-    if facts["simulated"]:
-        axes.text(
-            1, 0.79, "SIMULATED: not in the sky", color=INK, weight="bold", ha="right", va="top"
-        )
-    for x, lines in ((0.0, left), (0.5, right)):
-        known = {label: text for label, text in lines.items() if text}
-        for row, (label, text) in enumerate(known.items()):
-            y = 0.58 - 0.105 * row
-            axes.text(x, y, label, color="#555555", va="top", in_layout=False)
-            axes.text(x + 0.125, y, text[:38], va="top", in_layout=False)
-    if others := facts["other_ids"]:  # across the page, since an id cut short is another id
-        names = textwrap.shorten(", ".join(others), 80, placeholder=" and more")
-        axes.text(0, 0.055, "Also", color="#555555", va="top", in_layout=False)
-        axes.text(0.125, 0.055, names, va="top", in_layout=False)
+
+
+def _long_lines(facts: Facts, latest: Caption) -> Lines:
+    said = facts["mark"], facts["team_type"]
+    return {
+        "Latest": f"{latest.text}, {latest.note}",
+        "Redshift": "; ".join(map(str, distances_of(facts))),
+        "Set aside": facts["redshift_set_aside"] and f"z = {facts['redshift_set_aside']}",
+        "Your team": "; ".join(filter(None, said)),
+        "Note": textwrap.shorten(facts["latest_note"] or "", 70, placeholder=" …"),
+        "Also": ", ".join(facts["other_ids"]),
+    }
 
 
 def _cutout(axes: Axes, cutouts: Cutouts, kind: Kind) -> None:
@@ -124,19 +147,23 @@ def _cutout(axes: Axes, cutouts: Cutouts, kind: Kind) -> None:
     axes.spines[:].set_visible(True)
 
 
-def _light_curve(axes: Axes, night: Night, stored: StoredObject) -> None:
-    scene, tonight = Scene.of(stored.curve, night.midnight_mjd), night.midnight_mjd
-    forecast = Forecast.from_json(stored.facts["forecast"])
+def _light_curve(axes: Axes, night: Night, scene: Scene, facts: Facts) -> None:
+    """Around the night, unless that is so long after the last point that it would crush them."""
+    tonight, forecast = night.midnight_mjd, Forecast.from_json(facts["forecast"])
     if forecast and forecast.mjd > tonight + DAYS[-1]:
         forecast = None
-    last = max(tonight, forecast.mjd if forecast else 0.0) + DAYS[-1]
+    is_near = tonight < scene.whole_mjd[1] + SHOWN_DAYS
+    last = max(tonight if is_near else scene.whole_mjd[1], forecast.mjd if forecast else 0.0)
+    last += DAYS[-1]
     first = max(
-        scene.whole_mjd[0],
-        scene.zero_mjd - DAYS[-1],
-        min(tonight, stored.facts["last_mjd"]) - SHOWN_DAYS,
+        scene.whole_mjd[0], scene.zero_mjd - DAYS[-1], min(tonight, facts["last_mjd"]) - SHOWN_DAYS
     )
     draw_light_curve(axes, scene, (first, last), magnitudes=True, forecast=forecast)
-    axes.axvline(tonight - scene.zero_mjd, color="#333333", lw=0.8, label="this night")
+    label = f"Days since first detection ({datetime_from_mjd(scene.zero_mjd):%Y-%m-%d})"
+    if is_near:
+        axes.axvline(tonight - scene.zero_mjd, color="#333333", lw=0.8, label="this night")
+    else:
+        label += f". This night is day {tonight - scene.zero_mjd:,.0f}."
     axes.set_xlim(min(first, tonight) - scene.zero_mjd - 1, last - scene.zero_mjd + 1)
-    axes.set_xlabel(f"Days since first detection ({datetime_from_mjd(scene.zero_mjd):%Y-%m-%d})")
+    axes.set_xlabel(label)
     legend_above(axes, columns=6)

@@ -8,6 +8,7 @@ import pandas as pd
 from broker.classifier.classes import default_tree, in_usual_order
 from broker.objects.counterparts import MATCH_COLUMNS
 from broker.objects.remarks import Remark
+from broker.objects.separations import SEPARATION
 from broker.store.search import COLUMNS
 
 Row = Mapping[str, Any]
@@ -29,8 +30,9 @@ def objects_frame(
     numbers = {name: kind for name, kind in _STORED.items() if kind in (float, int)}
     frame = pd.DataFrame(rows, columns=[*_STORED, *_AGES]).astype(numbers | _AGES)
     frame["other_ids"] = pd.Series([" ".join(row["other_ids"]) for row in rows], dtype=object)
-    if rows and "dissimilarity" in rows[0]:
-        frame["dissimilarity"] = [row["dissimilarity"] for row in rows]
+    for name in ("dissimilarity", SEPARATION):
+        if rows and name in rows[0]:
+            frame[name] = [row[name] for row in rows]
     frame["embedding"] = pd.Series([_spaced(row["embedding"]) for row in rows], dtype=object)
     if with_match:
         frame = frame.join(matches_frame(rows))

@@ -14,7 +14,10 @@ from broker.store.lookup import StoredObject
 NOTICEABLE = 0.02  # a change in any class's probability
 
 GROUPS = {
-    "Host and redshift": (*REDSHIFT_FACTS, "host_name", "host_arcsec", "sherlock_class"),
+    "Host and redshift": (
+        *REDSHIFT_FACTS,
+        *("redshift_set_aside", "host_name", "host_arcsec", "sherlock_class"),
+    ),
     "Dust": ("mwebv",),
     "Quality": ("real_bogus",),
     "The place and its past": (

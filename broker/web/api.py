@@ -15,6 +15,7 @@ from broker.context.angles import parse_angle
 from broker.context.record import FACT_TYPES
 from broker.objects.listing import MAX_PAGE_SIZE, Page, Sorted
 from broker.objects.selection import MAX_RADIUS_ARCSEC, Selection
+from broker.objects.separations import SEPARATION
 from broker.service.client import Client
 from broker.service.frames import objects_frame
 from broker.tables import export
@@ -117,6 +118,7 @@ class MapMatch(BaseModel):
 
 class ListedRow(ObjectRow):
     dissimilarity: float | None = Field(None, description="Only in a list of look-alikes.")
+    separation_arcsec: float | None = Field(None, description="From the position, if one is given.")
     match: MapMatch | None = Field(None, description="With the `skymap`, if one was given.")
 
 
@@ -222,9 +224,10 @@ def cone_search(broker: Broker, request: Request) -> Response:
 
 def _with_usual_columns(found: pd.DataFrame, top_classes: list[str]) -> pd.DataFrame:
     """Clients learn a service's columns from an empty result, so no result may have others."""
-    facts = [name for name in found if not name.startswith("p_")]
+    facts = [name for name in found if not name.startswith("p_") and name != SEPARATION]
+    facts.append(SEPARATION)
     odds = [f"p_{name}" for name in in_usual_order({*default_tree().class_names, *top_classes})]
-    kinds = {"n_detections": int, "simulated": bool} | dict.fromkeys(odds, float)
+    kinds = {"n_detections": int, "simulated": bool} | dict.fromkeys([SEPARATION, *odds], float)
     return found.reindex(columns=facts + odds).astype(kinds)
 
 

@@ -67,6 +67,7 @@ def _light_curve(scene: Scene, forecast: Forecast | None, *, magnitudes: bool) -
             {
                 "kind": m.kind,
                 "use": m.use.name.lower(),
+                "isShallow": m.are_shallow,
                 "note": "" if m.use in (Use.FITTED, Use.NO_FIT) else m.use.value,
                 "mjd": _listed(m.mjd, 5),
                 "y": values(m.value),

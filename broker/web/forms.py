@@ -1,7 +1,8 @@
 """A page's parameters. Unlike the API, a page keeps a mistyped form, and marks what is wrong."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Generic, TypeVar, get_origin
 
 from fastapi import Request
@@ -34,13 +35,19 @@ _LABELS = {
 }
 
 
+def _with_guess(name: str, known: Iterable[str]) -> str:
+    return name + "".join(f" (the nearest is {one})" for one in get_close_matches(name, known, 1))
+
+
 class Form(Generic[T]):
     """`value` is None if there are `errors`, which go by field."""
 
-    def __init__(self, model: type[T], request: Request, client: Client) -> None:
+    def __init__(
+        self, model: type[T], request: Request, client: Client, *, refuses_unknown: bool = False
+    ) -> None:
         given, fields = request.query_params, model.model_fields
         self.known = [(name, text) for name, text in given.multi_items() if name in fields]
-        self.ignored = [name for name in given if name not in fields]
+        self.ignored = [_with_guess(name, fields) for name in given if name not in fields]
         self.conditions = model.conditions()
         classes = {*default_tree().class_names, *client.top_classes()}
         self.classes = [*in_usual_order(classes), UNCLASSIFIED]
@@ -58,6 +65,9 @@ class Form(Generic[T]):
             for one in error.errors():
                 words = plain_words(one)
                 self._note(f"{one['loc'][0]}: {words}" if one["loc"] else words)
+        if refuses_unknown and self.ignored:
+            self.errors[""] = f"There is no condition {', '.join(self.ignored)}"
+            self.value, self.ignored = None, []
 
     def _note(self, problem: str) -> None:
         name, _, words = problem.partition(": ")

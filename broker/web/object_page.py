@@ -8,6 +8,8 @@ from fastapi import APIRouter, Request, Response
 from broker.classifier.inputs import Inputs
 from broker.context.record import FACTS, described
 from broker.objects.facts import name_of
+from broker.objects.selection import Selection
+from broker.objects.separations import SEPARATION, separation_of
 from broker.observing.finder import field_of
 from broker.observing.sites import site_names
 from broker.photometry.bands import band_name
@@ -28,7 +30,10 @@ MOST_STRETCHES = 12  # of the class's history, the latest
 
 @router.get("/objects/{name:path}")
 @each_once()
-def object_page(request: Request, broker: Broker, name: str) -> Response:
+def object_page(
+    request: Request, broker: Broker, name: str, position: str | None = None
+) -> Response:
+    """The position is the one that was searched for, if that led here."""
     stored = broker.look_up(name)
     scene, cutouts = Scene.of(stored.curve, stored.history[-1]["mjd"]), stored.cutouts
     peak_mjd = scene.inputs.origin_mjd if isinstance(scene.inputs, Inputs) else scene.zero_mjd
@@ -37,6 +42,7 @@ def object_page(request: Request, broker: Broker, name: str) -> Response:
         "object.html",
         o=stored.facts,
         stored=stored,
+        separation=separation_of(stored.facts, Selection.of(position=position)).get(SEPARATION),
         scene=scene,
         chart=object_chart(scene, stored.history),
         captions=captions(stored.facts, stored.curve, scene.points),

@@ -78,6 +78,6 @@ def find(broker: Broker, name: str) -> Response:
         ) from None
     cone: dict[str, Any] = {"position": name, "radius_arcsec": SEARCH_ARCSEC}
     rows = broker.page(Selection.of(**cone), None, 2).rows
-    return RedirectResponse(
-        f"/objects/{slug(rows[0])}" if len(rows) == 1 else f"/objects?{urlencode(cone)}", 303
-    )
+    if len(rows) == 1:
+        return RedirectResponse(f"/objects/{slug(rows[0])}?{urlencode({'position': name})}", 303)
+    return RedirectResponse(f"/objects?{urlencode(cone)}", 303)

@@ -9,6 +9,7 @@ from broker.objects.conditions import Comparison, Condition, probability_in
 from broker.objects.listing import SORT_WORDS
 from broker.objects.scanning import Facts, Ranking
 from broker.objects.selection import Selection
+from broker.objects.separations import separation_of
 from broker.plots.captions import DAY, date_text
 
 
@@ -26,7 +27,8 @@ def reasons(selection: Selection, ranking: Ranking, facts: Facts) -> list[Reason
     ]
     if selection.centres:
         where = "a position on the list" if len(selection.centres) > 1 else "the position"
-        met.append(Reason(f"Within {selection.radius_arcsec:g}″ of {where}"))
+        away = "".join(f"{arcsec:.1f}″" for arcsec in separation_of(facts, selection).values())
+        met.append(Reason(f"Within {selection.radius_arcsec:g}″ of {where}", away))
     if match := facts.get("match"):
         met += _of_a_map(match)
     return [*met, _rank(ranking, facts)]

@@ -16,14 +16,17 @@ from broker.classifier.classes import in_usual_order, probability_text
 from broker.context.angles import position_text
 from broker.objects.conditions import probability_in
 from broker.objects.conflicts import Seen
-from broker.objects.estimates import absolute_magnitude_text, estimate_text, likely_kind, shares_of
+from broker.objects.distances import best_distance, told_distance
+from broker.objects.estimates import absolute_magnitude_text, estimate_text, kind_text, shares_of
 from broker.objects.facts import slug
 from broker.objects.remarks import MAX_NOTE_CHARACTERS
 from broker.objects.selection import fields_of
-from broker.plots.captions import MINUTE, NOTHING, date_text, distance_text, redshift_text
+from broker.plots.captions import MINUTE, NOTHING, date_text
 from broker.web.access import FORM_KEY_FIELD, visitor_of
 
 Facts = Mapping[str, Any]
+
+TRENDS = {"rising": "↗ rising", "fading": "↘ fading"}
 
 
 def _number(value: float | None, style: str) -> str:
@@ -63,11 +66,12 @@ _templates.filters.update(
     probability_of=probability_in,
     age=_age,
     position=_position,
-    redshift=redshift_text,
-    distance=distance_text,
+    distance=best_distance,
+    told_distance=told_distance,
     estimate=estimate_text,
     luminosity=absolute_magnitude_text,
-    kind=likely_kind,
+    kind=kind_text,
+    trend=lambda facts: TRENDS.get(facts["trend"], ""),
     shares=shares_of,
     minute=_minute,
     sentence=_sentence,

@@ -17,7 +17,8 @@ from broker.objects.typed import Text
 from broker.observing.finder import field_of
 from broker.photometry.bands import band_name
 from broker.photometry.cleaning import each_once
-from broker.plots.captions import unlinked_neighbours
+from broker.plots.captions import latest_caption, peak_in_words, unlinked_neighbours
+from broker.plots.marks import Points
 from broker.service.client import Client
 from broker.service.scanning import MOST_COUNTED, Card, Decision, Scanner
 from broker.web import sketch
@@ -89,7 +90,7 @@ class Regret(BaseModel):
 def scan_page(request: Request, broker: Broker, _: Who) -> Response:
     if not request.scope["query_string"]:
         return RedirectResponse(USUAL_QUEUE, 303)
-    form = Form(QueueForm, request, broker)
+    form = Form(QueueForm, request, broker, refuses_unknown=True)
     if form.value:
         with form.noting_refusals():
             rankings(form.value.selection(broker))
@@ -124,7 +125,7 @@ def deal(
 @each_once()
 def _card(broker: Client, selection: Selection, card: Card) -> str:
     """It comes whole, with its images inside, so that showing it needs no request."""
-    facts, cutouts = card.stored.facts, card.stored.cutouts
+    facts, curve, cutouts = card.stored.facts, card.stored.curve, card.stored.cutouts
     forecast = Forecast.from_json(facts["forecast"])
     remarks = broker.marking.of(name_of(facts)) if facts["latest_note"] else []
     return fragment(
@@ -135,9 +136,10 @@ def _card(broker: Client, selection: Selection, card: Card) -> str:
         images=cutouts and cutout_images(cutouts),
         field=cutouts and field_of(cutouts),
         cutout_band=cutouts and cutouts.wavelength_aa > 0 and band_name(cutouts.wavelength_aa),
-        sketch=sketch.sketch_of(card.stored.curve, forecast, now_mjd(facts)),
+        sketch=sketch.sketch_of(curve, forecast, now_mjd(facts)),
         frame=sketch,
-        forecast=forecast,
+        latest=latest_caption(facts, curve, Points.of(curve, None)),
+        peak=forecast and peak_in_words(forecast),
         reasons=reasons(selection, card.place.ranking, card.place.row),
         notes=[remark for remark in remarks if remark.stands and remark.note],
         neighbours=unlinked_neighbours(card.stored),

@@ -13,7 +13,7 @@ from broker.objects.selection import Selection
 from broker.objects.typed import Text
 from broker.observing.advice import Advice, advise
 from broker.observing.night import Night
-from broker.observing.plan import PRIORITY_IN_WORDS, Plan, Target
+from broker.observing.plan import Plan, Target
 from broker.observing.sites import find_site, site_names
 from broker.observing.starlist import starlist
 from broker.observing.targets import night_of, one_target, plan_night
@@ -85,7 +85,6 @@ def tonight_page(request: Request, broker: Broker) -> Response:
         clash=form.value and contradiction(form.value),
         advice=advice,
         advice_text=advice and _in_words(advice, form),
-        priority_in_words=PRIORITY_IN_WORDS,
         most_sheets=MAX_SHEETS,
     )
 

@@ -111,7 +111,8 @@ def test_the_table_marks_each_estimate_as_one(site):
 def test_tonights_table_shows_the_probability_that_was_asked_for(site, capsys):
     print_targets(plan_night(site, NIGHT, Selection(probability_of="TDE")), 1)
     header, row = (line.split() for line in capsys.readouterr().out.splitlines())
-    assert (header[-2:], row[-2:]) == (["p_TDE", "kind"], ["0.90", "TDE"])
+    assert header[3:6] == ["p_TDE", "class", "p_class"] and header[-1] == "kind"
+    assert (row[4], row[-2:]) == ("0.90", ["TDE", "0.90"])
 
 
 def test_a_notice_names_the_kind(site):

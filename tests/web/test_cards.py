@@ -10,11 +10,15 @@ from hypothesis import strategies as st
 from broker.classifier.forecast import DAYS, Forecast
 from broker.objects.scanning import rankings
 from broker.objects.selection import Selection
+from broker.observing.sites import find_site
+from broker.observing.targets import night_of, one_target
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
+from broker.plots.sheets import sheet
 from broker.web import sketch
 from broker.web.reasons import reasons
 from tests.support import alerts_of, curve_of, store
+from tests.web.visiting import PASSWORD, log_in, visiting
 
 
 def places(path):
@@ -77,6 +81,20 @@ def test_a_card_gives_each_condition_with_the_objects_own_value(pipeline, client
         ("Last seen since 2023-03-01", "2023-03-07"),
         ("Real-bogus at least 0.8", "0.875"),
         ("Known as", "none"),
-        ("Within 2″ of the position", ""),
+        ("Within 2″ of the position", "0.0″"),
         ("Ranked by probability of supernova", "0.75"),
     }
+
+
+def test_a_redshift_that_was_set_aside_is_named_wherever_a_redshift_is(pipeline, client):
+    store(pipeline, alerts_of(curve_of(12), redshift=4.0, redshift_source="Sherlock")[-1:])
+    client.accounts.add("vera", PASSWORD)
+    with visiting(client) as http:
+        dealt = log_in(http).post("/api/scan/deal", json={"keep": [], "more": 1})
+        shown = [*dealt.json()["cards"], http.get("/objects").text, http.get("/objects/1").text]
+    night = night_of(find_site("paranal", {}), "2023-03-25")
+    figure = sheet(night, "paranal", one_target(client, night, "1"), client.look_up("1"))
+    shown.append(" ".join(text.get_text() for text in figure.axes[0].texts))
+    assert len(shown) == 4
+    for text in shown:
+        assert "4 from Sherlock, which would mean" in text and "set aside" in text.lower()

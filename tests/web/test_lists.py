@@ -75,7 +75,9 @@ def test_youngest_follows_the_age_shown_and_the_order_by_redshift_says_so(page, 
     assert ages == sorted(ages) and len(ages) == 4
     page.get_by_label("Sort by").select_option(label="redshift")
     page.get_by_role("button", name="Filter").click()
-    expect(page.locator("td.redshift")).to_have_text(["0.050", "0.58 ± 0.27 photo-z"])
+    told = ["0.050 (added by you)", "0.58 ± 0.27 photo-z (survey)"]
+    expect(page.locator("td.extra")).to_have_text(told)
+    expect(page.locator("td.redshift").first).to_have_text(told[0])
     assert_whole_and_fitting(page)
 
 

@@ -2,6 +2,9 @@ import gzip
 
 import pytest
 
+from broker.cli.tonight import print_targets
+from broker.plots.sheets import sheet
+from broker.web.tonight import NightForm
 from tests.skymaps import EVENT_MJD, map_of
 from tests.support import alerts_of, curve_of, store
 from tests.web.visiting import PASSWORD, form_key, log_in, visiting
@@ -97,3 +100,16 @@ def test_another_events_map_of_the_same_name_replaces_nothing_unasked(http, clie
     assert stored_days() == [5, 3]
     assert http.post("/skymaps/bayestar/remove", data={"seen": EVENT_MJD}).status_code == 409
     assert stored_days() == [5, 3]
+
+
+def test_with_any_event_each_row_names_its_own(http, client, capsys):
+    log_in(http).post("/skymaps", files={"file": ("S230224a.fits", map_of())})
+    night = {"site": "paranal", "date": "2023-07-01", "since": 59_000, "limiting_magnitude": 30}
+    for path, given in (("/objects", {}), ("/tonight", night)):
+        assert http.get(path, params=given | {"skymap": "any"}).text.count(">in S230224a<") == 2
+    plan = NightForm(skymap="any", **night).plan(client)
+    print_targets(plan, 2)
+    assert capsys.readouterr().out.count(" S230224a ") == 2
+    first = plan.targets[0]
+    heading = sheet(plan.night, "paranal", first, client.look_up(first.name)).axes[0]
+    assert "S230224a" in [text.get_text() for text in heading.texts]

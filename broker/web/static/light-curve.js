@@ -9,13 +9,14 @@ const SPECIAL = {
   limit: { name: "5σ limit", marker: { symbol: "triangle-down-open", size: 9, opacity: 0.8 } },
   negative: { name: "negative flux", marker: { symbol: "circle-x-open", size: 10 } },
   doubted: { name: "limit, not fitted", marker: { symbol: "triangle-down", size: 7, color: PALE, opacity: 0.7 } },
+  shallow: { name: "shallow limit", marker: { symbol: "triangle-down-open", size: 7, color: PALE } },
   unsound: { name: "not fitted", marker: { symbol: "x-thin-open", size: 6, color: PALE } },
 };
 const WORDS = { detection: "detection", forced: "forced photometry", limit: "5σ limit", negative: "negative flux" };
 
 const isSound = ({ use }) => use !== "wild" && use !== "flagged";
-const setsRange = (marks) => isSound(marks) && marks.use !== "doubted";
-const lookOf = (marks) => (!isSound(marks) ? "unsound" : marks.use === "doubted" ? "doubted" : marks.kind);
+const setsRange = (marks) => isSound(marks) && marks.use !== "doubted" && !marks.isShallow;
+const lookOf = (marks) => (!isSound(marks) ? "unsound" : marks.use === "doubted" ? "doubted" : marks.isShallow ? "shallow" : marks.kind);
 const when = (mjd) => `${timeText(mjd)} UTC, MJD ${mjd.toFixed(4)}`;
 
 function valueText(value, error, unit) {
@@ -37,11 +38,11 @@ function marksOf(band, rank, marks, unit, range) {
   return {
     x: marks.mjd.map(dateOf),
     y,
-    error_y: { array: marks.error, visible: isSound(marks) && marks.kind !== "limit", thickness: 1, width: 0, color: band.colour },
+    error_y: { array: marks.error, visible: isSound(marks) && !marks.isShallow && marks.kind !== "limit", thickness: 1, width: 0, color: band.colour },
     mode: "markers",
     marker: { color: band.colour, size: 7, ...(SPECIAL[look]?.marker ?? usual) },
     cliponaxis: setsRange(marks),
-    legendgroup: look === "unsound" || look === "doubted" ? look : band.name,
+    legendgroup: !setsRange(marks) ? look : band.name,
     showlegend: false,
     meta: look,
     describe,
@@ -67,7 +68,7 @@ function forecastOf({ mjd, middle, low, high, band, colour }, unit) {
   ];
 }
 
-// The points that can be fitted set the range, and the others are drawn on its edge.
+// The points that bear on the fit set the range, and the others are drawn on its edge.
 export function rangeOf({ bands, forecast }, [first, last], withZero) {
   const inSpan = (series) => series.flatMap(({ mjd, y }) => y.filter((_, i) => mjd[i] >= first && mjd[i] <= last));
   const marks = bands.flatMap((band) => band.marks);

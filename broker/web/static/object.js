@@ -5,6 +5,7 @@ import { rangeOf, tracesOf } from "./light-curve.js";
 import { startSpectrum } from "./spectrum.js";
 
 const SHORTEST_DAYS = 0.05;
+const NARROWEST_HEATMAP = 0.01; // of the span: Plotly throws on an image that is under a pixel wide
 
 const data = pageData();
 const given = new URLSearchParams(location.search);
@@ -53,7 +54,11 @@ function drawHeatmap() {
     colorscale: "Cividis", colorbar, zsmooth: "best",
     describe: (i, row) => [`${timeText(data.fitMjd[i]).slice(0, 10)}, ${wavelength[row]} Å`, `${flux[row][i].toFixed(2)} of the largest flux`],
   };
-  return draw(heatmap, [trace], { xaxis: timeAxis({ fixedrange: true }), yaxis: { title: { text: "Wavelength (Å)" }, fixedrange: true } });
+  const [first, last] = shownSpan();
+  const daysInView = Math.min(last, data.fitMjd.at(-1)) - Math.max(first, data.fitMjd[0]);
+  const traces = daysInView > NARROWEST_HEATMAP * (last - first) ? [trace] : [];
+  const yaxis = { title: { text: "Wavelength (Å)" }, range: [wavelength[0], wavelength.at(-1)], fixedrange: true };
+  return draw(heatmap, traces, { xaxis: timeAxis({ fixedrange: true }), yaxis });
 }
 
 const probabilityText = (p) => (p > 0.999 ? ">0.999" : p < 0.001 ? "<0.001" : p.toFixed(3));
@@ -76,7 +81,7 @@ function drawAllButCurve() {
     const { units, span } = button.dataset;
     button.setAttribute("aria-pressed", units === view.units || (span === view.span && !view.zoom));
   }
-  return Promise.all([drawHeatmap(), drawClasses()]);
+  return Promise.all([drawHeatmap(), drawClasses()]).catch(reportError); // the controls go on working
 }
 
 const drawAll = () => Promise.all([drawAllButCurve(), drawCurve()]);
