@@ -7,7 +7,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [data.yaml, worker.yaml, web.yaml]
 images:
-  - {name: fluxbroker, newName: fluxbroker, newTag: 0.3.0}
+  - {name: fluxbroker, newName: fluxbroker, newTag: 0.4.0}
 replicas:
   - {name: fluxbroker-worker, count: 3}
 configMapGenerator:
