@@ -70,6 +70,22 @@ def test_every_object_opens_and_its_controls_work(page, samples):
         assert errors == []
 
 
+@pytest.mark.parametrize("page", [375], indirect=True)
+def test_a_heatmap_that_is_under_a_pixel_wide_is_left_out(page):
+    def among_years(route):
+        html = route.fetch().text()
+        wider, n = re.subn(r'"all": \[[\d.]+', '"all": [10000', html)
+        assert n == 1
+        route.fulfill(body=wider, content_type="text/html")
+
+    page.route("**/objects/ZTF20aaelulu", among_years)
+    page.goto("/objects/ZTF20aaelulu")
+    expect(page.locator("#spectrum .xtitle")).to_be_visible()
+    expect(page.locator("#heatmap .hm image")).to_have_count(1)
+    page.get_by_role("button", name="All", exact=True).click()
+    expect(page.locator("#heatmap .hm image")).to_have_count(0)
+
+
 def test_every_object_can_be_dealt_as_a_card(samples, sample_site):
     with visitor_of(sample_site) as http:
         log_in(http)
