@@ -13,6 +13,7 @@ from broker.photometry.onset import Onset
 # ZTF starts a new id 1.5″ from an old one, so its second id for one source lies just beyond that.
 LINK_ARCSEC = 1.8
 SAME_PLACE_ARCSEC = 1.0  # two surveys agree on the position of one source to well within this
+BLENDED_ARCSEC = 0.5  # closer than this, two detections in one image are one source measured twice
 # One survey may lose a supernova weeks before another looks.
 LONGEST_GAP_DAYS = 100.0
 
@@ -37,8 +38,10 @@ def may_be_one_source(one: State, other: State) -> bool:
 
 
 def are_two_sources(one: State, other: State) -> bool:
-    """Whether their points prove it, however close they lie."""
-    if _differ_in_a_visit(one.points.surveyed.columns, other.points.surveyed.columns):
+    """Whether their points prove it."""
+    arcsec = arcsec_apart(one, other) or 0.0
+    points = one.points.surveyed.columns, other.points.surveyed.columns
+    if arcsec > BLENDED_ARCSEC and _differ_in_a_visit(*points):
         return True
     starts = [start for state in (one, other) if (start := _start(state)).start_mjd is not None]
     if len(starts) < 2:
@@ -47,8 +50,7 @@ def are_two_sources(one: State, other: State) -> bool:
     if (newer.start_mjd or 0.0) - (older.start_mjd or 0.0) <= LONGEST_GAP_DAYS:
         return False
     # Another survey can come upon an old source, but then finds it in place and already shining.
-    is_beside = (arcsec_apart(one, other) or 0.0) > SAME_PLACE_ARCSEC
-    return is_beside or newer.non_detection_mjd is not None
+    return arcsec > SAME_PLACE_ARCSEC or newer.non_detection_mjd is not None
 
 
 def _start(state: State) -> Start:

@@ -191,6 +191,7 @@ def test_the_transferred_model_gives_the_same_probabilities(release, expected):
     tables = release / "lightcurves.csv", release / "metadata.csv"
     found = records(broker.classify(*tables, model=release / "model", flux_unit="nJy"))
     for row, then in zip(found, expected["classes"], strict=True):
+        then.pop("release", None)  # that of the code which gives the answer
         # The network works in float32, and processors round it differently.
         assert {name: row[name] for name in then} == pytest.approx(then, abs=1e-5)
 

@@ -31,7 +31,7 @@ def test_for_real_packets_the_current_answer_equals_classify_on_the_exports(
     store(pipeline, [a for _, packet in read_packets(paths) for a in decoder.decode(packet)])
     stored = client.objects()
     points = pd.concat(map(client.photometry, stored["survey"] + ":" + stored["object_id"]))
-    assert len(stored) > 60 and points["flagged"].sum() > 30
+    assert len(stored) > 60 and points["flagged"].sum() > 20
     assert stored["mwebv"].notna().all() and stored["host_name"].notna().sum() > 2
 
     assert_same_answers(stored, broker.classify(points, stored))

@@ -16,6 +16,7 @@ from broker.context.record import Context
 from broker.objects.facts import facts_of
 from broker.objects.filters import Filter
 from broker.objects.selection import Selection
+from broker.objects.separations import separation_of
 from broker.photometry.curve import LightCurve
 from broker.photometry.summary import Summary
 from broker.service.client import Client
@@ -125,7 +126,8 @@ def test_a_filter_passes_on_the_stream_just_what_it_finds_in_the_database(stored
             row | {"tns_status": Context.in_row(row).tns_status}, everything.now_mjd[row["survey"]]
         )
     ]
-    assert stored.page(rule, "newest", 1_000).rows == passing
+    listed = stored.page(rule, "newest", 1_000).rows
+    assert listed == [row | separation_of(row, rule) for row in passing]
 
 
 def test_that_is_tried_for_every_condition_and_each_tests_a_fact_that_the_stream_has():
