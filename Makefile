@@ -1,6 +1,6 @@
-# Training, and so the tests, need GPflow. It needs numpy 1, which ends at Python 3.12.
+# The tests check the solver against GPflow. It needs numpy 1, which ends at Python 3.12.
 SERVING_PYTHONS := 3.11 3.12 3.13
-TRAINING_PYTHONS := 3.11 3.12
+TESTING_PYTHONS := 3.11 3.12
 
 # $(call is_one_of,PROGRAM,VERSIONS) is a shell test.
 is_one_of = $(1) -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] not in sys.argv)' $(2) 2>/dev/null
@@ -74,9 +74,9 @@ browser:  ## Debian's Chromium; where it can't be installed, the browser tests s
 	@touch $@ .venv/serving
 
 .venv/development: pyproject.toml constraints.txt
-	@$(call need,$(TRAINING_PYTHONS),Training or testing)
+	@$(call need,$(TESTING_PYTHONS),Testing)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) -e '.[train,peers,docs,dev]'
+	$(INSTALL) -e '.[train,gpflow,peers,docs,dev]'
 	@touch $@ .venv/serving .venv/docs
 
 # A TOM with our data service, for its test. The TOM Toolkit's dependencies clash with ours.

@@ -287,7 +287,7 @@ def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Ite
             yield from _with_two_workers(bench, repeats)
             yield from _at_half_rate(bench, repeats, float(np.median(night_rates)) / 2)
             yield from _on_a_full_database(bench, repeats)
-            if find_spec("gpflow"):
+            if find_spec("gpflow") and find_spec("joblib"):  # the extras `gpflow` and `train`
                 yield _beside_the_plain_design(bench, float(np.median(rates)))
 
 

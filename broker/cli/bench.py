@@ -64,7 +64,7 @@ def gp(repeats: Repeats = 3, as_json: AsJson = False, page: Page = None) -> None
     """A fit and its heatmap, beside GPflow and george."""
     from broker.bench import gp as bench
 
-    for peer, extra in (("gpflow", "train"), ("george", "peers")):
+    for peer, extra in (("gpflow", "gpflow"), ("george", "peers")):
         if not find_spec(peer):
             print(f"No comparison with {peer}: it comes with the `{extra}` extra.", file=sys.stderr)
     _report("gp", lambda: bench.run(repeats), as_json, page)

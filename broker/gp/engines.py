@@ -1,7 +1,7 @@
 """Choose a GP engine by name."""
 
 from broker.base.errors import FluxbrokerError
-from broker.base.extras import require_training
+from broker.base.extras import require_gpflow
 from broker.base.logs import without_stderr
 from broker.gp.compiled import CompiledFit
 from broker.gp.process import Engine
@@ -11,7 +11,7 @@ def load_engine(name: str) -> Engine:
     if name == "compiled":
         return CompiledFit
     if name == "gpflow":
-        require_training("the GPflow engine")
+        require_gpflow("the GPflow engine")
         with without_stderr():  # TensorFlow looks for a GPU, aloud
             from broker.gp.reference import GPflowFit
 
