@@ -226,10 +226,10 @@ for days in (None, 3):
 
 
 def test_real_ztf_supernovae_five_days_after_their_second_detection(data, forecaster):
-    objects = Datasets(data).ztf.test
+    objects = Datasets(data).ztf.validation
     misses = forecasts.misses_of(forecaster, objects, ages=[5])
     soon = misses.ahead(forecasts.THREE_DAYS)
-    assert len(soon) > 500 and len(misses.dates) > 0.75 * len(objects)
+    assert len(soon) > 0.35 * len(objects) and len(misses.dates) > 0.75 * len(objects)
     assert forecasts.median_miss(soon) < 0.09 < 0.18 < forecasts.median_miss(soon, "baseline")
     assert forecasts.median_miss(misses.dates) < 2
     assert forecasts.median_miss(misses.dates, "brightest") < 2.7

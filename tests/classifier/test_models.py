@@ -15,6 +15,13 @@ from broker.training.score.evaluation import Predictor
 from tests.support import curve_of
 
 
+def whole_curves(name, case, objects):
+    model = Model(name, prior=plasticc_scores.EVEN_PRIOR if name == "lsst" else {})
+    objects = plasticc_scores.under_paper_cuts(evaluation.cases(model, objects)[case])
+    predictor = Predictor.of(model)
+    return predictor.summary(objects, predictor.supernovae)
+
+
 @pytest.mark.parametrize(
     ("name", "case", "least"),
     [
@@ -23,14 +30,21 @@ from tests.support import curve_of
         ("lsst", "without redshift", 0.95),
     ],
 )
-def test_a_shipped_model_earns_the_auc_on_its_card(plasticc, name, case, least):
-    model = Model(name, prior=plasticc_scores.EVEN_PRIOR if name == "lsst" else {})
-    objects = plasticc_scores.under_paper_cuts(evaluation.cases(model, plasticc)[case])
-    predictor = Predictor.of(model)
-    found = predictor.summary(objects, predictor.supernovae)
-    assert (found["objects"], found["coverage"]) == (532, 1)
-    assert found["auc"] == pytest.approx(model.card.scores[case]["whole"]["auc"], abs=5e-4)
+def test_a_shipped_model_tells_the_validation_supernovae_apart(plasticc, name, case, least):
+    found = whole_curves(name, case, plasticc)
+    assert (found["objects"], found["coverage"]) == (329, 1)
     assert found["auc"] >= least
+
+
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [("paper", "with redshift"), ("lsst", "with redshift"), ("lsst", "without redshift")],
+)
+def test_a_shipped_model_earns_the_auc_on_its_card(plasticc_split, name, case):
+    """The test split checks only that the card is true, and sets no bar."""
+    found = whole_curves(name, case, plasticc_split.test)
+    assert (found["objects"], found["coverage"]) == (532, 1)
+    assert found["auc"] == pytest.approx(Model(name).card.scores[case]["whole"]["auc"], abs=5e-4)
 
 
 def test_the_ztf_model_is_lssts_network_under_another_prior():

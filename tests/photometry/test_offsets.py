@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from broker.classifier.model import Question
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.cleaning.offsets import on_one_template
-from broker.training.data.datasets import in_ztf_test_split
-from broker.training.data.labelled import read_labelled
+from broker.training.data.datasets import Datasets
 from tests.support import curve_of
 
 IN_TWO_SURVEYS = [LSST_AA[2], ZTF_AA[1]]
@@ -46,9 +45,7 @@ def split_and_lowered(curve, share):
 def test_real_supernovae_keep_their_class_when_one_surveys_template_holds_their_light(
     data, classifier, monkeypatch
 ):
-    files = (data / "surveys" / name for name in ("ztf_lightcurves.csv.xz", "ztf_metadata.csv"))
-    tested = (item.curve for item in read_labelled(*files) if in_ztf_test_split(item.object_id))
-    curves = [curve for curve in tested if curve.detected.sum() >= 20]
+    curves = [i.curve for i in Datasets(data).ztf.validation if i.curve.detected.sum() >= 20]
 
     def classes(share):
         questions = [Question(split_and_lowered(curve, share)) for curve in curves]

@@ -60,7 +60,7 @@ def test_a_negative_detection_that_cleaning_lifts_has_no_magnitude_or_trend(data
 
 
 def test_real_supernovae_rise_before_their_peak_and_not_after(data):
-    found = trends.tally(trends.by_phase(Datasets(data).ztf.test[::5]))
+    found = trends.tally(trends.by_phase(Datasets(data).ztf.validation[::3]))
     rising = {name: own["rising"] / own.total() for name, own in found.items()}
     assert rising[trends.STEADY] > 0.9
     assert rising["2 to 5 days past the peak"] < 0.03
