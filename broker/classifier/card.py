@@ -23,6 +23,20 @@ class SharedNetwork(BaseModel, frozen=True):
     sha256: str
 
 
+class Stage(BaseModel, frozen=True):
+    """One spell of training that a model's weights went through."""
+
+    name: str
+    release: str
+    command: str | None  # with a placeholder for each path; None if no command of ours did it
+    data: dict[str, int]  # how many objects of each set it learnt from, and how many examples
+    seed: int
+    device: str
+    start: str | None  # an earlier stage, or a file of weights with its hash; None for random ones
+    schedule: dict[str, Any]
+    note: str | None = None
+
+
 class _Treeless(BaseModel):
     """What formats 1 and 2 say of their classes. An output that is no class is part of `other`."""
 
@@ -62,6 +76,7 @@ class Card(BaseModel, frozen=True):
     default_to_magnitude: float | None = None
     data: dict[str, Any]
     training: dict[str, Any]
+    stages: list[Stage] = []  # oldest first; cards from before 0.4.0 have none
     seed: int
     scores: dict[str, Any] = {}
 

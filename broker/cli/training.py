@@ -4,15 +4,25 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from broker.base.errors import FluxbrokerError
+from broker.base.extras import require_training
 from broker.cli.offline import LightCurves
 from broker.cli.options import DATABASE, FluxUnit, check_output, cores, with_settings
 from broker.cli.own_labels import TypesFrom, stored_labels
 
 if TYPE_CHECKING:
     from broker.service.settings import Settings
+
+MOST_SHORTENING = 100
+
+
+def _check_factors(factors: tuple[float, float]) -> tuple[float, float]:
+    if not all(1 <= factor <= MOST_SHORTENING for factor in factors):
+        raise BadParameter(f"each factor must be from 1 to {MOST_SHORTENING}")
+    return factors
+
 
 Labels = Annotated[Path, Argument(help="A table of object_id, label and, if known, redshift.")]
 Data = Annotated[Path, Option(help="The folder of real light curves; see docs/training.md.")]
@@ -21,7 +31,21 @@ Seed = Annotated[int, Option(min=0, max=10**6)]
 Scale = Annotated[float, Option(min=0.0001, max=100, help="Multiplies the examples and steps.")]
 Workers = Annotated[int | None, Option(min=1, help="For drawing examples. Default: all cores.")]
 
+Shorten = Annotated[
+    tuple[float, float],
+    Option(
+        metavar="CATALOG PLASTICC",
+        callback=_check_factors,
+        help="Divide the paper's steps on each set by these, and multiply its rates by them.",
+    ),
+]
+
 SHIPPED = ("catalog", "paper", "lsst", "ztf", "forecast")
+
+
+def _for_the_card(words: str, seed: int, scale: float) -> str:
+    """The command that repeats a run. Paths are left as placeholders, since models are shared."""
+    return f"fluxbroker {words} --seed {seed}" + (f" --scale {scale:g}" if scale != 1 else "")
 
 
 def train(
@@ -41,22 +65,35 @@ def train(
         bool,
         Option("--compare", help="Also train without pretraining, and score trees."),
     ] = False,
+    start: Annotated[
+        Path | None,
+        Option(
+            exists=True,
+            file_okay=False,
+            help="A folder of models, such as `models`. lsst and forecast go on from its weights.",
+        ),
+    ] = None,
     runs: Runs = Path("runs"),
     seed: Seed = 0,
     scale: Scale = 1.0,
+    shorten: Shorten = (1, 1),
     workers: Workers = None,
 ) -> None:
     """Rebuild the shipped models from public data, and score them."""
     wanted = [name.lower() for name in names or SHIPPED]
     if unknown := set(wanted) - set(SHIPPED):
         raise FluxbrokerError(f"no shipped model {unknown.pop()!r}: there are {', '.join(SHIPPED)}")
+    require_training("training")
     from broker.training.build import Build
     from broker.training.data.datasets import Datasets
     from broker.training.fit.run import Run
+    from broker.training.paper.models import Shortening
 
-    build = Build(
-        Datasets(data, plasticc), Run(runs, seed, workers or cores(), scale), output, pages
-    )
+    words = f"train {' '.join(wanted)} --data DATA{' --start MODELS' if start else ''}"
+    words += f" --shorten {shorten[0]:g} {shorten[1]:g}" if max(shorten) > 1 else ""
+    words += " --plasticc LIGHTCURVES METADATA" if plasticc else ""
+    run = Run(runs, seed, workers or cores(), scale, _for_the_card(words, seed, scale))
+    build = Build(Datasets(data, plasticc), run, output, pages, Shortening(*shorten), start)
     if "catalog" in wanted:
         build.catalog()
     if "paper" in wanted:
@@ -72,13 +109,17 @@ def reproduce(
     output: Annotated[Path, Option(help="The folder for the page and its figures.")] = Path("docs"),
     runs: Runs = Path("runs"),
     scale: Scale = 1.0,
+    shorten: Shorten = (1, 1),
 ) -> None:
     """Rerun the paper's experiments, and write their tables and figures."""
+    require_training("training")
     from broker.training.data.datasets import Datasets
     from broker.training.fit.run import Run
+    from broker.training.paper.models import PaperTraining, Shortening
     from broker.training.paper.reproduction import write_page
 
-    print(f"Wrote {write_page(Datasets(data), Run(runs, scale=scale), output)}")
+    training = PaperTraining(Datasets(data), Run(runs, scale=scale), Shortening(*shorten))
+    print(f"Wrote {write_page(training, output)}")
 
 
 @with_settings(*DATABASE)
@@ -117,7 +158,11 @@ def transfer(
     else:
         objects = stored_labels(settings, types_from)
     parts = transferring.split(objects, seed)
-    transferring.transfer(parts, output, seed, workers or cores(), scale)
+    words = "transfer LIGHTCURVES LABELS" if files else "transfer --from-database"
+    words += f" --types-from {types_from}" if types_from else ""
+    words += f" --flux-unit {flux_unit}" if flux_unit else ""
+    command = _for_the_card(f"{words} --output FOLDER", seed, scale)
+    transferring.transfer(parts, output, seed, workers or cores(), scale, command)
     model = Model(output)
     scores = evaluation.evaluate(model, parts.test)
     model.card.model_copy(update={"scores": scores}).write(output)

@@ -16,10 +16,10 @@ from broker.training.augment.population import with_kinds
 from broker.training.augment.simulate import PlasticcSimulator, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, without_redshifts
-from broker.training.fit.networks import KerasModel
+from broker.training.fit.live import Member
 from broker.training.fit.run import Run
 from broker.training.kinds import OTHER_KINDS
-from broker.training.paper.models import PaperTraining
+from broker.training.paper.models import PaperTraining, Shortening
 from broker.training.score import (
     baseline,
     evaluation,
@@ -44,9 +44,13 @@ class Build:
     run: Run
     output: Path  # each model gets a folder in this one
     pages: Path | None
+    shorten: Shortening
+    start: Path | None  # a folder of models, from whose `lsst` and `forecast` to go on
 
     def catalog(self) -> None:
-        PaperTraining(self.data, self.run).write_catalog_model(self.output / "catalog")
+        PaperTraining(self.data, self.run, self.shorten).write_catalog_model(
+            self.output / "catalog"
+        )
         model, test = Model(self.output / "catalog"), self.data.catalog.test
         parts = {"all": test} | {
             f"{kind} labels": [item for item in test if item.kind == kind]
@@ -56,7 +60,7 @@ class Build:
         self._report("catalog", {name: {"whole": summary(own)} for name, own in parts.items()})
 
     def paper(self) -> None:
-        PaperTraining(self.data, self.run).write_paper_model(self.output / "paper")
+        PaperTraining(self.data, self.run, self.shorten).write_paper_model(self.output / "paper")
         model = Model(self.output / "paper")
         scores = {
             name: plasticc_scores.whole_curves(Predictor.of(model), plasticc, wfd)
@@ -67,8 +71,7 @@ class Build:
     def live(self, *, compare: bool) -> None:
         """`lsst` and `ztf`, which share a network."""
         training = shipped.SkyTraining(self.data, self.run)
-        seeds = range(shipped.SEEDS)
-        members = [training.member(i, pretrained=shipped.PRETRAINED) for i in seeds]
+        members = training.members(self.start and self.start / "lsst")
         training.write_models(self.output, members)
         self.run.say("scoring")
         classifier = Classifier(home=self.output, forecasts=False)
@@ -79,12 +82,12 @@ class Build:
         self._score_on_plasticc()
         self._score_on_ztf()
         if compare:
-            self._compare(training)
+            self._compare(training, members)
 
     def forecast(self) -> None:
         folder = self.output / FOLDER_NAME
-        for name, weights in forecasting.trained(self.data, self.run):
-            weights.write(folder, name)
+        start = self.start and self.start / FOLDER_NAME
+        forecasting.write_forecasters(self.data, self.run, folder, start)
         self.run.say("scoring")
         for title, text in forecasts.tables(Forecaster(folder), self.data, "test").items():
             self._table(FOLDER_NAME, title, text)
@@ -101,7 +104,7 @@ class Build:
         ]
 
     def _by_seed(
-        self, training: shipped.SkyTraining, members: Sequence[KerasModel]
+        self, training: shipped.SkyTraining, members: Sequence[Member]
     ) -> list[list[real_sky.Score]]:
         by_seed = []
         for member in members:
@@ -112,10 +115,14 @@ class Build:
 
     def _thresholds(self, classifier: Classifier) -> None:
         real, classes = self.data.real, list(real_sky.FOUR_CLASSES)
-        others = [item for item in real.alerts.test if item.label in OTHER_KINDS]
+        others = [item for item in real["alerts"].test if item.label in OTHER_KINDS]
         seen = [item for item in with_kinds(self.data.plasticc.test) if is_detectable(item.curve)]
         cases = {
-            "ztf": ([*real.ztf.test, *real_sky.without_entries(others)], shipped.ZTF_PRIOR, 18.5),
+            "ztf": (
+                [*real["ztf"].test, *real_sky.without_entries(others)],
+                shipped.ZTF_PRIOR,
+                18.5,
+            ),
             "lsst": (
                 real_sky.changed(without_redshifts(seen), as_rubin_sends),
                 shipped.LSST_PRIOR,
@@ -127,11 +134,11 @@ class Build:
             text = thresholds.table(classifier, objects, mix, classes, magnitude)
             self._table("thresholds", name, text)
 
-    def _compare(self, training: shipped.SkyTraining) -> None:
+    def _compare(self, training: shipped.SkyTraining, members: Sequence[Member]) -> None:
         """With networks that were not pretrained, and with trees."""
-        for name, pretrained in (("Pretrained", True), ("Afresh", False)):
-            members = [training.member(i, pretrained=pretrained) for i in range(shipped.SEEDS)]
-            losses = (training.training.calibrated([member])[0] for member in members)
+        afresh = [training.training.member(index, None) for index in range(len(members))]
+        for name, own in (("Pretrained", members), ("Afresh", afresh)):
+            losses = (training.training.calibrated([member.network])[0] for member in own)
             print(f"{name}: validation losses {', '.join(f'{loss:.4f}' for loss in losses)}")
         if baseline.is_available():
             step = self.run.step("baseline", self.data.plasticc, self.data.wfd)
@@ -153,8 +160,8 @@ class Build:
 
     def _score_on_ztf(self) -> None:
         predictor, real = Predictor.of(Model(self.output / "ztf")), self.data.real
-        others = [item for item in real.alerts.test if item.label in OTHER_KINDS]
-        placed = [*real_sky.coarse(real.ztf.test), *real_sky.without_entries(others)]
+        others = [item for item in real["alerts"].test if item.label in OTHER_KINDS]
+        placed = [*real_sky.coarse(real["ztf"].test), *real_sky.without_entries(others)]
         scores = {
             name: {
                 "whole": predictor.summary(own, real_sky.FOUR_CLASSES),

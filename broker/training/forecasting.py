@@ -1,24 +1,34 @@
 """The forecasters that ship."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from broker.base.arrays import Floats
+from pydantic import TypeAdapter
+
+from broker.classifier.card import Stage
 from broker.classifier.forecaster import Weights
 from broker.classifier.tree import SUPERNOVA_FORECAST
 from broker.training.augment.futures import (
     CLASS_SHARES,
     ORIGIN_SHARES,
     UNTOUCHED_SHARES,
+    FuturePlan,
     Futures,
     FutureSimulator,
 )
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Part
-from broker.training.fit.forecast import calibrated, fit_forecaster
+from broker.training.data.shards import Shards, joined
+from broker.training.fit import forecast
+from broker.training.fit.fingerprint import named_with_hash
+from broker.training.fit.fitting import fit_stage
 from broker.training.fit.run import Run
 from broker.training.kinds import KILONOVA, TDE
 
+STAGES_FILE = "stages.json"  # where each forecaster's weights came from, as on a model's card
+STAGES = TypeAdapter(dict[str, list[Stage]])
 VALIDATION_SHARE = 0.06  # of the number of training examples
 
 
@@ -44,26 +54,47 @@ SUBJECTS = (
 )
 
 
-def trained(data: Datasets, run: Run) -> Iterator[tuple[str, Weights]]:
-    simulators: dict[Part, FutureSimulator] = {}
+def read_stages(folder: Path) -> dict[str, list[Stage]]:
+    """By forecaster. A folder from before 0.4.0 has none."""
+    path = folder / STAGES_FILE
+    return STAGES.validate_json(path.read_bytes()) if path.exists() else {}
 
-    def drawn(subject: Subject, part: Part) -> Futures:
-        def make() -> list[Floats]:
-            if part not in simulators:
-                simulators[part] = FutureSimulator(data, part)
-            count, seed, origins = subject.n_examples, run.seed + 1, subject.origins
-            if part == "validation":
-                count, seed = round(VALIDATION_SHARE * count), run.seed + 2
-                origins = subject.validation_origins
-            return list(simulators[part].draw(run.scaled(count), seed, origins, subject.labels))
 
-        step = run.step(f"forecast-{subject.name}-{part}", data.real, data.plasticc, data.wfd)
-        return Futures(*step.arrays(make))
+def write_forecasters(data: Datasets, run: Run, folder: Path, start: Path | None = None) -> None:
+    """Train each afresh, or go on from the forecasters in the folder `start`."""
+    stages = read_stages(start) if start else {}
 
-    def fitted(subject: Subject) -> Weights:
-        train, steps = drawn(subject, "train"), run.scaled(subject.n_steps)
-        step = run.step(f"forecast-{subject.name}", train)
-        return Weights(*step.arrays(lambda: list(fit_forecaster(train, steps, run.seed))))
+    @cache
+    def simulator(part: Part) -> FutureSimulator:
+        return FutureSimulator(data, part)
+
+    def drawn(subject: Subject, part: Part) -> Shards:
+        count, seed, origins = subject.n_examples, run.seed + 1, subject.origins
+        if part == "validation":
+            count, seed = round(VALIDATION_SHARE * count), run.seed + 2
+            origins = subject.validation_origins
+        return run.examples(
+            f"forecast-{subject.name}-{part}",
+            lambda: FuturePlan(simulator(part), origins, subject.labels),
+            run.scaled(count),
+            seed,
+            subject,
+            data.fingerprint,
+        )
 
     for subject in SUBJECTS:
-        yield subject.name, calibrated(fitted(subject), drawn(subject, "validation"))
+        name, examples, origin = subject.name, drawn(subject, "train"), None
+        if start:
+            weights = Weights.read(start / f"{name}.npz")
+            scaling, network = weights.scaling, forecast.network_with(weights)
+            origin = named_with_hash(start / f"{name}.npz")
+        else:
+            scaling = forecast.scaling_of(examples)
+            network = forecast.new_network(scaling, run.seed)
+        lesson = forecast.lesson(examples, run.scaled(subject.n_steps), run.seed)
+        sizes = data.training_sizes | {"examples": run.scaled(subject.n_examples)}
+        stage = fit_stage(run, f"forecast-{name}", network, lesson, sizes, origin)
+        stages[name] = [*stages.get(name, []), stage]
+        validation = Futures(**joined(list(drawn(subject, "validation"))))
+        forecast.calibrated(forecast.weights_of(network, scaling), validation).write(folder, name)
+        (folder / STAGES_FILE).write_bytes(STAGES.dump_json(stages, indent=2) + b"\n")

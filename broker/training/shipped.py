@@ -14,11 +14,10 @@ from broker.training.augment.population import with_forced
 from broker.training.augment.simulate import RealSimulator
 from broker.training.augment.sky import SkySimulator
 from broker.training.data.datasets import Datasets
-from broker.training.data.samples import Batch, Part, Split
+from broker.training.data.samples import Batch, Part
 from broker.training.fit import live
-from broker.training.fit.fitting import fit
+from broker.training.fit.fitting import Lesson, class_losses, fit_stage
 from broker.training.fit.leaning import assumed_mix
-from broker.training.fit.networks import KerasModel
 from broker.training.fit.run import Run
 from broker.training.kinds import IIN, OTHER_KINDS, STRANGE, SUPERNOVA_LABELS, TREE
 from broker.training.score.real_sky import FOUR_CLASSES
@@ -33,9 +32,9 @@ SERVED_OUTPUTS = [*SUPERNOVA_LABELS, *OTHER_KINDS]
 OUTPUTS = [*SERVED_OUTPUTS, STRANGE]
 SEEDS = 3  # a network for each; their logits are averaged
 N_EXAMPLES, N_STEPS = 1_500_000, 30_000  # the shipped network was trained at `--scale 5`
+N_VALIDATION = 20_000
 N_REAL_EXAMPLES, N_REAL_STEPS = 100_000, 600
 RATE, REAL_RATE = 2e-3, 5e-3
-PRETRAINED = True  # the better schedule, by `train --compare`
 SHALLOW_MAGNITUDE = 21.5
 # Few deep examples lack so many bands, and the network is too sure of them. With this weight, its
 # surest calls of PLAsTiCC's validation objects, cut to one or two bands, are right about as stated.
@@ -52,6 +51,7 @@ _SHALLOW = {"Ia": 70.0, "Iax": 0.4, "Ia-91bg": 0.8, "Ibc": 6.0, "II": 21.4, "SLS
 # How often each is drawn as an example.
 _DRAWN = {"Ia": 20, "Iax": 4, "Ia-91bg": 3.5, "Ibc": 11, "II": 18, "IIn": 5.5, "SLSN-I": 5}
 _DRAWN |= {"TDE": 5, "kilonova": 3.5, "CV": 5, "AGN": 9, "star": 8, "artefact": 3, STRANGE: 4}
+_SETS_TO_PRETRAIN = ("catalog", "ztf", "deep_ia")
 _DRAWN_TO_PRETRAIN = {"Ia": 4, "II": 3, "IIn": 0.7, "Ibc": 2, "SLSN-I": 0.5}
 
 
@@ -72,64 +72,60 @@ class SkyTraining:
     def __init__(self, data: Datasets, run: Run) -> None:
         self.data, self.run = data, run
 
-    def _drawn(self, part: Part, count: int, seed: int) -> Batch:
-        plan = Plan(RECIPE, OUTPUTS, [(SkySimulator(self.data, part), _DRAWN)])
-        return draw(plan, self.run.scaled(count), self.run.seed + seed, self.run.workers)
+    def _plan(self, part: Part) -> Plan:
+        return Plan(RECIPE, OUTPUTS, [(SkySimulator(self.data, part), _DRAWN)])
 
     @cached_property
     def _real_ztf(self) -> Batch:
         """Validation objects, untouched."""
         real = self.data.real
-        objects = [*real.ztf.validation, *real.alerts.validation]
+        objects = [*real["ztf"].validation, *real["alerts"].validation]
         return at_alerts(objects, RECIPE, SERVED_OUTPUTS)
 
     def _validation(self) -> Batch:
-        return Batch.joined([self._drawn("validation", 20_000, seed=2), self._real_ztf])
-
-    @property
-    def _sets(self) -> dict[str, Split]:
-        data = self.data
-        return data.real.splits | {
-            "plasticc": data.plasticc,
-            "wfd": data.wfd,
-            "elasticc": data.elasticc,
-        }
+        run = self.run
+        drawn = draw(self._plan("validation"), run.scaled(N_VALIDATION), run.seed + 2, run.workers)
+        return Batch.joined([drawn, self._real_ztf])
 
     @cached_property
     def training(self) -> live.LiveTraining:
-        run, inputs = self.run, tuple(self._sets.values())
+        run, inputs = self.run, (self.data.fingerprint, RECIPE, OUTPUTS, _DRAWN)
+        count = run.scaled(N_EXAMPLES)
         return live.LiveTraining(
             name="lsst",
             run=run,
             recipe=RECIPE,
             mix=MIX,
-            examples=run.step("examples", inputs).batch(
-                lambda: self._drawn("train", N_EXAMPLES, 1)
+            examples=run.examples(
+                "examples", lambda: self._plan("train"), count, run.seed + 1, inputs
             ),
-            validation=run.step("validation", inputs).batch(self._validation),
+            objects=self.data.training_sizes,
+            validation=run.step("validation", N_VALIDATION, inputs).batch(self._validation),
             schedule=live.schedule(run.scaled(N_STEPS), RATE),
         )
 
-    @cached_property
-    def _real_supernovae(self) -> Batch:
-        real, run = self.data.real, self.run
-        objects = [*with_forced(real.catalog.train), *real.ztf.train, *real.deep_ia.train]
-        plan = Plan(RECIPE, OUTPUTS, [(RealSimulator(objects), _DRAWN_TO_PRETRAIN)])
-        step = run.step("real-supernovae", objects)
-        return step.batch(lambda: draw(plan, run.scaled(N_REAL_EXAMPLES), run.seed, run.workers))
-
-    def _pretrained(self, index: int) -> live.Start:
+    def pretrained(self, index: int) -> live.Start:
         """As in the paper: on real supernovae alone, as they were measured."""
-        real, seed = self._real_supernovae, 1000 * self.run.seed + 100 + index
-        network = live.new_network(real, len(OUTPUTS), seed)
-        schedule = live.schedule(self.run.scaled(N_REAL_STEPS), REAL_RATE)
-        step = self.run.step(f"pretrained-{index}", real)
-        return live.Start(step.arrays(lambda: fit(network, real, schedule, seed)), OUTPUTS)
+        run, count = self.run, self.run.scaled(N_REAL_EXAMPLES)
+        sets = {name: with_forced(self.data.real[name].train) for name in _SETS_TO_PRETRAIN}
+        objects = [item for own in sets.values() for item in own]
+        plan = Plan(RECIPE, OUTPUTS, [(RealSimulator(objects), _DRAWN_TO_PRETRAIN)])
+        inputs = self.data.fingerprint, _SETS_TO_PRETRAIN, RECIPE, OUTPUTS, _DRAWN_TO_PRETRAIN
+        examples = run.examples("real-supernovae", lambda: plan, count, run.seed, inputs)
+        seed = 1000 * run.seed + 100 + index
+        network = live.new_network(examples[0], len(OUTPUTS), seed)
+        schedule = live.schedule(run.scaled(N_REAL_STEPS), REAL_RATE)
+        sizes = {name: len(own) for name, own in sets.items()} | {"examples": count}
+        lesson = Lesson(examples, class_losses, schedule, seed)
+        stage = fit_stage(run, f"pretrained-{index}", network, lesson, sizes)
+        return live.Start(network.get_weights(), OUTPUTS, stage.name, [stage])
 
-    def member(self, index: int, *, pretrained: bool) -> KerasModel:
-        return self.training.member(index, self._pretrained(index) if pretrained else None)
+    def members(self, start: Path | None = None) -> list[live.Member]:
+        """They go on from the model in the folder `start`, or else are pretrained first."""
+        starts = live.starts_from(start) if start else map(self.pretrained, range(SEEDS))
+        return [self.training.member(index, own) for index, own in enumerate(starts)]
 
-    def write_models(self, home: Path, members: list[KerasModel]) -> None:
+    def write_models(self, home: Path, members: list[live.Member]) -> None:
         folder = home / "lsst"
         self.training.write(
             folder,
@@ -141,7 +137,8 @@ class SkyTraining:
             outputs=SERVED_MIX,
             data={
                 n: {"train": len(s.train), "validation": len(s.validation)}
-                for n, s in self._sets.items()
+                for n, s in self.data.splits.items()
+                if s.train
             },
         )
         card = Card.read(folder)

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from broker.classifier.live import LiveRecipe
 from broker.classifier.model import model_folder
 from broker.classifier.tree import NAME_PATTERN
 from broker.photometry.bands import LSST_AA
-from broker.training.augment.examples import Plan, at_alerts, draw
+from broker.training.augment.examples import Plan, at_alerts
 from broker.training.augment.simulate import RealSimulator
 from broker.training.data.samples import Labelled, Split, take_fraction, without_redshifts
 from broker.training.fit import live
@@ -63,48 +64,58 @@ def _recipe_for(objects: list[Labelled]) -> LiveRecipe:
     return replace(recipe, bands_aa=tuple(grid.round().tolist()))
 
 
-def transfer(
-    parts: Split, folder: Path, seed: int = 0, workers: int = 1, scale: float = 1.0
-) -> None:
-    """The model's prior is the mix of classes among the training objects."""
-    if (folder / CARD_FILE).exists():
-        raise FluxbrokerError(
-            f"{folder} already holds a model: remove it, or choose another --output"
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    train = parts.train
+def teach(parts: Split, folder: Path, run: Run, starts: Sequence[live.Start | None]) -> None:
+    """Write a model with a network for each start. None stands for random weights.
+
+    Its prior is the mix of classes among the training objects.
+    """
+    train, held = parts.train, parts.validation
     has_redshifts = sum(item.context.redshift is not None for item in train) >= MIN_WITH_REDSHIFT
     counts = Counter(item.label for item in train)
     prior = {name: counts[name] / len(train) for name in in_usual_order(counts)}
     recipe, classes = _recipe_for(train), list(prior)
     name = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip(".-")[:50] or "transferred"
-    held = parts.validation
     if not has_redshifts:
         train, held = without_redshifts(train), without_redshifts(held)
+    count = run.scaled(min(max(30 * len(train), 6_000), 100_000))
+    mix = {label: share**0.5 for label, share in prior.items()}
+    plan = Plan(recipe, classes, [(RealSimulator(train), mix)])
+    run.say(f"drawing {count:,} examples from {len(train):,} objects")
+    training = live.LiveTraining(
+        name=f"user-{name}",
+        run=run,
+        recipe=recipe,
+        mix=prior,
+        examples=run.examples("examples", lambda: plan, count, run.seed, train, recipe, mix),
+        objects={"labelled objects": len(train)},
+        validation=at_alerts(held, recipe, classes),
+        schedule=live.schedule(max(count // 50, 2), 1e-3, batch_size=128),
+    )
+    training.write(
+        folder,
+        [training.member(index, start) for index, start in enumerate(starts)],
+        tree=default_tree().for_labels(classes),
+        prior=prior,
+        redshift=has_redshifts,
+        description="The lsst model, transferred to a user's labelled light curves.",
+        data={"labelled objects": {"train": len(train), "validation": len(held)}},
+    )
+
+
+def transfer(
+    parts: Split,
+    folder: Path,
+    seed: int = 0,
+    workers: int = 1,
+    scale: float = 1.0,
+    command: str = "",
+) -> None:
+    """Write the shipped `lsst` model, taught these objects' classes, to a new folder."""
+    if (folder / CARD_FILE).exists():
+        raise FluxbrokerError(
+            f"{folder} already holds a model: remove it, or choose another --output"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
-        run = Run(Path(scratch), seed, workers, scale)
-        count = run.scaled(min(max(30 * len(train), 6_000), 100_000))
-        run.say(f"drawing {count:,} examples from {len(train):,} objects")
-        mix = {label: share**0.5 for label, share in prior.items()}
-        examples = draw(Plan(recipe, classes, [(RealSimulator(train), mix)]), count, seed, workers)
-        schedule = live.schedule(max(count // 50, 2), 1e-3, batch_size=128)
-        validation = at_alerts(held, recipe, classes)
-        training = live.LiveTraining(
-            name=f"user-{name}",
-            run=run,
-            recipe=recipe,
-            mix=prior,
-            examples=examples,
-            validation=validation,
-            schedule=schedule,
-        )
-        starts = live.starts_from(model_folder("lsst"))
-        training.write(
-            folder,
-            [training.member(index, start) for index, start in enumerate(starts)],
-            tree=default_tree().for_labels(classes),
-            prior=prior,
-            redshift=has_redshifts,
-            description="The lsst model, transferred to a user's labelled light curves.",
-            data={"labelled objects": {"train": len(train), "validation": len(held)}},
-        )
+        run = Run(Path(scratch), seed, workers, scale, command)
+        teach(parts, folder, run, live.starts_from(model_folder("lsst")))

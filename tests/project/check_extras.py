@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tests.project.installing import assert_classify_works, run
-from tests.project.test_docs import write_some_of_plasticc
+from tests.project.samples import write_some_of_plasticc
 from tests.support import ROOT
 
 pytestmark = pytest.mark.timeout(3_600)
@@ -38,8 +38,14 @@ def transfers_a_model(programs, folder):
     )
     command = programs / "fluxbroker"
     run(command, "transfer", "curves.csv", "labels.csv", "--output", "mine", "--scale", 0.1)
-    run(command, "classify", "in.csv", "--model", "mine", "--engine", "gpflow", "-o", "mine.csv")
+    run(command, "classify", "in.csv", "--model", "mine", "-o", "mine.csv")
     assert pd.read_csv("mine.csv")["status"].tolist() == ["classified"]
+
+
+def classifies_with_gpflow(programs, folder):
+    run(programs / "fluxbroker", "classify", "in.csv", "--engine", "gpflow", "-o", "theirs.csv")
+    ours, theirs = (pd.read_csv(name)["p_Ia"][0] for name in ("out.csv", "theirs.csv"))
+    assert theirs == pytest.approx(ours, abs=2e-3)
 
 
 def benchmarks_george(programs, folder):
@@ -61,7 +67,12 @@ def classifies_an_archive(programs, folder):
     assert expected and found == pytest.approx(expected, abs=1e-4)
 
 
-JOBS = {"train": transfers_a_model, "peers": benchmarks_george, "lsdb": classifies_an_archive}
+JOBS = {
+    "train": transfers_a_model,
+    "gpflow": classifies_with_gpflow,
+    "peers": benchmarks_george,
+    "lsdb": classifies_an_archive,
+}
 
 
 def test_every_extra_has_a_job():

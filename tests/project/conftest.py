@@ -2,7 +2,9 @@ import shutil
 
 import pytest
 
+from broker.training.data.download import FILES
 from tests.project.installing import PIP, run
+from tests.project.samples import write_some_of_plasticc
 from tests.support import ROOT
 
 
@@ -28,3 +30,14 @@ def wheel(source, tmp_path_factory):
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source)
     (built,) = folder.glob("*.whl")
     return built
+
+
+@pytest.fixture(scope="session")
+def small_cache(tmp_path_factory):
+    """A cache folder with a few hundred of PLAsTiCC's objects in place of the download."""
+    folder = tmp_path_factory.mktemp("cache") / "plasticc"
+    folder.mkdir()
+    for name, files in FILES.items():
+        write_some_of_plasticc(name, 45, *(folder / file for file in files))
+    (folder / ".complete").touch()
+    return folder.parent

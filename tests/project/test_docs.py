@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tomllib
 
-import pandas as pd
 import pytest
 
 import broker
@@ -18,8 +17,7 @@ from broker.local.services import scratch_folder
 from broker.objects.selection import Selection
 from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
-from broker.training.data.download import FILES, plasticc_sample
-from broker.training.data.truth import read_truth
+from tests.project.samples import write_some_of_plasticc
 from tests.skymaps import map_of
 from tests.support import COMMAND, ROOT, environment, fluxbroker, wait_for
 
@@ -41,7 +39,7 @@ HOSTS = "ra,dec\n33.5742,-6.5796\n"
 # What is added to the slow commands, by how they start. A later flag outranks an earlier one.
 SCALED_DOWN = {
     "train": "--scale 0.002",
-    "reproduce": "--scale 0.01",
+    "reproduce": "--scale 0.002",
     "transfer": "--scale 0.1",
     "bench faults": "--alerts 2000 --faults 1",
     "bench stream": "--help",  # this still refuses a wrong flag, and tests/bench runs it
@@ -55,28 +53,6 @@ UNTIL_STOPPED = {"serve": "Serving", "local": "Running", "consume --workers": "R
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def write_some_of_plasticc(name, per_class, lightcurves, metadata):
-    """Returns the labels of the objects that were kept."""
-    all_lightcurves, all_metadata = plasticc_sample(name)
-    labels = read_truth(all_metadata)["label"]
-    chosen = labels.groupby(labels).head(per_class)
-    points = pd.read_csv(all_lightcurves)
-    points[points.object_id.isin(chosen.index.astype(int))].to_csv(lightcurves, index=False)
-    shutil.copy(all_metadata, metadata)
-    return chosen
-
-
-@pytest.fixture(scope="module")
-def small_cache(tmp_path_factory):
-    """A cache folder with a few hundred of PLAsTiCC's objects in place of the download."""
-    folder = tmp_path_factory.mktemp("cache") / "plasticc"
-    folder.mkdir()
-    for name, files in FILES.items():
-        write_some_of_plasticc(name, 45, *(folder / file for file in files))
-    (folder / ".complete").touch()
-    return folder.parent
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from broker.classifier.forecast import DAYS
-from broker.classifier.forecaster import N_ESTIMATES, PEAK_DATE, outputs_of
+from broker.classifier.forecaster import N_ESTIMATES, PEAK_DATE, SHIPPED, Weights, outputs_of
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment.futures import Futures
 from broker.training.data.outcomes import Outcome
-from broker.training.fit.forecast import calibrated, fit_forecaster
+from broker.training.fit import forecast
+from broker.training.fit.fitting import fit
 from tests.support import curve_of
 
 
@@ -61,10 +62,27 @@ def futures_of(count, seed, noise=1.0):
 
 
 def test_the_network_learns_values_and_errors_and_calibration_rescales_the_errors():
-    fitted = fit_forecaster(futures_of(20_000, 0), steps=400, seed=0)
-    for weights, noise in ((fitted, 1), (calibrated(fitted, futures_of(3_000, 1, noise=2)), 2)):
+    examples = [futures_of(20_000, 0)._asdict()]
+    scaling = forecast.scaling_of(examples)
+    network = forecast.new_network(scaling, seed=0)
+    fit(network, forecast.lesson(examples, steps=400, seed=0))
+    fitted = forecast.weights_of(network, scaling)
+    calibrated = forecast.calibrated(fitted, futures_of(3_000, 1, noise=2))
+    for weights, noise in ((fitted, 1), (calibrated, 2)):
         outputs = outputs_of(np.array([0.5, 0.5]), *(np.float32(own) for own in weights))
         assert outputs[:PEAK_DATE] == pytest.approx(0.05 * np.array(DAYS), abs=0.05)
         assert outputs[PEAK_DATE] == pytest.approx(5, abs=0.8)
         errors = noise * np.exp(0.5) * np.array([0.1] * len(DAYS) + [2, 0.1])
         assert np.exp(outputs[N_ESTIMATES:]) == pytest.approx(errors, rel=0.25)
+
+
+@pytest.mark.parametrize("name", ["supernova", "TDE", "kilonova"])
+def test_training_can_go_on_from_the_weights_that_are_served(name):
+    served = Weights.read(SHIPPED / f"{name}.npz")
+    low, high, *_ = served.scaling
+    trends = np.random.default_rng(0).uniform(low - 0.1, high + 0.1, (20, len(low)))
+    terms = forecast.network_with(served)([np.float32(trends)]).numpy()
+    expected = [outputs_of(row, *served) for row in trends]
+    np.testing.assert_allclose(
+        terms @ forecast.SPREAD + forecast.OFFSETS, expected, rtol=1e-3, atol=1e-3
+    )

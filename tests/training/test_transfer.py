@@ -1,3 +1,4 @@
+import hashlib
 import json
 from dataclasses import replace
 
@@ -6,6 +7,8 @@ import pytest
 
 import broker
 from broker.base.errors import FluxbrokerError
+from broker.classifier.card import Card
+from broker.classifier.model import model_folder
 from broker.tables.plain import photometry_frame
 from broker.training import transfer
 from broker.training.data.samples import Labelled
@@ -35,6 +38,19 @@ def test_a_users_own_classes_in_their_own_bands_are_learnt_served_and_evaluated(
         "red": "0 30",
     }
     assert (tmp_path / "scores.png").exists()
+
+    card = Card.read(tmp_path / "mine")
+    origin, frozen, free, *_ = card.stages
+    assert [origin] == Card.read(model_folder("lsst")).stages
+    weights = (model_folder("lsst") / "weights.npz").read_bytes()
+    assert frozen.start.endswith(hashlib.sha256(weights).hexdigest()) and free.start == frozen.name
+    assert free.command == (
+        "fluxbroker transfer LIGHTCURVES LABELS --output FOLDER --seed 0 --scale 0.7"
+    )
+    assert free.data == {
+        "labelled objects": card.data["labelled objects"]["train"],
+        "examples": 4200,
+    }
 
 
 def test_a_class_with_too_few_objects_is_named():

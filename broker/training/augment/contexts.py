@@ -1,19 +1,21 @@
 """Contexts for examples, borrowed from real training objects of the same class.
 
-Whether an example has a redshift, or a packet's facts, is drawn alike for every class.
+Whether an example has a redshift, or a packet's facts, is drawn alike for every class. A fact that
+has no rule here is copied as it is: with the host if its name begins `host_`, and else with the
+packet.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from broker.classifier.classes import ARTEFACT
-from broker.context.record import AGN, NO_CONTEXT, STAR, Context
+from broker.context.record import AGN, NO_CONTEXT, REDSHIFT_FACTS, STAR, Context
 from broker.photometry.curve import LightCurve
 from broker.training.data.real_sky import SUPERNOVA, UNLABELLED
 from broker.training.data.samples import Labelled
@@ -33,12 +35,29 @@ OWN_PAST_DAYS = 150.0  # a supernova that was first seen less long ago was simpl
 ANYWHERE = 0.06  # how often a position is drawn from the whole sky, as ZTF's types avoid the plane
 WRONG_POOL = 0.06  # how often a packet is borrowed from any class, as the pools are small
 
+HOST_PREFIX = "host_"
+# Each of these has a rule in this package that draws it.
+DRAWN_FACTS = {*REDSHIFT_FACTS, "ra", "dec", "mwebv", "simulated", "template_flux_njy"}
+DRAWN_FACTS |= {"host_arcsec", "nearest_arcsec", "star_score", "first_seen_mjd", "n_times_seen"}
+# No example has these: labels were made from them, so a network would learn nothing else.
+WITHHELD_FACTS = {"real_bogus", "known_kind", "known_as", "sherlock_class", "tns_name", "tns_type"}
+FACT_MISSING = 0.15  # how often a packet lacks one of the facts that are copied
+
+
+def _copied_facts(context: Context, *, of_host: bool) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in context.known.items()
+        if name not in DRAWN_FACTS | WITHHELD_FACTS and name.startswith(HOST_PREFIX) == of_host
+    }
+
 
 class _Packet(NamedTuple):
     nearest_arcsec: float
     star_score: float | None
     earlier_days: float
     sightings_per_detection: float
+    copied: dict[str, Any]
 
 
 def _packet_of(item: Labelled, is_transient: bool) -> _Packet | None:
@@ -55,6 +74,7 @@ def _packet_of(item: Labelled, is_transient: bool) -> _Packet | None:
         star_score=context.star_score,
         earlier_days=earlier,
         sightings_per_detection=context.n_times_seen / len(seen),
+        copied=_copied_facts(context, of_host=False),
     )
 
 
@@ -132,7 +152,7 @@ class Contexts:
             star_score=packet.star_score and min(_jittered(packet.star_score, 0.05, rng), 1.0),
             first_seen_mjd=first - _jittered(packet.earlier_days, 0.5, rng),
             n_times_seen=n_seen * max(_jittered(packet.sightings_per_detection, 0.3, rng), 1.0),
-        )
+        ).updated(packet.copied)
 
 
 def host_of(context: Context, rng: Generator, farther: float = 1.0) -> Context:
@@ -144,11 +164,13 @@ def host_of(context: Context, rng: Generator, farther: float = 1.0) -> Context:
         redshift_kind=context.redshift_kind,
         redshift_source=context.redshift_source,
         host_arcsec=_jittered(context.host_arcsec / farther, 0.2, rng),
-    )
+    ).updated(_copied_facts(context, of_host=True))
 
 
 def partly_known(packet: Context, rng: Generator) -> Context:
     """Tables and other surveys have only some of a packet's facts."""
+    copied = _copied_facts(packet, of_host=False)
+    packet = packet.updated({name: None for name in copied if rng.random() < FACT_MISSING})
     if rng.random() < 0.15:
         packet = replace(packet, nearest_arcsec=None, star_score=None)
     if rng.random() < 0.15:

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from broker.base.errors import FluxbrokerError
-from broker.base.parallel import Pool
 from broker.classifier.answer import Status
 from broker.classifier.live import LiveRecipe
 from broker.classifier.paper import PaperRecipe
 from broker.gp.compiled import CompiledFit
+from broker.training.augment.chunks import drawn_chunks
 from broker.training.augment.simulate import Simulator
 from broker.training.data.samples import Batch, Labelled, Row
+from broker.training.data.shards import Columns, joined
 
-CHUNK = 2_000  # examples per seed, so that the result doesn't depend on the number of workers
 MAX_TRIES = 2_000
 
 
@@ -28,12 +27,11 @@ class Plan:
     classes: Sequence[str]
     sources: Sequence[tuple[Simulator, Mapping[str, float]]]
 
-    def chunk(self, seed: tuple[int, int], size: int) -> Batch:
-        rng = np.random.default_rng(seed)
+    def chunk(self, size: int, rng: Generator) -> Columns:
         options = [(sim, name, odds[name]) for sim, odds in self.sources for name in odds]
         weights = np.array([weight for *_, weight in options])
         chosen = (options[i] for i in rng.choice(len(options), size, p=weights / weights.sum()))
-        return Batch.of(self._example(simulator, name, rng) for simulator, name, _ in chosen)
+        return vars(Batch.of(self._example(simulator, name, rng) for simulator, name, _ in chosen))
 
     def _example(self, simulator: Simulator, label: str, rng: Generator) -> Row:
         for _ in range(MAX_TRIES):
@@ -45,25 +43,9 @@ class Plan:
         raise FluxbrokerError(f"no object of class {label} has enough detections to learn from")
 
 
-_plan: list[Plan] = []  # a worker's own copy
-
-
-def _keep(plan: Plan) -> None:
-    _plan.append(plan)
-
-
-def _chunk(seed: tuple[int, int], size: int) -> Batch:
-    return _plan[0].chunk(seed, size)
-
-
 def draw(plan: Plan, count: int, seed: int, workers: int = 1) -> Batch:
-    sizes = [min(CHUNK, count - start) for start in range(0, count, CHUNK)]
-    seeds = [(seed, i) for i in range(len(sizes))]
-    if workers == 1:
-        return Batch.joined(list(map(plan.chunk, seeds, sizes)))
-    # TensorFlow's threads don't survive a fork.
-    with Pool(workers, "spawn", partial(_keep, plan)) as pool:
-        return Batch.joined(list(pool.map(_chunk, seeds, sizes)))
+    """For as many examples as fit in memory."""
+    return Batch(**joined(list(drawn_chunks(plan, count, seed, workers))))
 
 
 def whole(

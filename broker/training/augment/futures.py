@@ -21,6 +21,7 @@ from broker.training.augment.simulate import Placed, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.outcomes import Outcome
 from broker.training.data.samples import Labelled, Part
+from broker.training.data.shards import Columns
 from broker.training.kinds import IIN, KILONOVA
 
 MAX_TRIES, MAX_VAIN_DRAWS = 2_000, 200
@@ -79,17 +80,16 @@ class FutureSimulator:
         real = data.real
         self._population = Population(data, part)
         self._cadences = training_cadences(data)
-        self._contexts = contexts.Contexts(real.ztf.train)
+        self._contexts = contexts.Contexts(real["ztf"].train)
         simulated = [*data.plasticc[part], *data.wfd[part]]
         self._untouched: dict[str, list[Labelled]] = {
-            "ztf": real.ztf[part],
+            "ztf": real["ztf"][part],
             "plasticc": [item for item in simulated if item.label in CLASS_SHARES],
         }
 
     def draw(
-        self, count: int, seed: int, origins: Mapping[str, float], labels: Mapping[str, float]
+        self, count: int, rng: Generator, origins: Mapping[str, float], labels: Mapping[str, float]
     ) -> Futures:
-        rng = np.random.default_rng(seed)
         rows: list[Futures] = []
         n_vain = 0  # of the latest draws
         while len(rows) < count:
@@ -154,6 +154,17 @@ class FutureSimulator:
         if placed.like and placed.like.context.position:
             return contexts.host_of(placed.like.context, rng)
         return self._contexts.host_like(label, redshift, rng)
+
+
+class FuturePlan(NamedTuple):
+    """What to draw: the share of each origin, and of each class."""
+
+    simulator: FutureSimulator
+    origins: Mapping[str, float]
+    labels: Mapping[str, float]
+
+    def chunk(self, size: int, rng: Generator) -> Columns:
+        return self.simulator.draw(size, rng, self.origins, self.labels)._asdict()
 
 
 def _choose(shares: Mapping[str, float], rng: Generator) -> str:

@@ -29,7 +29,8 @@ from broker.training.augment.cadences import Cadences
 from broker.training.augment.relocate import Move, Source, at_other_times, draw_move
 from broker.training.augment.simulate import ERRATIC, Placed, PlasticcSimulator, is_detectable
 from broker.training.data.datasets import Datasets
-from broker.training.data.real_sky import SUPERNOVA, model_labelled
+from broker.training.data.listing import Use
+from broker.training.data.real_sky import model_labelled
 from broker.training.data.samples import Labelled, Part
 from broker.training.kinds import CV, IIN, KILONOVA, STRANGE, SUPERNOVA_LABELS, TDE
 
@@ -37,20 +38,13 @@ T = TypeVar("T")
 
 _PLASTICC_KINDS = {"15": TDE, "88": AGN, "64": KILONOVA}  # its other classes are stars
 PHOTOMETRIC_WEIGHT = 0.2  # of an object whose label is another classifier's
-PACKET_WEIGHT = 2.0  # of a supernova among the alerts, which came as the real variables did
-DEEP_WEIGHT = 4.0  # of one of the few real, faint supernovae that are no Ia
-_DEEP_SOURCES = ("ps1_sanders", "slsne_gomez_")
 MOST_QUASAR_SOURCES = 1_200
 FOUND_LATE, MOST_DAYS_UNSEEN = 0.3, 120.0  # it exploded while the survey could not look
 _R_BAND = 2
 
 
 def _weight(item: Labelled) -> float:
-    if item.kind == "photometric":
-        return PHOTOMETRIC_WEIGHT
-    if item.source.startswith(_DEEP_SOURCES):
-        return DEEP_WEIGHT
-    return PACKET_WEIGHT if item.kind == SUPERNOVA and item.source != "fink_tns_2021" else 1.0
+    return item.weight * (PHOTOMETRIC_WEIGHT if item.kind == "photometric" else 1.0)
 
 
 class Pool(Generic[T]):
@@ -95,11 +89,11 @@ def _sources(
 def training_cadences(data: Datasets) -> Cadences:
     real, simulated = data.real, [*data.plasticc.train, *data.elasticc.train]
     # The few cadences of whole seasons are repeated, so that every class is often seen in them.
-    seasons = [*real.deep_ii.train] * 20
+    seasons = [*real["deep_ii"].train] * 20
     return Cadences(
-        ztf=real.ztf.train,
+        ztf=real["ztf"].train,
         lsst=[i for i in simulated if i.curve.detected.sum() < 20 and np.ptp(i.curve.mjd) > 300],
-        griz=[*real.deep_ia.train, *seasons, *with_forced(real.catalog.train)],
+        griz=[*real["deep_ia"].train, *seasons, *with_forced(real["catalog"].train)],
     )
 
 
@@ -107,21 +101,18 @@ class Population:
     """One part of the splits. Each method places one object, or gives None if this try failed."""
 
     def __init__(self, data: Datasets, part: Part) -> None:
-        real = data.real
-        alerts, totals = real.alerts[part], real.variables[part]
-        ztf = [*real.ztf[part], *alerts, *real.typed_alerts[part], *real.slsn_ii[part]]
-        deep = [*real.deep_ia[part], *real.deep_ii[part], *real.deep_slsn[part]]
-        griz = [*with_forced(real.catalog[part]), *deep]
+        ztf, totals = data.used_as(Use.ZTF, part), data.used_as(Use.TOTAL_FLUX, part)
+        griz = with_forced(data.used_as(Use.GRIZ, part))
         self.plasticc = PlasticcSimulator(with_kinds(data.plasticc[part]), data.wfd[part])
-        self._in_ztf = _as_measured([*ztf, *model_labelled(alerts)])
+        self._in_ztf = _as_measured([*ztf, *model_labelled(data.real["alerts"][part])])
         self._in_griz, self._in_elasticc = _as_measured(griz), _as_measured(data.elasticc[part])
         self._stripe_82 = _as_measured(item for item in totals if item.source.startswith("s82"))
         self._periodic = _as_measured(item for item in totals if item.label == STAR)
         self._ztf_periodic = _as_measured(item for item in totals if item.source.startswith("ztf"))
-        self._dwarf_novae = _as_measured(real.dwarf_novae[part])
+        self._dwarf_novae = _as_measured(data.used_as(Use.OUTBURSTS, part))
         transients = [
             item
-            for item in (*ztf, *griz)
+            for item in (*ztf, *griz, *data.used_as(Use.MOVED, part))
             if item.true_redshift and item.label in (*SUPERNOVA_LABELS, TDE)
         ]
         self._transients = _sources(transients, templates.transient_source)

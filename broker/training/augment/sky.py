@@ -45,8 +45,12 @@ class SkySimulator:
         real = data.real
         self._population = Population(data, part)
         self._cadences = training_cadences(data)
-        alerts = [*real.alerts.train, *real.typed_alerts.train, *model_labelled(real.alerts.train)]
-        self._contexts = contexts.Contexts([*real.ztf.train, *alerts])
+        alerts = [
+            *real["alerts"].train,
+            *real["typed_alerts"].train,
+            *model_labelled(real["alerts"].train),
+        ]
+        self._contexts = contexts.Contexts([*real["ztf"].train, *alerts])
         self._photo_z = redshifts.PhotoRedshifts(data.plasticc.train, data.elasticc.train)
 
     def draw(self, label: str, rng: Generator) -> Example | None:

@@ -1,156 +1,105 @@
-"""The public data sets, each split by object once and for all."""
+"""The public data sets of `listing.SETS`, read from a folder and split."""
 
-import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import joblib
+
 from broker.context.sky import Sky
-from broker.photometry.units import DETECTION_SNR
-from broker.training.data.catalog import read_catalog, split_catalog
-from broker.training.data.download import plasticc_sample
-from broker.training.data.elasticc import read_elasticc
-from broker.training.data.labelled import read_labelled
+from broker.training.data.listing import SETS, DataSet, Use
 from broker.training.data.plasticc import read_plasticc
-from broker.training.data.real_sky import (
-    read_set,
-    with_finer_label,
-    with_subtypes,
-    with_template_fluxes,
-)
-from broker.training.data.samples import Labelled, Split, take_fraction, without_redshifts
-from broker.training.data.truth import in_test_split, in_wfd_test_split
+from broker.training.data.real_sky import with_finer_label
+from broker.training.data.samples import Labelled, Part, Split, without_redshifts
 from broker.training.data.twins import apart_from
+from broker.training.kinds import SUPERNOVA_LABELS
 
-VALIDATION_FRACTION = 0.15
-SPLIT_SEED = 2018
-
-
-def in_ztf_test_split(object_id: str) -> bool:
-    return zlib.crc32(object_id.encode()) % 5 == 1
-
-
-def _split_by_id(objects: list[Labelled], is_test: Callable[[str], bool], fraction: float) -> Split:
-    rest = [item for item in objects if not is_test(item.object_id)]
-    validation, train = take_fraction(rest, fraction, SPLIT_SEED)
-    return Split(train, validation, [item for item in objects if is_test(item.object_id)])
-
-
-def _split_by_checksum(objects: list[Labelled]) -> Split:
-    """A fifth to test on, as for ZTF's supernovae, and a seventh of the rest to validate on."""
-    split = Split([], [], [])
-    for item in objects:
-        if in_ztf_test_split(item.object_id):
-            split.test.append(item)
-        elif zlib.crc32(item.object_id.encode()) % 7 == 0:
-            split.validation.append(item)
-        else:
-            split.train.append(item)
-    return split
-
-
-def _at_five_sigma(objects: list[Labelled]) -> list[Labelled]:
-    """Rubin's rule. In years of forced photometry, noise alone passes these sets' own 3σ."""
-
-    def redetected(item: Labelled) -> Labelled:
-        is_seen = item.curve.flux_njy > DETECTION_SNR * item.curve.flux_err_njy
-        return replace(item, curve=replace(item.curve, detected=item.curve.detected & is_seen))
-
-    return list(map(redetected, objects))
-
-
-@dataclass(frozen=True)
-class RealSets:
-    catalog: Split
-    ztf: Split  # supernovae
-    alerts: Split  # ZTF's, of all kinds
-    variables: Split  # in total flux
-    deep_ia: Split
-    deep_ii: Split
-    deep_slsn: Split
-    typed_alerts: Split  # ZTF's detections of all that TNS typed, but for plain Ia
-    slsn_ii: Split
-    dwarf_novae: Split  # in one band
-    rubin: list[Labelled]  # this and the next are only ever tested on
-    fast: list[Labelled]
-
-    @property
-    def splits(self) -> dict[str, Split]:
-        return {name: own for name, own in vars(self).items() if isinstance(own, Split)}
+log = logging.getLogger(__name__)
 
 
 class Datasets:
     """Reads each set when it is first used. docs/training.md gives the folder's layout."""
 
     def __init__(self, folder: Path, plasticc: tuple[Path, Path] | None = None) -> None:
-        self.folder = folder
-        self._plasticc = plasticc
+        self.folder, self._sets = folder, dict(SETS)
+        self._read: dict[str, Split] = {}
+        if plasticc:
+            self._sets["plasticc"] = replace(
+                SETS["plasticc"], read=lambda _: read_plasticc(*plasticc)
+            )
 
-    @cached_property
+    def as_published(self, name: str) -> Split:
+        """One set alone, with its own labels and redshifts."""
+        if name not in self._read:
+            row = self._sets[name]
+            if row.optional and not (self.folder / row.folder).is_dir():
+                log.warning("going on without %s: %s is absent", name, self.folder / row.folder)
+                self._read[name] = Split([], [], [])
+            else:
+                self._read[name] = row.split(row.read(self.folder / row.folder))
+        return self._read[name]
+
+    @property
     def plasticc(self) -> Split:
-        objects = read_plasticc(*(self._plasticc or plasticc_sample("train")))
-        return _split_by_id(objects, in_test_split, VALIDATION_FRACTION)
+        return self.as_published("plasticc")
 
-    @cached_property
+    @property
     def wfd(self) -> Split:
-        objects = read_plasticc(*plasticc_sample("wfd"))
-        return _split_by_id(objects, in_wfd_test_split, 2 * VALIDATION_FRACTION)
+        return self.as_published("wfd")
 
-    @cached_property
+    @property
     def elasticc(self) -> Split:
-        return _split_by_checksum(read_elasticc(self.folder / "rare"))
+        return self.as_published("elasticc")
 
-    @cached_property
+    @property
     def catalog(self) -> Split:
-        archive = self.folder / "osc" / "catalog.tar.xz"
-        return split_catalog(read_catalog(archive if archive.exists() else archive.parent))
+        return self.as_published("catalog")
 
-    @cached_property
+    @property
     def ztf(self) -> Split:
-        folder = self.folder / "surveys"
-        objects = read_labelled(folder / "ztf_lightcurves.csv.xz", folder / "ztf_metadata.csv")
-        return _split_by_id(objects, in_ztf_test_split, VALIDATION_FRACTION)
+        return self.as_published("ztf")
 
     @cached_property
-    def real(self) -> "RealSets":
+    def real(self) -> dict[str, Split]:
         """With dust and hosts. No object is on two sides of the splits, under any name."""
-        folder, rare, sky = self.folder / "sky", self.folder / "rare", Sky.default()
-        ztf_metadata = self.folder / "surveys" / "ztf_metadata.csv"
-        sets = {
-            "catalog": self.catalog.map(
-                lambda own: [with_finer_label(i, f"SN {i.published_type}") for i in own]
-            ),
-            "ztf": self.ztf.map(lambda own: with_subtypes(own, ztf_metadata)),
-            "alerts": _split_by_checksum(read_set(folder, "ztf")),
-            "variables": _split_by_checksum(read_set(folder, "variables")),
-            "deep_ia": _split_by_checksum(read_set(folder, "deep_ia")),
-            "deep_ii": _split_by_checksum(_at_five_sigma(read_set(rare, "ps1_ii"))),
-            "deep_slsn": _split_by_checksum(_at_five_sigma(read_set(rare, "deep_slsn"))),
-            "typed_alerts": _split_by_checksum(read_set(rare, "finktns")),
-            "slsn_ii": _split_by_checksum(read_set(rare, "slsn2")),
-            "dwarf_novae": _split_by_checksum(read_set(rare, "ogledn")),
-        }
-        fast = read_set(rare, "fast")
-        tested = [*fast, *(item for split in sets.values() for item in split.test)]
+        rows = {name: row for name, row in self._sets.items() if row.use is not Use.SIMULATED}
+        sets, sky = {name: self.as_published(name) for name in rows}, Sky.default()
+        tested = [item for split in sets.values() for item in split.test]
         held = [*tested, *(item for split in sets.values() for item in split.validation)]
+        return {
+            name: Split(
+                train=_placed(apart_from(split.train, held), rows[name], sky),
+                validation=_placed(apart_from(split.validation, tested), rows[name], sky),
+                test=_placed(split.test, rows[name], sky),
+            )
+            for name, split in sets.items()
+        }
 
-        def placed(objects: list[Labelled]) -> list[Labelled]:
-            """The published redshift stays as the true one; the context has only a catalogue's."""
-            contexts = sky.complete_all([item.context for item in without_redshifts(objects)])
-            return [replace(i, context=c) for i, c in zip(objects, contexts, strict=True)]
+    def used_as(self, use: Use, part: Part) -> list[Labelled]:
+        """That part of all the real sets that have this use."""
+        splits = (split for name, split in self.real.items() if self._sets[name].use is use)
+        return [item for split in splits for item in split[part]]
 
-        return RealSets(
-            rubin=placed(
-                with_template_fluxes(read_set(folder, "rubin"), rare / "rubin_context.csv")
-            ),
-            fast=placed(fast),
-            **{
-                name: Split(
-                    train=apart_from(split.train, held),
-                    validation=apart_from(split.validation, tested),
-                    test=split.test,
-                ).map(placed)
-                for name, split in sets.items()
-            },
-        )
+    @property
+    def splits(self) -> dict[str, Split]:
+        """Every set, as the live models learn from it."""
+        return {name: self.real.get(name) or self.as_published(name) for name in self._sets}
+
+    @property
+    def training_sizes(self) -> dict[str, int]:
+        return {name: len(split.train) for name, split in self.splits.items() if split.train}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a live model may learn from or be tuned on."""
+        return str(joblib.hash([(own.train, own.validation) for own in self.splits.values()]))
+
+
+def _placed(objects: list[Labelled], row: DataSet, sky: Sky) -> list[Labelled]:
+    """The published redshift stays as the true one; the context has only a catalogue's."""
+    contexts = sky.complete_all([item.context for item in without_redshifts(objects)])
+    return [
+        replace(item, context=context, weight=row.weight if item.label in SUPERNOVA_LABELS else 1.0)
+        for item, context in zip(map(with_finer_label, objects), contexts, strict=True)
+    ]

@@ -10,7 +10,7 @@ import pandas as pd
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import ARTEFACT
 from broker.classifier.vetoes import LEAST_REAL_BOGUS, veto_of
-from broker.context.record import AGN, STAR, Context
+from broker.context.record import AGN, FACTS, STAR, Context
 from broker.photometry.bands import band_name
 from broker.photometry.times import JD_MINUS_MJD
 from broker.tables.grouping import CurveReader
@@ -38,6 +38,9 @@ _KIND_BY_GROUP |= {"YSO": STAR, "KN": KILONOVA, "fast": STRANGE}
 # Rubin's objects are labelled with SIMBAD's and VSX's own types.
 _KIND_BY_GROUP |= dict.fromkeys(("QSO", "Sy1", "LIN"), AGN)
 _KIND_BY_GROUP |= dict.fromkeys(("*", "EB*", "HB*", "RR*", "Ro*", "ROT"), STAR)
+# The first three have rules of their own. The rest tell of the label, and not of an alert.
+_NOT_AS_GIVEN = {"mwebv", "real_bogus", "first_seen_mjd"}
+_NOT_AS_GIVEN |= {"redshift_kind", "tns_name", "tns_type", "sherlock_class"}
 _CATACLYSMIC_IN_VSX = re.compile(r"(UG\w*|CV|NL|AM|DQ|N[ABCR]?)\b")
 
 
@@ -55,17 +58,19 @@ def _read(path: Path) -> pd.DataFrame:
 
 
 def _context(row: dict[str, Any]) -> Context:
+    """Any fact may have a column, by its own name or another that tables give it."""
+    given = {
+        name: row[column]
+        for name, fact in FACTS.items()
+        for column in (*fact.also_named, name)
+        if column in row and name not in _NOT_AS_GIVEN
+    }
     scores = (row.get("drb", -1), row.get("rb", -1))  # early packets have a drb of 0 for "none"
     return Context.of(
-        ra=row["ra"],
-        dec=row["dec"],
-        redshift=row.get("redshift"),
+        **given,
         mwebv=0.0 if row.get("dust_corrected") else None,
         real_bogus=next((score for score in scores if score > 0), None),
-        nearest_arcsec=row.get("distpsnr1"),
-        star_score=row.get("sgscore1"),
         first_seen_mjd=row.get("jdstarthist", 0) - JD_MINUS_MJD,
-        n_times_seen=row.get("ndethist"),
     )
 
 
@@ -88,21 +93,34 @@ def read_set(folder: Path, name: str) -> list[Labelled]:
         group = row["label"]
         label = class_of_type(row["type"]) if group in _TYPED_GROUPS else _KIND_BY_GROUP.get(group)
         if group != "asteroid":  # the broker skips those
-            item = Labelled(row["object_id"], label or UNLABELLED, curve, context, context.redshift)
-            found.append(replace(item, kind=str(group), source=str(row.get("source", name))))
+            name_too = row.get("name")
+            found.append(
+                Labelled(
+                    row["object_id"],
+                    label or UNLABELLED,
+                    curve,
+                    context,
+                    context.redshift,
+                    kind=str(group),
+                    aliases=(name_too.replace(" ", ""),) if isinstance(name_too, str) else (),
+                    source=str(row.get("source", name)),
+                    published_type=str(row.get("type", "")),
+                )
+            )
     return found
 
 
-def with_finer_label(item: Labelled, published: object) -> Labelled:
+def with_finer_label(item: Labelled) -> Labelled:
     """Iax and Ia-91bg are told from Ia, and IIn from II, where the published type says so."""
-    finer = class_of_type(published)
+    published = item.published_type
+    finer = class_of_type(published if published.startswith("S") else f"SN {published}")
     return replace(item, label=finer) if observers_class(finer) == item.label else item
 
 
-def with_subtypes(objects: list[Labelled], metadata: Path) -> list[Labelled]:
-    """ZTF's supernovae, with finer labels where the metadata has a `type`."""
+def with_published_types(objects: list[Labelled], metadata: Path) -> list[Labelled]:
+    """From the metadata's column `type`, if it has one."""
     types = _read(metadata).set_index("object_id").get("type", {})
-    return [with_finer_label(item, types.get(item.object_id)) for item in objects]
+    return [replace(item, published_type=str(types.get(item.object_id, ""))) for item in objects]
 
 
 def with_template_fluxes(objects: list[Labelled], table: Path) -> list[Labelled]:

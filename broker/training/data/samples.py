@@ -27,6 +27,7 @@ class Labelled:
     forced: LightCurve | None = None  # the catalogue's fluxes, where `curve` has only detections
     source: str = ""  # within its set
     published_type: str = ""
+    weight: float = 1.0  # how often it is drawn, against others of its class
 
 
 def without_redshifts(objects: Sequence[Labelled]) -> list[Labelled]:

@@ -11,8 +11,9 @@ from broker.base.errors import FluxbrokerError
 from broker.base.logs import without_stderr
 from broker.classifier.network import Network
 from broker.training.data.samples import Batch
-from broker.training.fit.fitting import Tensor, mean_outputs
+from broker.training.fit.fitting import Tensor
 from broker.training.fit.networks import KerasModel
+from broker.training.fit.outputs import mean_outputs
 from broker.training.fit.runtime import keras, tf
 
 TOLERANCE = 1e-4  # on a probability, or as a share of a larger number

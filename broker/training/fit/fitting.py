@@ -1,132 +1,157 @@
-"""The training loop."""
+"""The one training loop. It is Keras's, which compiles each step with XLA where there is a GPU."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from broker.base.arrays import Floats, Ints
-from broker.training.data.samples import Batch
-from broker.training.fit.muon import Muon
+from broker.base.arrays import Ints
+from broker.base.errors import FluxbrokerError
+from broker.base.release import RELEASE
+from broker.classifier.card import Stage
+from broker.training.data.shards import Examples
+from broker.training.fit import feeding
+from broker.training.fit.fingerprint import FITTING
 from broker.training.fit.networks import KerasModel
-from broker.training.fit.run import Arrays, load_arrays, save_arrays
-from broker.training.fit.runtime import keras, tf
+from broker.training.fit.run import Arrays, Run, load_arrays, save_arrays
+from broker.training.fit.runtime import device_name, keras, tf
+from broker.training.fit.schedule import Schedule
 
 Tensor = Any
-Losses = Callable[[Tensor, Tensor, Tensor], Tensor]  # of outputs, against labels and redshifts
+# Each example's loss, from the network's outputs and the batch's columns.
+Losses = Callable[[Tensor, Mapping[str, Tensor]], Tensor]
+
+STEPS_PER_CALL = 32  # that the device takes before Python is asked again
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """A rate that warms up and then cools along a cosine. The best round on validation is kept."""
+class Judge:
+    """Scores a network after each round. The weights with the lowest score are kept."""
 
-    steps: int
-    rate: float
-    rounds: int = 10
-    batch_size: int = 128
-    weight_decay: float = 0.0
-    optimiser: Literal["adam", "muon"] = "adam"
-    class_weights: bool = False  # §4.2's N / (classes × N_j)
-
-    def rate_at(self, step: int) -> float:
-        warm = min(1.0, (step + 1) / (0.05 * self.steps))
-        return self.rate * warm * 0.5 * (1 + math.cos(math.pi * step / self.steps))
+    loss_of: Callable[[KerasModel], float]
+    inputs: object = None  # the data that it reads
 
 
-def logits_of(network: KerasModel, batch: Batch) -> Floats:
-    parts = (batch[start : start + 512] for start in range(0, len(batch), 512))
-    return np.concatenate(
-        [network([part.images.astype(np.float32), part.scalars]).numpy() for part in parts]
+@dataclass(frozen=True)
+class Lesson:
+    """What a network is taught, and how."""
+
+    examples: Examples  # with a column for each of the network's inputs, by its name
+    losses: Losses
+    schedule: Schedule
+    seed: int
+    judge: Judge | None = None  # without one, the last weights are kept
+
+
+def class_losses(logits: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(batch["labels"], logits)
+
+
+def class_counts(examples: Examples, n_classes: int) -> Ints:
+    return np.asarray(sum(np.bincount(shard["labels"], minlength=n_classes) for shard in examples))
+
+
+def balanced_losses(counts: Ints) -> Losses:
+    """Cross-entropy with the class weights of §4.2: N / (classes × N_j)."""
+    weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    return lambda logits, batch: (
+        class_losses(logits, batch) * tf.gather(weights.astype(np.float32), batch["labels"])
     )
 
 
-def mean_outputs(members: Sequence[KerasModel], batch: Batch) -> Floats:
-    return np.asarray(np.mean([logits_of(member, batch) for member in members], axis=0))
+class _Learner(keras.Model):  # type: ignore[misc]
+    """A network with its loss, as Keras's `fit` takes them."""
+
+    def __init__(self, network: KerasModel, losses: Losses) -> None:
+        super().__init__(name="learner")
+        self.network, self._losses_of = network, losses
+        self.built = True
+
+    def call(self, batch: Mapping[str, Tensor], training: bool = False) -> Tensor:
+        inputs = [tf.cast(batch[one.name], tf.float32) for one in self.network.inputs]
+        return self.network(inputs, training=training)
+
+    def compute_loss(
+        self, x: Mapping[str, Tensor], y: None, y_pred: Tensor, sample_weight: None, training: bool
+    ) -> Tensor:
+        return tf.reduce_mean(self._losses_of(y_pred, x)) + sum(self.network.losses)
 
 
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+def fit(network: KerasModel, lesson: Lesson, checkpoint: Path | None = None) -> None:
+    """Train the network in place, going on from the checkpoint if that exists."""
+    schedule, learner = lesson.schedule, _Learner(network, lesson.losses)
+    optimiser = schedule.new_optimiser()
+    optimiser.build(network.trainable_weights)
+    learner.compile(optimiser, steps_per_execution=STEPS_PER_CALL, jit_compile="auto")
 
-
-def balancing_weights(labels: Ints) -> Floats:
-    counts = np.bincount(labels)
-    return np.asarray(len(labels) / (np.count_nonzero(counts) * counts[labels]))
-
-
-def log_loss(labels: Ints, logits: Floats, weights: Floats) -> float:
-    own = softmax(logits.astype(np.float64))[np.arange(len(labels)), labels]
-    return float(-np.average(np.log(own + 1e-12), weights=weights))
-
-
-def _minibatches(size: int, schedule: Schedule, rng: np.random.Generator) -> Iterator[Ints]:
-    per_epoch = max(size // schedule.batch_size, 1)
-    while True:
-        yield from np.resize(rng.permutation(size), (per_epoch, schedule.batch_size))
-
-
-def _optimiser(network: KerasModel, schedule: Schedule) -> Any:
-    if schedule.optimiser == "muon":
-        return Muon(network.trainable_variables, schedule.weight_decay)
-    adam = keras.optimizers.AdamW(schedule.rate, weight_decay=schedule.weight_decay, clipnorm=1)
-    adam.build(network.trainable_variables)
-    return adam
-
-
-def class_losses(logits: Tensor, labels: Tensor, _redshifts: Tensor) -> Tensor:
-    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-
-
-def fit(
-    network: KerasModel,
-    train: Batch,
-    schedule: Schedule,
-    seed: int,
-    judge: Callable[[KerasModel], float] | None = None,
-    checkpoint: Path | None = None,
-    losses: Losses = class_losses,
-) -> Arrays:
-    """Leave the network with the weights that `judge` scores lowest, or else with the last."""
-    optimiser = _optimiser(network, schedule)
-    weights = balancing_weights(train.labels) if schedule.class_weights else np.ones(len(train))
-
-    def learn(inputs: list[Tensor], truths: list[Tensor], weight: Tensor, rate: Tensor) -> None:
-        images, scalars = inputs
-        with tf.GradientTape() as tape:
-            each = losses(network([tf.cast(images, tf.float32), scalars], training=True), *truths)
-            loss = tf.reduce_mean(each * tf.cast(weight, tf.float32)) + sum(network.losses)
-        optimiser.learning_rate.assign(rate)
-        optimiser.apply(tape.gradient(loss, network.trainable_variables))
-
-    step = tf.function(learn, autograph=False)
-    state = [*network.variables, *optimiser.variables]
+    state = [*network.variables, *optimiser.variables]  # dropout's random numbers among them
     done, lowest, best = 0, math.inf, network.get_weights()
     if checkpoint and checkpoint.exists():
         progress, *saved = load_arrays(checkpoint)
         done, lowest, best = int(progress[0]), float(progress[1]), saved[len(state) :]
         for variable, value in zip(state, saved, strict=False):
             variable.assign(value)
-    bounds = np.linspace(0, schedule.steps, schedule.rounds + 1).astype(int)
-    for number in range(done, schedule.rounds):
-        rng = np.random.default_rng([seed, number])
-        steps = range(bounds[number], bounds[number + 1])
-        for i, rows in zip(steps, _minibatches(len(train), schedule, rng), strict=False):
-            part = train[rows]
-            rate = np.array(schedule.rate_at(i), np.float32)
-            step([part.images, part.scalars], [part.labels, part.redshifts], weights[rows], rate)
-        score = judge(network) if judge else -number
+
+    n_rounds = min(schedule.rounds, schedule.steps)
+    bounds = np.linspace(0, schedule.steps, n_rounds + 1).astype(int).tolist()
+    for number in range(done, n_rounds):
+        count, seed = bounds[number + 1] - bounds[number], (lesson.seed, number)
+        batches = feeding.batches(lesson.examples, schedule.batch_size, count, seed)
+        (loss,) = learner.fit(batches, shuffle=False, verbose=0).history["loss"]
+        weights = network.get_weights()
+        score = lesson.judge.loss_of(network) if lesson.judge else -number
+        if not all(np.isfinite(values).all() for values in (loss, score, *weights)):
+            raise FluxbrokerError(
+                f"the loss was no longer a finite number by step {bounds[number + 1]:,} of "
+                f"{schedule.steps:,}: an example holds NaN or infinity, or the rate is too high"
+            )
         if score < lowest:
-            lowest, best = score, network.get_weights()
+            lowest, best = score, weights
         if checkpoint:
             values = [variable.numpy() for variable in state]
             save_arrays(checkpoint, [np.array([number + 1, lowest]), *values, *best])
     network.set_weights(best)
-    return list(best)
 
 
-def balanced_loss_on(validation: Batch) -> Callable[[KerasModel], float]:
-    weights = balancing_weights(validation.labels)
-    return lambda network: log_loss(validation.labels, logits_of(network, validation), weights)
+def fit_stage(
+    run: Run,
+    name: str,
+    network: KerasModel,
+    lesson: Lesson,
+    data: Mapping[str, int],
+    start: str | None = None,
+) -> Stage:
+    """Train the network as a step of the run, and describe that for its card.
+
+    `data` counts what the examples were made of, and `start` names the weights that it has now.
+    """
+    step = run.step(
+        name,
+        network.get_weights(),
+        len(network.trainable_weights),
+        lesson.examples,
+        lesson.schedule,
+        lesson.seed,
+        lesson.judge and lesson.judge.inputs,
+        code=FITTING,
+    )
+
+    def make() -> Arrays:
+        fit(network, lesson, step.checkpoint)
+        return [np.array(device_name()), *network.get_weights()]
+
+    device, *weights = step.arrays(make)
+    network.set_weights(weights)
+    return Stage(
+        name=name,
+        release=RELEASE,
+        command=run.command,
+        data=dict(data),
+        seed=lesson.seed,
+        device=device.item(),
+        start=start,
+        schedule=asdict(lesson.schedule),
+    )

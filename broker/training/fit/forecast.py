@@ -4,7 +4,8 @@ Each estimate is a median, and its error the 68th percentile of the distance fro
 assumes a shape for the scatter, whose tails are long.
 """
 
-from typing import Any
+from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 
@@ -12,17 +13,17 @@ from broker.base.arrays import Floats
 from broker.classifier.forecast import DAYS
 from broker.classifier.forecaster import N_ESTIMATES, PEAK_DATE, Weights, outputs_of
 from broker.training.augment.futures import Futures
-from broker.training.fit.fitting import Schedule
-from broker.training.fit.muon import Muon
+from broker.training.data.shards import Examples
+from broker.training.fit.fitting import Lesson, Tensor
 from broker.training.fit.networks import KerasModel
 from broker.training.fit.runtime import keras, tf
-
-Tensor = Any
+from broker.training.fit.schedule import LAST_LAYER, Schedule
 
 ONE_SIGMA = 0.6827
 WIDTH, N_HIDDEN = 128, 2
 RATE, WEIGHT_DECAY, BATCH_SIZE = 4e-3, 0.4, 512
 EXTREME_PERCENT = 0.02  # of the examples, at either end of a trend's range
+SCALING_SHARDS = 50  # the first so many give the range, mean and spread of the trends
 ERROR_TERMS = 3  # a magnitude is a cubic in the days ahead, and its error's logarithm a parabola
 USUAL_ERRORS = (0.15,) * len(DAYS) + (3.0, 0.1)
 PEAK_UNITS = (8.0, 0.5)  # days and magnitudes
@@ -43,24 +44,55 @@ def _spread() -> Floats:
     return np.block([[values, np.zeros_like(values)], [np.zeros_like(errors), errors]])
 
 
-def _shares(days: Floats) -> Floats:
-    """How much each of `DAYS` counts on these days, as `Forecast.after` has it."""
-    return np.stack([np.interp(days, DAYS, row) for row in np.eye(len(DAYS))], axis=-1)
+SPREAD = _spread().astype(np.float32)
+OFFSETS = np.concatenate([np.zeros(N_ESTIMATES), np.log(USUAL_ERRORS)]).astype(np.float32)
 
 
-def _scaling(trends: Floats) -> Floats:
+def _on_days(by_day: Tensor, days: Tensor) -> Tensor:
+    """Interpolate the outputs for `DAYS` to each example's own days, as `Forecast.after` does."""
+    knots = np.array(DAYS, np.float32)
+    progress = tf.clip_by_value((days[..., None] - knots[:-1]) / np.diff(knots), 0.0, 1.0)
+    changes = by_day[:, 1 : len(DAYS)] - by_day[:, : len(DAYS) - 1]
+    return by_day[:, :1] + tf.linalg.matvec(progress, changes)
+
+
+def scaling_of(examples: Examples) -> Floats:
+    """As `Weights.scaling`."""
+    trends = np.concatenate([shard["trends"] for shard in islice(examples, SCALING_SHARDS)])
     low, high = np.percentile(trends, [EXTREME_PERCENT, 100 - EXTREME_PERCENT], axis=0)
     kept = np.clip(trends, low, high)
     return np.array([low, high, kept.mean(axis=0), np.maximum(kept.std(axis=0), 0.01)], np.float32)
 
 
-def _network(n_trends: int, n_terms: int) -> KerasModel:
-    layers, inputs = keras.layers, keras.Input((n_trends,))
-    state = layers.Dense(WIDTH)(inputs)
+def new_network(scaling: Floats, seed: int) -> KerasModel:
+    """From an example's trends to a few terms, of which `SPREAD` makes the outputs."""
+    keras.utils.set_random_seed(seed)
+    low, high, mean, deviation = scaling
+    layers, ops, trends = keras.layers, keras.ops, keras.Input((len(low),), name="trends")
+    state = layers.Dense(WIDTH)((ops.minimum(ops.maximum(trends, low), high) - mean) / deviation)
     for _ in range(N_HIDDEN):
-        state = state + layers.Dense(WIDTH)(keras.ops.relu(state))
-    terms = layers.Dense(n_terms, kernel_initializer="zeros")(keras.ops.relu(state))
-    return keras.Model(inputs, terms)
+        state = state + layers.Dense(WIDTH)(ops.relu(state))
+    last = layers.Dense(len(SPREAD), kernel_initializer="zeros", name=LAST_LAYER)
+    return keras.Model([trends], last(ops.relu(state)))
+
+
+def weights_of(network: KerasModel, scaling: Floats) -> Weights:
+    """As they are served."""
+    arrays = network.get_weights()
+    first, *hidden, terms = map(np.vstack, zip(arrays[::2], arrays[1::2], strict=True))
+    last = terms @ SPREAD
+    last[-1] += OFFSETS
+    return Weights(scaling, first, np.array(hidden), last)
+
+
+def network_with(weights: Weights) -> KerasModel:
+    """The inverse of `weights_of`, to go on training from served weights."""
+    last = weights.last.copy()
+    last[-1] -= OFFSETS
+    matrices = weights.first, *weights.hidden, last @ np.linalg.pinv(SPREAD)
+    network = new_network(weights.scaling, seed=0)
+    network.set_weights([part for matrix in matrices for part in (matrix[:-1], matrix[-1])])
+    return network
 
 
 def _losses(values: Tensor, log_errors: Tensor, truth: Tensor) -> Tensor:
@@ -73,38 +105,18 @@ def _losses(values: Tensor, log_errors: Tensor, truth: Tensor) -> Tensor:
     return tf.where(is_known, 4 * tf.math.log1p(in_errors / 4) + ERROR_WEIGHT * pinball, 0.0)
 
 
-def fit_forecaster(train: Futures, steps: int, seed: int) -> Weights:
-    keras.utils.set_random_seed(seed)
-    scaling, spread = _scaling(train.trends), _spread().astype(np.float32)
-    offsets = np.concatenate([np.zeros(N_ESTIMATES), np.log(USUAL_ERRORS)]).astype(np.float32)
-    network = _network(train.trends.shape[1], len(spread))
-    optimiser = Muon(network.trainable_variables, WEIGHT_DECAY)
+def _example_losses(terms: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
+    values, log_errors = tf.split(terms @ SPREAD + OFFSETS, 2, axis=1)
+    days = batch["days"]
+    by_day = _losses(_on_days(values, days), _on_days(log_errors, days), batch["magnitudes"])
+    at_peak = _losses(values[:, PEAK_DATE:], log_errors[:, PEAK_DATE:], batch["peaks"])
+    return tf.reduce_sum(by_day, axis=1) / 2 + tf.reduce_sum(at_peak * PEAK_WEIGHTS, axis=1)
 
-    def learn(scaled: Tensor, shares: Tensor, later: Tensor, peaks: Tensor, rate: Tensor) -> None:
-        with tf.GradientTape() as tape:
-            outputs = network(scaled) @ spread + offsets
-            values, log_errors = tf.split(outputs, 2, axis=1)
-            on_days = (tf.linalg.matvec(shares, own[:, :PEAK_DATE]) for own in (values, log_errors))
-            by_day = _losses(next(on_days), next(on_days), later)
-            at_peak = _losses(values[:, PEAK_DATE:], log_errors[:, PEAK_DATE:], peaks)
-            total = tf.reduce_sum(by_day) / 2 + tf.reduce_sum(at_peak * PEAK_WEIGHTS)
-            loss = total / BATCH_SIZE
-        optimiser.learning_rate.assign(rate)
-        optimiser.apply(tape.gradient(loss, network.trainable_variables))
 
-    step, schedule = tf.function(learn, autograph=False), Schedule(steps, RATE)
-    low, high, mean, deviation = scaling
-    scaled = (np.clip(train.trends, low, high) - mean) / deviation
-    shares, rng = _shares(train.days).astype(np.float32), np.random.default_rng(seed)
-    for i in range(steps):
-        rows, rate = rng.integers(len(scaled), size=BATCH_SIZE), np.float32(schedule.rate_at(i))
-        step(scaled[rows], shares[rows], train.magnitudes[rows], train.peaks[rows], np.array(rate))
-
-    dense = (layer for layer in network.layers if isinstance(layer, keras.layers.Dense))
-    first, *hidden, last = (np.vstack(layer.get_weights()) for layer in dense)
-    last = last @ spread
-    last[-1] += offsets
-    return Weights(scaling, first, np.array(hidden), last)
+def lesson(examples: Examples, steps: int, seed: int) -> Lesson:
+    """The examples have the columns of `Futures`."""
+    schedule = Schedule(steps, RATE, BATCH_SIZE, "muon", WEIGHT_DECAY, "cosine")
+    return Lesson(examples, _example_losses, schedule, seed)
 
 
 def _error_law(misses: Floats, log_errors: Floats) -> tuple[float, float]:
@@ -122,12 +134,11 @@ def _error_law(misses: Floats, log_errors: Floats) -> tuple[float, float]:
 
 def calibrated(weights: Weights, validation: Futures) -> Weights:
     """With errors that hold 68% of these outcomes, whether they are small or large."""
-    outputs = np.array([outputs_of(row.astype(float), *weights) for row in validation.trends])
-    values, log_errors = np.split(outputs, 2, axis=1)
-    expected, allowed = (
-        np.einsum("nkd,nd->nk", _shares(validation.days), own[:, :PEAK_DATE])
-        for own in (values, log_errors)
+    outputs = np.array(
+        [outputs_of(row.astype(float), *weights) for row in validation.trends], np.float32
     )
+    values, log_errors = np.split(outputs, 2, axis=1)
+    expected, allowed = (_on_days(own, validation.days).numpy() for own in (values, log_errors))
     laws = [_error_law(expected - validation.magnitudes, allowed)] * len(DAYS)
     for output, truth in enumerate(validation.peaks.T, PEAK_DATE):
         laws.append(_error_law(values[:, output] - truth, log_errors[:, output]))

@@ -1,23 +1,28 @@
 """Train a live model: several networks, afresh or from earlier weights, then calibrated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from broker.base.arrays import Floats
+from broker.base.arrays import Floats, Ints
 from broker.base.errors import FluxbrokerError
-from broker.classifier.card import Card
+from broker.classifier.card import Card, Stage
 from broker.classifier.live import LiveRecipe
 from broker.training.data.samples import Batch
+from broker.training.data.shards import Columns, Examples
 from broker.training.fit import estimates
 from broker.training.fit.export import export
-from broker.training.fit.fitting import Schedule, Tensor, class_losses, fit, log_loss, mean_outputs
+from broker.training.fit.fingerprint import named_with_hash
+from broker.training.fit.fitting import Judge, Lesson, Tensor, class_counts, class_losses, fit_stage
 from broker.training.fit.networks import KerasModel, freeze_convolutions, live_network
+from broker.training.fit.outputs import log_loss, mean_outputs
 from broker.training.fit.run import Arrays, Run, load_arrays, save_arrays
 from broker.training.fit.runtime import keras, tf
+from broker.training.fit.schedule import Schedule
 from broker.training.kinds import STRANGE
 from broker.training.score.metrics import weights_for_prior
 
@@ -25,35 +30,58 @@ WEIGHTS_FILE = "weights.npz"  # Keras's, to transfer from; serving never reads i
 NETWORK_FILE = "network.tflite"
 TEMPERATURES = np.geomspace(0.7, 4.0, 60)
 FROZEN_STEPS = 150
+WEIGHT_DECAY = 0.05
 SERVED_AT_ONCE = 8  # inputs, which then share each reading of the weights from memory
 
 
 @dataclass(frozen=True)
 class Start:
-    """A network's weights, and what its last layer gives."""
+    """A network's weights, what its last layer gives, and where they came from."""
 
     weights: Arrays
     outputs: Sequence[str]
+    name: str
+    stages: Sequence[Stage]
+
+
+class Member(NamedTuple):
+    """One of a model's networks, and all that it went through."""
+
+    network: KerasModel
+    stages: Sequence[Stage]
 
 
 def starts_from(folder: Path) -> list[Start]:
-    card = Card.read(folder)
+    """One for each of a model's networks."""
+    card, path = Card.read(folder), folder / WEIGHTS_FILE
     try:
-        arrays = [array.astype(np.float32) for array in load_arrays(folder / WEIGHTS_FILE)]
+        arrays = [array.astype(np.float32) for array in load_arrays(path)]
     except (OSError, ValueError) as error:
-        raise FluxbrokerError(f"cannot read {folder / WEIGHTS_FILE}: {error}") from None
-    size, outputs = len(arrays) // card.training["networks"], list(card.output_shares)
-    return [Start(arrays[i : i + size], outputs) for i in range(0, len(arrays), size)]
+        raise FluxbrokerError(f"cannot read {path}: {error}") from None
+    size = len(arrays) // card.training["networks"]
+    outputs = [*card.output_shares, *([STRANGE] if card.embedding_size else [])]
+    name = named_with_hash(path)
+    return [
+        Start(arrays[first : first + size], outputs, f"network {index} of {name}", card.stages)
+        for index, first in enumerate(range(0, len(arrays), size))
+    ]
 
 
 def schedule(steps: int, rate: float, batch_size: int = 512) -> Schedule:
     rounds = min(max(steps // 100, 1), 10)
-    return Schedule(steps, rate, rounds, batch_size, weight_decay=0.05, optimiser="muon")
+    return Schedule(steps, rate, batch_size, "muon", WEIGHT_DECAY, "cosine", rounds)
 
 
-def new_network(like: Batch, n_outputs: int, seed: int, features: Sequence[str] = ()) -> KerasModel:
+def new_network(
+    like: Columns, n_outputs: int, seed: int, features: Sequence[str] = ()
+) -> KerasModel:
+    """With random weights, for examples of those shapes."""
     keras.utils.set_random_seed(seed)
-    return live_network(like.images.shape[1:], like.scalars.shape[1], n_outputs, features)
+    return live_network(like["images"].shape[1:], like["scalars"].shape[1], n_outputs, features)
+
+
+def _shapes(weights: Arrays) -> list[tuple[int, ...]]:
+    return [array.shape for array in weights]
 
 
 @dataclass(frozen=True)
@@ -62,7 +90,8 @@ class LiveTraining:
     run: Run
     recipe: LiveRecipe
     mix: Mapping[str, float]  # what the probabilities shall assume; its keys are the outputs
-    examples: Batch
+    examples: Examples
+    objects: Mapping[str, int]  # how many of each set the examples were made of
     validation: Batch
     schedule: Schedule
 
@@ -70,18 +99,22 @@ class LiveTraining:
     def _has_extras(self) -> bool:
         return STRANGE in self.mix
 
-    def _losses(self, rows: Tensor, labels: Tensor, redshifts: Tensor) -> Tensor:
+    def _losses(self, rows: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
         """A redshift's estimate should lean to the classes as they are, not as they are drawn."""
-        losses = class_losses(rows[:, : len(self.mix)], labels, redshifts)
+        losses = class_losses(rows[:, : len(self.mix)], batch)
         if not self._has_extras:
             return losses
-        weights = tf.gather(np.exp(self._offsets / 2).astype(np.float32), labels)
-        return losses + weights * estimates.redshift_losses(rows, redshifts)
+        weights = tf.gather(np.exp(self._offsets / 2).astype(np.float32), batch["labels"])
+        return losses + weights * estimates.redshift_losses(rows, batch["redshifts"])
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return class_counts(self.examples, len(self.mix))
 
     @property
     def _offsets(self) -> Floats:
         """From the mix among the examples to the one that is wanted."""
-        drawn = np.bincount(self.examples.labels, minlength=len(self.mix)) + 1.0
+        drawn = self._counts + 1.0
         return np.asarray(np.log(np.array(list(self.mix.values())) / drawn * drawn.sum()))
 
     def calibrated(self, members: Sequence[KerasModel]) -> tuple[float, float]:
@@ -93,52 +126,61 @@ class LiveTraining:
             (log_loss(labels, logits / t + offsets, weights), t) for t in TEMPERATURES.tolist()
         )
 
-    def member(self, index: int, start: Start | None) -> KerasModel:
-        """One network, with its own seed. From a start, its convolutions are frozen at first."""
-        seed = 1000 * self.run.seed + index
-        features = self.recipe.features if self._has_extras else ()
-        network = new_network(self.examples, len(self.mix), seed, features)
-        name = f"{self.name}-{'transferred' if start else 'afresh'}-{index}"
-        step = self.run.step(name, self.examples, self.validation, start)
+    def member(self, index: int, start: Start | None) -> Member:
+        """Train one network, with its own seed.
 
-        def judge(candidate: KerasModel) -> float:
+        If a start has other outputs, the convolutions are frozen while the new ones settle.
+        """
+        seed, name = 1000 * self.run.seed + index, f"{self.name}-{index}"
+        features = self.recipe.features if self._has_extras else ()
+        network = new_network(self.examples[0], len(self.mix), seed, features)
+        data = {**self.objects, "examples": int(self._counts.sum())}
+        lesson = Lesson(self.examples, self._losses, self.schedule, seed)
+        stages, origin = ([*start.stages], start.name) if start else ([], None)
+
+        if start and self._continues(start, network):
+            network.set_weights(start.weights)
+        elif start:
+            self._adopt(start, network)
+            steps = min(self.schedule.steps // 4 + 1, FROZEN_STEPS)
+            short = replace(lesson, schedule=replace(self.schedule, steps=steps, rounds=1))
+            freeze_convolutions(network, frozen=True)
+            stages.append(fit_stage(self.run, f"{name}-frozen", network, short, data, origin))
+            freeze_convolutions(network, frozen=False)
+            origin = stages[-1].name
+
+        def validation_loss(candidate: KerasModel) -> float:
             loss, _ = self.calibrated([candidate])
             self.run.say(f"{name}: validation loss {loss:.4f}")
             return loss
 
-        def train() -> Arrays:
-            if start is not None:
-                self._start_from(start, network, seed)
-            return fit(
-                network,
-                self.examples,
-                self.schedule,
-                seed + 500,
-                judge,
-                step.checkpoint,
-                self._losses,
-            )
+        judge = Judge(validation_loss, inputs=(self.validation, dict(self.mix)))
+        lesson = replace(lesson, seed=seed + 500, judge=judge)
+        return Member(network, [*stages, fit_stage(self.run, name, network, lesson, data, origin)])
 
-        network.set_weights(step.arrays(train))
-        return network
+    def _continues(self, start: Start, network: KerasModel) -> bool:
+        has_same_layers = _shapes(start.weights) == _shapes(network.get_weights())
+        return has_same_layers and list(start.outputs) == list(self.mix)
 
-    def _start_from(self, start: Start, network: KerasModel, seed: int) -> None:
-        *_, kernel, bias = network.get_weights()
+    def _adopt(self, start: Start, network: KerasModel) -> None:
+        """Take all but the last layer, and of that, the outputs of the classes that both know."""
+        *own, kernel, bias = network.get_weights()
         *shared, their_kernel, _ = start.weights
-        for i, name in enumerate(self.mix):  # a class that both know keeps its output
+        if _shapes(shared) != _shapes(own):
+            raise FluxbrokerError(f"cannot start from {start.name}: it has other inputs or layers")
+        for i, name in enumerate(self.mix):
             if name in start.outputs:
                 kernel[:, i] = their_kernel[:, start.outputs.index(name)]
         network.set_weights([*shared, kernel, bias])
-        freeze_convolutions(network, frozen=True)
-        steps = min(self.schedule.steps // 4 + 1, FROZEN_STEPS)
-        short = replace(self.schedule, steps=steps, rounds=1)
-        fit(network, self.examples, short, seed, losses=self._losses)
-        freeze_convolutions(network, frozen=False)
 
     def write(
-        self, folder: Path, members: Sequence[KerasModel], *, redshift: bool = True, **fields: Any
+        self, folder: Path, trained: Sequence[Member], *, redshift: bool = True, **fields: Any
     ) -> None:
         """The members' mean, calibrated on the validation objects. `fields` go on the card."""
+        members = [member.network for member in trained]
+        stages: list[Stage] = []  # the members may share their earliest
+        for member in trained:
+            stages += [stage for stage in member.stages if stage not in stages]
         _, temperature = self.calibrated(members)
         n_logits, offsets, extras = len(self.mix), self._offsets.astype(np.float32), None
         if self._has_extras:
@@ -160,12 +202,8 @@ class LiveTraining:
             network=NETWORK_FILE,
             redshift_network=NETWORK_FILE if redshift else None,
             embedding_size=extras.embedding_size if extras else 0,
-            training={
-                "networks": len(members),
-                "examples": len(self.examples),
-                "schedule": asdict(self.schedule),
-                "temperature": round(temperature, 3),
-            },
+            training={"networks": len(members), "temperature": round(temperature, 3)},
+            stages=stages,
             seed=self.run.seed,
             **fields,
         ).write(folder)

@@ -5,27 +5,36 @@ from typing import Any
 
 from broker.training.fit import estimates
 from broker.training.fit.runtime import keras
+from broker.training.fit.schedule import LAST_LAYER
 
 layers = keras.layers
 KerasModel = Any
 
+# Our copy of the paper lacks its table of layers. These have 529,251 trainable parameters for three
+# classes, against its 536,003.
 PAPER_FILTERS = (8, 16, 64)
-PAPER_UNITS = (128, 64)
+PAPER_KERNELS = ((5, 1), (3, 3), (3, 3))
+PAPER_UNITS = (176, 64)
+
+
+def _inputs(image_shape: Sequence[int], n_scalars: int) -> list[Any]:
+    """They are named for the columns of a `Batch`."""
+    return [keras.Input(image_shape, name="images"), keras.Input((n_scalars,), name="scalars")]
 
 
 def paper_blocks(image_shape: tuple[int, ...]) -> KerasModel:
-    """§4.1. Pooling comes before normalising, which halves the cost of training."""
+    """The convolutional blocks of §4.1. Pooling comes first, which saves a quarter of the time."""
     x = image = keras.Input(image_shape)
-    for filters, kernel in zip(PAPER_FILTERS, ((5, 1), (3, 3), (3, 3)), strict=True):
-        x = layers.MaxPool2D(2)(layers.Conv2D(filters, kernel, use_bias=False)(x))
-        x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+    for filters, kernel in zip(PAPER_FILTERS, PAPER_KERNELS, strict=True):
+        x = layers.MaxPool2D(2)(layers.Conv2D(filters, kernel, padding="same")(x))
+        x = layers.BatchNormalization(momentum=0.9)(layers.ReLU()(x))
     return keras.Model(image, layers.Flatten()(x))
 
 
 def paper_head(n_features: int, n_scalars: int, n_classes: int) -> KerasModel:
     """§4.1's dense layers, with §6.6's redshift appended to the features."""
-    features, scalars = keras.Input((n_features,)), keras.Input((n_scalars,))
-    # Appended as it is, one number among 832 takes thousands of epochs to be noticed.
+    features, scalars = _inputs((n_features,), n_scalars)
+    # Appended as it is, one number among 2,880 goes unnoticed.
     x = layers.Concatenate()([features, scalars * 10.0]) if n_scalars else features
     x = layers.Dropout(0.5)(layers.Dense(PAPER_UNITS[0], "relu")(x))
     x = layers.Dense(PAPER_UNITS[1], "relu", kernel_regularizer=keras.regularizers.L2(0.01))(x)
@@ -34,7 +43,7 @@ def paper_head(n_features: int, n_scalars: int, n_classes: int) -> KerasModel:
 
 
 def stacked(blocks: KerasModel, head: KerasModel) -> KerasModel:
-    image, scalars = keras.Input(blocks.input_shape[1:]), keras.Input(head.input_shape[1][1:])
+    image, scalars = _inputs(blocks.input_shape[1:], head.input_shape[1][1])
     return keras.Model([image, scalars], head([blocks(image), scalars]))
 
 
@@ -57,7 +66,7 @@ def live_network(
 
     So it can read a colour at a known redshift. Given the scalars' names, it also estimates one.
     """
-    image, scalars = keras.Input(image_shape), keras.Input((n_scalars,))
+    image, scalars = _inputs(image_shape, n_scalars)
     facts = _dense(96)(_dense(96)(scalars))
     gain = layers.Dense(48, kernel_initializer="zeros", bias_initializer="ones")(facts)
     shift = layers.Dense(48)(facts)
@@ -70,8 +79,8 @@ def live_network(
     x = layers.Concatenate()([layers.Dropout(0.1)(layers.Flatten()(x)), facts])
     x = _dense(128)(layers.Dropout(0.1)(_dense(192)(x)))
     if not features:
-        return keras.Model([image, scalars], layers.Dense(n_outputs)(x))
-    terms = layers.Dense(n_outputs + estimates.N_TERMS)(x)
+        return keras.Model([image, scalars], layers.Dense(n_outputs, name=LAST_LAYER)(x))
+    terms = layers.Dense(n_outputs + estimates.N_TERMS, name=LAST_LAYER)(x)
     return keras.Model([image, scalars], estimates.with_redshift(terms, scalars, features))
 
 

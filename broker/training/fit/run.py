@@ -1,11 +1,9 @@
 """A folder that keeps each finished step of a long job, so that a rerun resumes."""
 
-import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,52 +11,42 @@ import joblib
 import numpy as np
 from rich.console import Console
 
-import broker
 from broker.base.arrays import Array
+from broker.training.augment.chunks import Drawer, chunk_sizes, drawn_chunks
 from broker.training.data.samples import Batch
+from broker.training.data.shards import Columns, Shards, load_columns, save_columns
+from broker.training.fit.fingerprint import DRAWING, fingerprint
 
 Arrays = list[Array]
 
-_LAYERS = ("photometry", "context", "tables", "gp", "classifier", "training")
-
 
 def save_arrays(path: Path, arrays: Sequence[Array]) -> None:
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        np.savez(file, *arrays)
-    partial.replace(path)
+    save_columns(path, {f"arr_{i}": array for i, array in enumerate(arrays)})
 
 
 def load_arrays(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as saved:
-        return [saved[f"arr_{i}"] for i in range(len(saved))]
-
-
-@cache
-def _code() -> str:
-    """A fingerprint of all the source that can bear on a step's result."""
-    package = Path(broker.__file__).parent
-    files = sorted(file for layer in _LAYERS for file in (package / layer).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    saved = load_columns(path)
+    return [saved[f"arr_{i}"] for i in range(len(saved))]
 
 
 @dataclass(frozen=True)
 class Step:
     """Each method makes the result, unless that has been done from the same inputs."""
 
-    path: Path
+    folder: Path
     announce: Callable[[], None]
 
     @property
     def checkpoint(self) -> Path:
-        return self.path.with_suffix(".checkpoint")
+        return self.folder / "checkpoint.npz"
 
     def arrays(self, make: Callable[[], Arrays]) -> Arrays:
-        if self.path.exists():
-            return load_arrays(self.path)
-        self.announce()
-        save_arrays(self.path, arrays := make())
-        return arrays
+        if not (path := self.folder / "result.npz").exists():
+            self.announce()
+            save_arrays(path, make())
+            self.checkpoint.unlink(missing_ok=True)
+        # Always as read back: a later step's key covers an array's layout, which saving can change.
+        return load_arrays(path)
 
     def batch(self, make: Callable[[], Batch]) -> Batch:
         return Batch(*self.arrays(lambda: list(vars(make()).values())))
@@ -67,14 +55,29 @@ class Step:
         """For anything that JSON can hold."""
         return json.loads(self.arrays(lambda: [np.array(json.dumps(make()))])[0].item())
 
+    def shards(self, count: int, make: Callable[[list[int]], Iterable[Columns]]) -> Shards:
+        """`make` is given the numbers of those that are missing. Each is saved as it comes."""
+        paths = [self.folder / f"shard-{number:05}.npz" for number in range(count)]
+        if missing := [number for number, path in enumerate(paths) if not path.exists()]:
+            self.announce()
+            for number, columns in zip(missing, make(missing), strict=True):
+                save_columns(paths[number], columns)
+        return Shards(paths)
+
 
 class Run:
-    def __init__(self, folder: Path, seed: int = 0, workers: int = 1, scale: float = 1.0) -> None:
-        """`scale` multiplies the numbers of examples and steps. Runs that differ share nothing."""
-        self.folder = folder / f"seed{seed}-scale{scale:g}"
-        self.folder.mkdir(parents=True, exist_ok=True)
+    def __init__(
+        self,
+        folder: Path,
+        seed: int = 0,
+        workers: int = 1,
+        scale: float = 1.0,
+        command: str = "",
+    ) -> None:
+        """`scale` multiplies the numbers of examples and steps. `command` is for the cards."""
+        self.folder, self.command = folder, command
         self.seed, self.workers, self.scale = seed, workers, scale
-        self._started, self._code = time.monotonic(), _code()
+        self._started = time.monotonic()
 
     def scaled(self, count: int) -> int:
         return max(2, round(count * self.scale))
@@ -83,12 +86,21 @@ class Run:
         minutes = (time.monotonic() - self._started) / 60
         Console(stderr=True).print(f"{minutes:5.1f} min  {text}", markup=False, soft_wrap=True)
 
-    def step(self, name: str, *inputs: object) -> Step:
-        """`inputs` is all the data that the step reads. A result of other inputs is deleted."""
-        key = joblib.hash((self._code, inputs))
-        folder = self.folder / name
-        folder.mkdir(exist_ok=True)
-        for file in folder.iterdir():
-            if file.stem != key:
-                file.unlink()
-        return Step(folder / f"{key}.npz", lambda: self.say(name))
+    def step(self, name: str, *inputs: object, code: tuple[str, ...] = DRAWING) -> Step:
+        """`inputs` is all the data and settings that the step reads, and `code` what it runs.
+
+        A result of other inputs or other code is kept beside this one.
+        """
+        key = joblib.hash((fingerprint(code), self.seed, self.scale, inputs))
+        folder = self.folder / name / key
+        folder.mkdir(parents=True, exist_ok=True)
+        return Step(folder, lambda: self.say(name))
+
+    def examples(
+        self, name: str, drawer: Callable[[], Drawer], count: int, seed: int, *inputs: object
+    ) -> Shards:
+        """Draw that many into shards. `drawer` is called only if some are missing."""
+        return self.step(name, count, seed, *inputs).shards(
+            len(chunk_sizes(count)),
+            lambda numbers: drawn_chunks(drawer(), count, seed, self.workers, numbers),
+        )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 
 from broker.base.extras import require_training
 from broker.base.logs import without_stderr
@@ -19,4 +20,11 @@ with without_stderr():  # it looks for a GPU, aloud
 tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
 
-__all__ = ["keras", "tf"]
+__all__ = ["device_name", "keras", "tf"]
+
+
+def device_name() -> str:
+    """The device that Keras trains on: the first GPU that TensorFlow sees, or else the CPU."""
+    if gpus := tf.config.get_visible_devices("GPU"):
+        return f"GPU, {tf.config.experimental.get_device_details(gpus[0]).get('device_name')}"
+    return f"CPU, {platform.machine()}"

@@ -12,8 +12,7 @@ from broker.plots import style
 from broker.plots.colours import COLOURS
 from broker.plots.scores import draw_confusion
 from broker.training.data import catalog
-from broker.training.data.datasets import Datasets
-from broker.training.fit.run import Run
+from broker.training.paper import few_labels
 from broker.training.paper.experiments import FRACTIONS, SEEDS, Experiments, Setup
 from broker.training.paper.models import CLASSES, PaperTraining
 from broker.training.score import metrics
@@ -24,37 +23,32 @@ BEST = Setup(transfer=True, redshift=True, augmented=True)  # the paper's best
 FIRST_POINT_MJD = 56459.238  # of iPTF13bvn
 
 
-def write_page(data: Datasets, run: Run, folder: Path) -> Path:
-    experiments, page = Experiments(PaperTraining(data, run)), folder / "reproduction.md"
+def write_page(training: PaperTraining, folder: Path) -> Path:
+    experiments, page = Experiments(training), folder / "reproduction.md"
     figures = folder / "reproduction"
     figures.mkdir(parents=True, exist_ok=True)
-    _spectra(data.folder / "osc" / "iPTF13bvn", figures / "spectra.png")
+    _spectra(training.data.folder / "osc" / "iPTF13bvn", figures / "spectra.png")
     markdown.fill(page, "catalogue", _catalogue(experiments))
     markdown.fill(page, "configurations", _configurations(experiments))
     markdown.fill(page, "transfer", _transfer_gain(experiments))
     markdown.fill(page, "thresholds", _thresholds(experiments))
     markdown.fill(page, "fractions", _fractions(experiments))
     _matrices(experiments, figures)
+    if training.data.as_published(few_labels.SET).test:
+        markdown.fill(page, "few labels", few_labels.table(training.data, training.run))
     return page
 
 
 def _catalogue(experiments: Experiments) -> str:
-    labels, even = (
-        experiments.training.catalog_batch("test").labels,
-        experiments.catalog_probabilities(),
-    )
-    weighted = even * np.bincount(experiments.training.catalog_batch("train").labels)
-    rows = [["Paper", "0.859", "0.708", "92%", "26%", "89%"]]
-    for name, probabilities in (
-        ("Ours, all classes equally common", even),
-        ("Ours, under the catalogue's own mix", weighted / weighted.sum(axis=1, keepdims=True)),
-    ):
-        counts = metrics.confusion(labels, probabilities)
-        scores = (
-            score(labels, probabilities) for score in (metrics.hand_till_auc, metrics.macro_f1)
-        )
-        recalls = counts.diagonal() / counts.sum(axis=1)
-        rows.append([name, *(f"{x:.3f}" for x in scores), *(f"{x:.0%}" for x in recalls)])
+    labels = experiments.training.catalog_batch("test").labels
+    probabilities = experiments.catalog_probabilities()
+    counts = metrics.confusion(labels, probabilities)
+    scores = (score(labels, probabilities) for score in (metrics.hand_till_auc, metrics.macro_f1))
+    recalls = counts.diagonal() / counts.sum(axis=1)
+    rows = [
+        ["Paper", "0.859", "0.708", "92%", "26%", "89%"],
+        ["Ours", *(f"{x:.3f}" for x in scores), *(f"{x:.0%}" for x in recalls)],
+    ]
     return markdown.table(["", "AUC", "F1", *(f"{name} recall" for name in catalog.CLASSES)], rows)
 
 

@@ -44,14 +44,14 @@ def _called(name: str, rows: pd.DataFrame, truth: str) -> Score:
 
 def _deep(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]:
     real = data.real
-    deep = [*real.deep_ia[part], *real.deep_ii[part]]
+    deep = [*real["deep_ia"][part], *real["deep_ii"][part]]
     rows = answers_of(classifier, young(deep, 5))
     yield from ia_against_ii("Deep II, 5 days: against deep Ia, AUC", rows)
     yield share("Deep II, 5 days: kept", rows["is_kept"][rows["truth"] == "II"].to_numpy())
     rows = answers_of(classifier, young(deep, 10))
     yield _called("Deep II, 10 days: called II", rows, "II")
     yield _called("Deep Ia, 10 days: called Ia", rows, "Ia")
-    rows = answers_of(classifier, young([*deep, *real.deep_slsn[part]], 20))
+    rows = answers_of(classifier, young([*deep, *real["deep_slsn"][part]], 20))
     yield from _ranking("Deep SLSN-I, 20 days: against the rest, AUC", rows, "p_SLSN-I", ["SLSN-I"])
     simulated = reaching(data.elasticc[part], 5)
     name = "ELAsTiCC, 5 days: Ia against II, AUC"
@@ -70,11 +70,11 @@ def _young_ztf(classifier: Classifier, supernovae: Sequence[Labelled]) -> Iterat
 
 def _kinds(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]:
     real = data.real
-    ztf = real.ztf[part]
+    ztf = real["ztf"][part]
     rows = answers_of(classifier, [item for item in ztf if item.label in ("II", IIN)])
     yield from _ranking("ZTF IIn, whole: among II, AUC", rows, f"kind_{IIN}", [IIN])
 
-    typed = without_entries([*real.alerts[part], *real.typed_alerts[part]])
+    typed = without_entries([*real["alerts"][part], *real["typed_alerts"][part]])
     rivals = [item for item in typed if item.label in (CV, *SUPERNOVA_LABELS)]
     rows = answers_of(classifier, young(rivals, 5))
     name = "ZTF cataclysmic variables, 5 days: against supernovae, AUC"
@@ -94,12 +94,12 @@ def _kinds(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score
 
 def _fast(classifier: Classifier, data: Datasets) -> Iterator[Score]:
     real = data.real
-    ordinary = [*real.ztf.test, *real.deep_ia.test, *real.deep_ii.test]
-    kilonovae = [item for item in real.fast if item.label == KILONOVA]
+    ordinary = [*real["ztf"].test, *real["deep_ia"].test, *real["deep_ii"].test]
+    kilonovae = [item for item in real["fast"].test if item.label == KILONOVA]
     rows = answers_of(classifier, young([*kilonovae, *ordinary], 3))
     name = "Real kilonovae, 3 days: against supernovae, AUC"
     yield from _ranking(name, rows, f"kind_{KILONOVA}", [KILONOVA])
-    everyone = [*real.fast, *ordinary]
+    everyone = [*real["fast"].test, *ordinary]
     for when, own in (("5 days", young(everyone, 5)), ("whole", everyone)):
         name = f"Real fast transients, {when}: `unusual` against supernovae, AUC"
         yield from _ranking(name, answers_of(classifier, own), "unusual", [KILONOVA, STRANGE])
@@ -119,7 +119,11 @@ def _rubin(classifier: Classifier, objects: Sequence[Labelled]) -> Iterator[Scor
 
 def _redshifts(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]:
     real = data.real
-    cases = {"ZTF": real.ztf[part], "deep Ia": real.deep_ia[part], "deep II": real.deep_ii[part]}
+    cases = {
+        "ZTF": real["ztf"][part],
+        "deep Ia": real["deep_ia"][part],
+        "deep II": real["deep_ii"][part],
+    }
     moments = {f"{name}, whole": own for name, own in cases.items()}
     moments |= {f"{name}, 5 days": young(cases[name], 5) for name in ("ZTF", "deep Ia")}
     for name, own in moments.items():
@@ -134,9 +138,9 @@ def _redshifts(classifier: Classifier, data: Datasets, part: Part) -> Iterator[S
 
 def scores(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]:
     yield from _deep(classifier, data, part)
-    yield from _young_ztf(classifier, data.real.ztf[part])
+    yield from _young_ztf(classifier, data.real["ztf"][part])
     yield from _kinds(classifier, data, part)
     if part == "test":
         yield from _fast(classifier, data)
-        yield from _rubin(classifier, data.real.rubin)
+        yield from _rubin(classifier, data.real["rubin"].test)
     yield from _redshifts(classifier, data, part)

@@ -267,12 +267,12 @@ def rare_table(forecaster: Forecaster, data: Datasets, part: Part) -> str:
     """Each kind by its own network, and by that of supernovae."""
     simulated = with_kinds(data.plasticc[part])
     cases = {
-        "ZTF's TDEs": (TDE, data.real.alerts[part], AGES_DAYS),
+        "ZTF's TDEs": (TDE, data.real["alerts"][part], AGES_DAYS),
         "PLAsTiCC's TDEs": (TDE, simulated, AGES_DAYS),
         "PLAsTiCC's kilonovae": (KILONOVA, simulated, KILONOVA_AGES_DAYS),
     }
     if part == "test":
-        cases["Real kilonovae"] = KILONOVA, data.real.fast, KILONOVA_AGES_DAYS
+        cases["Real kilonovae"] = KILONOVA, data.real["fast"].test, KILONOVA_AGES_DAYS
     rows = []
     for title, (kind, objects, ages) in cases.items():
         own = [item for item in objects if item.label == kind]
@@ -289,7 +289,7 @@ def rare_table(forecaster: Forecaster, data: Datasets, part: Part) -> str:
 def tables(forecaster: Forecaster, data: Datasets, part: Part) -> dict[str, str]:
     """By their names in the forecaster's page."""
     real, young = data.real, [YOUNG_DAYS]
-    ztf, plasticc = real.ztf[part], _supernovae(data.plasticc[part])
+    ztf, plasticc = real["ztf"][part], _supernovae(data.plasticc[part])
     bare = _with_context(plasticc, true_redshift=False)
     on_ztf, on_plasticc = misses_of(forecaster, ztf), misses_of(forecaster, plasticc)
     at_five_days = {
@@ -302,8 +302,8 @@ def tables(forecaster: Forecaster, data: Datasets, part: Part) -> dict[str, str]
         "PLAsTiCC, no context": misses_of(forecaster, bare, young),
         "and as Rubin sends it": misses_of(forecaster, bare, young, as_rubin_sends),
         "`wfd`, photo-z": misses_of(forecaster, data.wfd[part], young),
-        "Deep Ia": misses_of(forecaster, real.deep_ia[part], young),
-        "Catalogue": misses_of(forecaster, real.catalog[part], young),
+        "Deep Ia": misses_of(forecaster, real["deep_ia"][part], young),
+        "Catalogue": misses_of(forecaster, real["catalog"][part], young),
     }
     by_kind = {
         f"ZTF, {label}": on_ztf.having("label", label) for label in ("Ia", "Ibc", "II", "SLSN-I")

@@ -173,7 +173,7 @@ def scores(
 ) -> Iterator[Score]:
     """`even` has PLAsTiCC's even prior. `kinds` is the default prior's mix within `other`."""
     real, rng = data.real, np.random.default_rng(0)
-    ztf, alerts = coarse(real.ztf[part]), coarse(real.alerts[part])
+    ztf, alerts = coarse(real["ztf"][part]), coarse(real["alerts"][part])
     yield from _ztf_supernovae(default, ztf)
 
     alerts = without_entries(alerts)
@@ -183,17 +183,17 @@ def scores(
     yield from _against_others("Hard ZTF alerts, no context", default, bare)
     packets = [item for item in alerts if item.source == "ztf_alert_packets"]
     yield from _against_others("ZTF packets of all kinds", default, packets)
-    typed = [*ztf, *without_entries([i for i in real.alerts[part] if i.label in OTHER_KINDS])]
+    typed = [*ztf, *without_entries([i for i in real["alerts"][part] if i.label in OTHER_KINDS])]
     yield Score("ZTF: calibration error", calibration(default, typed, kinds)["error"], len(typed))
 
-    ias = [*(item for item in ztf if item.label == "Ia"), *real.deep_ia[part]]
+    ias = [*(item for item in ztf if item.label == "Ia"), *real["deep_ia"][part]]
     yield from _under_faults(default, ias, rng)
-    yield share("Deep Ia called Ia", [top == "Ia" for top in _top(default, real.deep_ia[part])])
-    quasars = one_season_of([item for item in real.variables[part] if item.label == AGN])
+    yield share("Deep Ia called Ia", [top == "Ia" for top in _top(default, real["deep_ia"][part])])
+    quasars = one_season_of([item for item in real["variables"][part] if item.label == AGN])
     said = [top == OTHER for top in _top(default, quasars) if top]
     yield share("Quasars, one season: kept out", said)
     typed = [
-        item for item in coarse(with_forced(real.catalog[part])) if item.kind == "spectroscopic"
+        item for item in coarse(with_forced(real["catalog"][part])) if item.kind == "spectroscopic"
     ]
     labels, odds, _ = default.answered(typed, plasticc_scores.THREE_CLASSES)
     name = "The catalogue's spectroscopic supernovae: three-class macro-F1"

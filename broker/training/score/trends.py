@@ -73,10 +73,10 @@ def tally(cases: Cases) -> dict[str, Counter[str | None]]:
 def table(data: Datasets, part: Part) -> str:
     real = data.real
     sets = (
-        ("ZTF", by_phase(real.ztf[part])),
-        ("ZTF", _flattened(real.ztf[part])),
-        ("ZTF", _variables(real.alerts[part])),
-        ("Deep Ia", by_phase(real.deep_ia[part])),
+        ("ZTF", by_phase(real["ztf"][part])),
+        ("ZTF", _flattened(real["ztf"][part])),
+        ("ZTF", _variables(real["alerts"][part])),
+        ("Deep Ia", by_phase(real["deep_ia"][part])),
     )
     rows = [
         [f"{survey}: {name}", f"{n.total():,}"]

@@ -35,10 +35,14 @@ def table(classifier: Classifier, data: Datasets, part: Part) -> str:
     """Simulated objects have their own hosts' photo-z. Real ones are given one as in training."""
     real, rng = data.real, np.random.default_rng(0)
     photo_z = PhotoRedshifts(data.plasticc.train, data.elasticc.train)
-    catalog = [item for item in with_forced(real.catalog[part]) if item.kind == "spectroscopic"]
+    catalog = [item for item in with_forced(real["catalog"][part]) if item.kind == "spectroscopic"]
     real_sets = {
-        "ZTF": real.ztf[part],
-        "Deep Ia, II and SLSN-I": [*real.deep_ia[part], *real.deep_ii[part], *real.deep_slsn[part]],
+        "ZTF": real["ztf"][part],
+        "Deep Ia, II and SLSN-I": [
+            *real["deep_ia"][part],
+            *real["deep_ii"][part],
+            *real["deep_slsn"][part],
+        ],
         "The catalogue": catalog,
     }
     simulated = {"PLAsTiCC": data.plasticc[part], "ELAsTiCC": data.elasticc[part]}

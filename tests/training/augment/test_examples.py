@@ -80,7 +80,8 @@ def test_nothing_but_the_light_curve_and_its_facts_marks_a_class(small_data):
 
 def test_futures_come_from_the_sources_that_have_the_class_or_are_refused(small_data):
     simulator = FutureSimulator(Datasets(small_data), "validation")
+    rng = np.random.default_rng(0)
     origins = {"ztf, varied": 1, "real, in Rubin's cadences": 1}  # ZTF has no kilonovae
-    assert len(simulator.draw(20, 0, origins, {"kilonova": 1}).days) == 20
+    assert len(simulator.draw(20, rng, origins, {"kilonova": 1}).days) == 20
     with pytest.raises(FluxbrokerError, match="has no kilonova"):
-        simulator.draw(20, 0, {"ztf, varied": 1}, {"kilonova": 1})
+        simulator.draw(20, rng, {"ztf, varied": 1}, {"kilonova": 1})

@@ -1,11 +1,16 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
 
+from broker.base.errors import FluxbrokerError
 from broker.photometry.curve import LightCurve
+from broker.tables.plain import photometry_frame
 from broker.training.data import catalog
 from broker.training.data.datasets import Datasets
-from broker.training.data.real_sky import class_of_type
+from broker.training.data.listing import SETS, Use
+from broker.training.data.real_sky import class_of_type, read_set
 from tests.support import curve_of
 
 
@@ -54,9 +59,9 @@ def test_no_test_object_is_trained_on_under_any_name(data):
         int(item.object_id) % 5 for item in (*sets.plasticc.train, *sets.plasticc.validation)
     )
 
-    real = sets.real.splits.values()
+    real = sets.real.values()
     taught = [item for split in real for item in (*split.train, *split.validation)]
-    tested = [*sets.real.fast, *(item for split in real for item in split.test)]
+    tested = [item for split in real for item in split.test]
 
     def names(objects):
         return {name for item in objects for name in (item.object_id, *item.aliases)}
@@ -68,6 +73,27 @@ def test_no_test_object_is_trained_on_under_any_name(data):
     assert places(taught).match_to_catalog_sky(places(tested))[1].arcsec.min() > 3
     assert {item.context.redshift_source for item in tested}.isdisjoint({"user", "survey"})
     assert len(sets.catalog.test) == pytest.approx(len(sets.catalog.train) * 25 / 60, abs=3)
+
+    moved = Counter(item.label for item in sets.used_as(Use.MOVED, "train"))
+    assert min(moved[label] for label in ("Ia", "Ibc", "II", "IIn", "SLSN-I", "TDE")) > 10
+    assert (len(sets.real["rubin_typed"].test), sets.real["rubin_typed"].train) == (99, [])
+    assert {item.weight for item in sets.real["deep_ii"].train} == {SETS["deep_ii"].weight}
+
+
+def test_an_optional_set_that_is_absent_is_named_and_any_other_is_refused(tmp_path, caplog):
+    assert Datasets(tmp_path).as_published("stripped").train == []
+    assert "going on without stripped" in caplog.text
+    with pytest.raises(FluxbrokerError, match="deep_ia_lightcurves"):
+        Datasets(tmp_path).as_published("deep_ia")
+
+
+def test_a_sets_table_may_give_any_fact_but_those_that_tell_its_label(tmp_path):
+    photometry_frame("a", curve_of()).to_csv(tmp_path / "own_lightcurves.csv.xz", index=False)
+    (tmp_path / "own_objects.csv").write_text(
+        "object_id,label,type,ra,dec,sgscore1,parallax_mas,tns_type\na,SN,SN Ia,1,2,0.5,3,SN Ia\n"
+    )
+    (item,) = read_set(tmp_path, "own")
+    assert item.context.known == {"ra": 1, "dec": 2, "star_score": 0.5, "parallax_mas": 3}
 
 
 @pytest.mark.parametrize(
