@@ -44,10 +44,10 @@ def scripted(postgres, script=SCRIPT, **settings):
     """An object's `host_name` picks its answer."""
     pipeline = Pipeline(Settings(database_url=postgres.new_database(), **settings), create=True)
     model = pipeline.classifier.default
-    classify_all = model.classify_all
-    model.classify_all = lambda questions, *rest: [
-        replace(answer, **script[question.context.host_name])
-        for answer, question in zip(classify_all(questions, *rest), questions, strict=True)
+    answer = model.answer
+    model.answer = lambda batch: [
+        replace(own, **script[context.host_name])
+        for own, context in zip(answer(batch), batch.contexts, strict=True)
     ]
     return pipeline
 

@@ -19,6 +19,7 @@ from broker.alerts.alert import Alert
 from broker.alerts.messages import as_written
 from broker.alerts.received import Received
 from broker.alerts.replay import Packet, Replay
+from broker.classifier.live import LiveRecipe
 from broker.context.record import Context
 from broker.context.sky import Sky
 from broker.objects.answering import Answerer
@@ -83,6 +84,18 @@ def answered(alerts, classifier, sky=None):
     answerer.add(tracked)
     answerer.finish()
     return [item.classification for item in tracked.waiting.answered]
+
+
+def watch_fits(monkeypatch, look):
+    """From now on, call `look` with each light curve that a live model is to fit."""
+    prepare = LiveRecipe.prepare
+
+    def watched(recipe, batch, *more):
+        for curve in batch.curves:
+            look(curve)
+        return prepare(recipe, batch, *more)
+
+    monkeypatch.setattr(LiveRecipe, "prepare", watched)
 
 
 def store(pipeline, alerts):

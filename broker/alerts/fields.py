@@ -45,7 +45,7 @@ class Survey:
         return code_table({code: wavelength_of(band) for code, band in self.bands.items()})
 
 
-class Points(NamedTuple):
+class PacketPoints(NamedTuple):
     """A value for each row of the packet, with NaN where it has none."""
 
     mjd: Floats
@@ -119,7 +119,7 @@ class Fields:
     def alert(
         self,
         object_id: str,
-        points: Points,
+        points: PacketPoints,
         context: Context,
         *,
         alert_id_field: Path | None,

@@ -7,7 +7,7 @@ end of the body, and the number of steps is bounded, so no bytes can crash or ha
 import numpy as np
 
 from broker.base.arrays import Floats, Ints
-from broker.base.jit import beside_python, inlined
+from broker.base.jit import compiled, inlined
 
 # An instruction is (operation, null branch, column, argument). If the null branch is 0 or 1, the
 # value sits in a two-way union with null. A column of −1 keeps nothing. SKIP steps over a run of
@@ -70,7 +70,7 @@ def _past(data: Ints, at: int, count: int, null: int, size: int) -> int:
     return at
 
 
-@beside_python
+@compiled
 def walk(
     program: Ints, data: Ints, at: int, rows: Floats, head: Floats, exact: Ints
 ) -> tuple[int, int]:

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +14,7 @@ from broker.archive.job import Job, classifier_for
 from broker.archive.points import chunks_of, metadata_of, points_of
 from broker.archive.tally import Tally
 from broker.base.errors import FluxbrokerError
-from broker.classifier.model import Question
+from broker.base.parallel import in_groups
 from broker.classifier.offline import (
     CHUNK_OBJECTS,
     Asked,
@@ -23,6 +22,7 @@ from broker.classifier.offline import (
     in_column_order,
     questions_in,
 )
+from broker.classifier.questions import Question
 from broker.context.sky import NO_CATALOGS
 from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.tables.containers import IN_MEMORY
@@ -101,9 +101,10 @@ class Answerer:
             found: dict[str, LightCurve] = dict(iter(reader))
         curves = [(name, found.get(name, NO_POINTS)) for name in map(str, range(len(objects)))]
         questions = questions_in(reader, read_contexts(metadata_of(objects, layout)), curves)
-        frames = []
-        while some := list(islice(questions, CHUNK_OBJECTS)):
-            frames.append(answer_rows(classifier_for(self._job), some, options.forecast))
+        frames = [
+            answer_rows(classifier_for(self._job), some, options.forecast)
+            for some in in_groups(questions, CHUNK_OBJECTS)
+        ]
         reports = (
             replace(report, source=name, format=report.format.removesuffix(" (pandas)"))
             for report, name in zip(reader.reports, tables, strict=False)

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from broker.archive.job import Job
-from broker.archive.source import Partition, Source
+from broker.archive.source import Archive, Partition
 from broker.base.errors import FluxbrokerError
 from broker.base.release import RELEASE
 
@@ -28,7 +28,7 @@ ROW_GROUP_OBJECTS = 100_000
 _UNFINISHED = "unfinished"
 
 
-def record_of(source: Source, job: Job) -> dict[str, Any]:
+def record_of(source: Archive, job: Job) -> dict[str, Any]:
     """What made the answers. A run is resumed only if all of this is the same."""
     return {
         "release": RELEASE,
@@ -102,7 +102,7 @@ class Output:
         (self.folder / partition.name).parent.mkdir(parents=True, exist_ok=True)
         draft.replace(self.folder / partition.name)
 
-    def finish(self, source: Source) -> Counter[str]:
+    def finish(self, source: Archive) -> Counter[str]:
         """Writes what makes it a catalogue, the properties last. Counts the objects by status."""
         from hats import HealpixPixel
         from hats.catalog import PartitionInfo, TableProperties

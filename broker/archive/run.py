@@ -13,7 +13,7 @@ from broker.archive.cluster import client_of, local_client
 from broker.archive.job import Job, Options
 from broker.archive.layout import layout_of
 from broker.archive.output import Output, record_of
-from broker.archive.source import Partition, Source
+from broker.archive.source import Archive, Partition
 from broker.archive.tally import Tally
 from broker.archive.task import classify_partition
 from broker.base.errors import FluxbrokerError
@@ -44,7 +44,7 @@ def classify_folder(
         )
     if target.resolve().is_relative_to(folder.resolve()):
         raise FluxbrokerError(f"{target} is within the input: choose another folder for the output")
-    source = Source.open(folder)
+    source = Archive.open(folder)
     layout = layout_of(
         source.schema, source.ra, source.dec, options.flux_unit, str(folder), source.name
     )
@@ -62,7 +62,7 @@ def classify_folder(
 
 def _classify_all(
     client: Client,
-    source: Source,
+    source: Archive,
     waiting: list[Partition],
     job: Job,
     output: Output,

@@ -29,7 +29,7 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class Archive:
     name: str
     schema: pa.Schema
     ra: str

@@ -23,8 +23,8 @@ def compiled(function: _F) -> _F:
     return _compile(function)
 
 
-def beside_python(function: _F) -> _F:
-    """For a long call, during which other threads can run. A short one would lose its turn."""
+def nogil(function: _F) -> _F:
+    """Compile a long call, and release the GIL during it. A short one would lose its turn."""
     return _compile(function, nogil=True)
 
 

@@ -66,3 +66,9 @@ def ordered_map(function: Callable[[A], B], items: Iterable[A], workers: int) ->
             if len(running) > 2 * workers:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+def in_groups(items: Iterable[A], size: int) -> Iterator[list[A]]:
+    rest = iter(items)
+    while group := list(itertools.islice(rest, size)):
+        yield group

@@ -1,6 +1,5 @@
 """Objects that strain a worker, and a classifier that fails on some of them."""
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from broker.alerts.limits import MAX_POINTS_PER_OBJECT
 from broker.alerts.replay import Packet, Replay
 from broker.classifier.answer import Answer
 from broker.classifier.choice import Classifier
-from broker.classifier.model import Question
+from broker.classifier.questions import Questions
 from broker.context.record import Context
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
@@ -53,9 +52,7 @@ def deep_field_object(number: int) -> DeepObject:
 
 
 class FrailClassifier(Classifier):
-    def classify_all(
-        self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
-    ) -> list[Answer]:
-        if any(question.context.dec == FATAL_DEC for question in questions):
+    def answer(self, batch: Questions) -> list[Answer]:
+        if any(context.dec == FATAL_DEC for context in batch.contexts):
             raise ArithmeticError("a fault that the harness has planted")
-        return super().classify_all(questions, waiting)
+        return super().answer(batch)

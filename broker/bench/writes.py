@@ -34,7 +34,7 @@ def store(pipeline: Pipeline, alerts: Iterable[Alert]) -> None:
     """As a worker does, but for Kafka."""
     with pipeline.database.writing() as connection:
         ingest(connection, [Received([alert]) for alert in alerts], pipeline)
-    outbox.publish(pipeline.database, lambda messages, _: [None] * len(messages))
+    outbox.publish(pipeline.database, lambda messages: [None] * len(messages))
 
 
 def _alert(seen: night.Thing, visit: int) -> Alert:

@@ -1,25 +1,33 @@
 """Which model answers for a light curve."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from broker.base import resources
+from broker.base.arrays import Ints
+from broker.base.parallel import in_groups
 from broker.classifier.answer import Answer
 from broker.classifier.card import Card
 from broker.classifier.classes import DEFAULT_MODEL
+from broker.classifier.forecast import Forecast
 from broker.classifier.forecaster import Forecaster
 from broker.classifier.live import LiveRecipe
-from broker.classifier.luminosity import luminosity_of
-from broker.classifier.model import PROBE, Model, Question, model_folder, shipped_models
+from broker.classifier.luminosity import luminosities
+from broker.classifier.model import PROBE, Model, model_folder, shipped_models
 from broker.classifier.provenance import Provenance
+from broker.classifier.questions import Question, Questions
 from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
+from broker.photometry.curves import Curves
+from broker.photometry.summary import Summary
 from broker.photometry.units import DETECTION_SNR, njy_per_count
+
+ROWS_AT_ONCE = 128  # enough to spread Python's share of the work thin
 
 
 def default_recipe() -> LiveRecipe:
@@ -33,11 +41,6 @@ def _shallow_models(home: Path) -> dict[Path, float]:
     depths = {home / n: Card.read(home / n).default_to_magnitude for n in shipped_models(home)}
     errors = {n: float(njy_per_count(mag)) / DETECTION_SNR for n, mag in depths.items() if mag}
     return dict(sorted(errors.items(), key=lambda pair: -pair[1]))
-
-
-def _usual_error_njy(curve: LightCurve) -> float:
-    errors = curve.unflagged().flux_err_njy
-    return float(np.sort(errors)[len(errors) // 2]) if len(errors) else 0.0
 
 
 class Classifier:
@@ -55,9 +58,9 @@ class Classifier:
     ) -> None:
         """Without a name, it chooses among the models in `home`.
 
-        A second thread fits a large batch and runs the network, on another core if one is free.
+        With a second thread, the parts of a large batch are fitted two at a time.
         """
-        self._helper = ThreadPoolExecutor(1, "fits") if second_thread else None
+        self._threads = ThreadPoolExecutor(2, "fits") if second_thread else None
         self._forecaster = Forecaster() if forecasts else None
         self._engine, self._prior = engine, dict(prior)
         self.default = Model(name or home / DEFAULT_MODEL, engine, prior)
@@ -72,15 +75,21 @@ class Classifier:
     def warm_up(self) -> None:
         """The first fit and forecast after an install are compiled, which takes many seconds."""
         self.default.classify(PROBE)
+        Summary.of(PROBE)
         if self._forecaster:
             self._forecaster.forecast(PROBE, NO_CONTEXT)
 
     def model_for(self, curve: LightCurve) -> Model:
+        return self.models_for(Curves.of([curve]))[0]
+
+    def models_for(self, curves: Curves) -> list[Model]:
         """Depth decides which supernovae a survey finds. The names of its bands play no part."""
-        for folder, least_error_njy in self._shallow.items():
-            if _usual_error_njy(curve) > least_error_njy:
-                return self._shallow_model(folder)
-        return self.default
+        sound, models = curves.unflagged(), [self.default] * len(curves)
+        for folder, least_error_njy in reversed(self._shallow.items()):
+            n_shallow = sound.count(sound.points.flux_err_njy > least_error_njy)
+            for row in np.flatnonzero((n_shallow > 0) & (2 * n_shallow >= sound.lengths)):
+                models[row] = self._shallow_model(folder)
+        return models
 
     def _shallow_model(self, folder: Path) -> Model:
         if folder not in self._loaded:
@@ -92,38 +101,47 @@ class Classifier:
         models = (self.default, *map(self._shallow_model, self._shallow))
         return {model.card.name: model.provenance(catalogs) for model in models}
 
-    def provenance_of(self, answer: Answer, catalogs: str) -> Provenance:
-        """For an answer that one of its models gave."""
+    def model_of(self, answer: Answer) -> Model:
+        """The one of its models that gave an answer."""
         for model in (self.default, *self._loaded.values()):
             if model.version == answer.model_version:
-                return model.provenance(catalogs)
+                return model
         raise LookupError(f"no model here has the version {answer.model_version}")
 
     def classify(self, curve: LightCurve, context: Context = NO_CONTEXT) -> Answer:
         return self.classify_all([Question(curve, context)])[0]
 
-    def classify_all(
-        self, questions: Sequence[Question], waiting: Callable[[], None] = lambda: None
-    ) -> list[Answer]:
-        places: dict[Model, list[int]] = defaultdict(list)
-        for place, question in enumerate(questions):
-            places[self.model_for(question.curve)].append(place)
-        answers: dict[int, Answer] = {}
-        for model, own in places.items():
-            found = model.classify_all([questions[place] for place in own], waiting, self._helper)
-            answers.update(zip(own, found, strict=True))
-        return [self._completed(answers[i], question) for i, question in enumerate(questions)]
+    def classify_all(self, questions: Sequence[Question]) -> list[Answer]:
+        return self.answer(Questions.of(questions))
 
-    def _completed(self, answer: Answer, question: Question) -> Answer:
-        if answer.forecast_as is None:
-            return answer
-        answer = replace(answer, **luminosity_of(answer, *question)._asdict())
-        return self._with_forecast(answer, question)
+    def answer(self, batch: Questions) -> list[Answer]:
+        """Classify a batch, and give each likely transient its luminosity and forecast."""
+        models = self.models_for(batch.curves)
+        tasks = [
+            (model, np.array(rows))
+            for model in dict.fromkeys(models)
+            for rows in in_groups((r for r, one in enumerate(models) if one is model), ROWS_AT_ONCE)
+        ]
 
-    def _with_forecast(self, answer: Answer, question: Question) -> Answer:
-        if self._forecaster is None or answer.forecast_as is None:
-            return answer
-        forecast = self._forecaster.forecast(
-            question.curve, question.context.for_models(), answer.forecast_as
-        )
-        return replace(answer, forecast=forecast)
+        def run(task: tuple[Model, Ints]) -> Iterable[tuple[int, Answer]]:
+            model, rows = task
+            part = batch.chosen(rows)
+            return zip(rows.tolist(), self._completed(model.answer(part), part), strict=True)
+
+        done = self._threads.map(run, tasks) if self._threads and tasks[1:] else map(run, tasks)
+        by_row = dict(chain.from_iterable(done))
+        return [by_row[row] for row in range(len(batch))]
+
+    def _completed(self, answers: list[Answer], batch: Questions) -> list[Answer]:
+        for row, luminosity in enumerate(luminosities(answers, batch)):
+            if name := answers[row].forecast_as:
+                forecast = self._forecast(batch, row, name)
+                answers[row] = replace(answers[row], forecast=forecast, **luminosity._asdict())
+        return answers
+
+    def _forecast(self, batch: Questions, row: int, name: str) -> Forecast | None:
+        if self._forecaster is None:
+            return None
+        curve, cleaned = batch.curves[row], batch.cleaned.curves[row]
+        context = batch.contexts[row].for_models()
+        return self._forecaster.forecast_cleaned(curve, cleaned, context, name)

@@ -18,6 +18,7 @@ from broker.classifier.tree import SUPERNOVA_FORECAST
 from broker.classifier.trends import N_TRENDS, trends_of
 from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.bands import band_name
+from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
 from broker.photometry.summary import ends_below_template
 from broker.photometry.units import NJY_ZERO_POINT
@@ -76,10 +77,16 @@ class Forecaster:
         self, curve: LightCurve, context: Context = NO_CONTEXT, name: str = SUPERNOVA_FORECAST
     ) -> Forecast | None:
         """Takes the source for one of that sort. None unless it was lately seen to shine."""
+        return self.forecast_cleaned(curve, clean(curve).curve, context, name)
+
+    def forecast_cleaned(
+        self, curve: LightCurve, cleaned: LightCurve, context: Context, name: str
+    ) -> Forecast | None:
+        """As `forecast`, for a light curve that has been cleaned already."""
         weights = self._weights.get(name)
         if weights is None or ends_below_template(curve.flux_njy, curve.detected, curve.flagged):
             return None
-        if (trends := trends_of(curve, context)) is None:
+        if (trends := trends_of(curve, cleaned, context)) is None:
             return None
         estimates, errors = _estimates(
             outputs_of(trends.values, *weights),

@@ -2,53 +2,42 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from broker.base.arrays import Floats
-from broker.base.jit import compiled
+from broker.base.arrays import Floats, Ints
+from broker.base.jit import nogil
 from broker.classifier.answer import Status
 from broker.classifier.channels import channels
-from broker.classifier.features import NAMES, FeatureReader
+from broker.classifier.features import NAMES, features_of
 from broker.classifier.features.evidence import Evidence
 from broker.classifier.format_1 import FORMAT_1_FEATURES, doubting_limits
-from broker.classifier.inputs import Inputs
-from broker.context.record import Context
-from broker.gp.process import MAX_BANDS, Engine, Fit, Problem
+from broker.classifier.inputs import Prepared
+from broker.classifier.questions import Questions
+from broker.gp.compiled import CompiledFit
+from broker.gp.process import MAX_BANDS, Engine, Fit, Hyperparameters, Problem
+from broker.gp.together import Kernel, fit_all
 from broker.photometry.bands import LSST_AA
-from broker.photometry.cleaning import Cleaned, clean
-from broker.photometry.curve import LightCurve
-from broker.photometry.extinction import dereddened
+from broker.photometry.curve import Columns
+from broker.photometry.curves import Curves, points_between
 from broker.photometry.peak import main_peak
 
 MAX_FITTED_POINTS = 1_000  # those nearest the peak; it bounds the cost of a long variable
 
 
-@compiled
-def _window(
-    mjd: Floats, wavelength: Floats, peak: int, first_day: float, last_day: float
-) -> tuple[int, int, int]:
-    """Where the points to fit start and stop, and how many bands they have."""
-    reach = MAX_FITTED_POINTS // 2
-    start = max(int(np.searchsorted(mjd, mjd[peak] + first_day)), peak - reach)
-    stop = min(int(np.searchsorted(mjd, mjd[peak] + last_day)), peak + reach)
-    return start, stop, len(set(wavelength[start:stop]))
-
-
-class Posed(NamedTuple):
-    """A light curve that is ready for its fit."""
-
-    problem: Problem
-    times: Floats  # of the heatmap
-    context: Context
-    measured: LightCurve
-    cleaned: Cleaned
-    curve: LightCurve  # cleaned, and corrected for dust
-    peak: int  # this and the window are places in `curve`
-    window: slice
-    fitted: LightCurve
-    n_bands: int
+@nogil
+def _windows(points: Columns, starts: Ints, first_day: float, last_day: float) -> Ints:
+    """The places of each curve's peak, of its first point to fit, and of the one after its last."""
+    places, reach = np.empty((3, len(starts) - 1), np.int64), MAX_FITTED_POINTS // 2
+    for row in range(len(starts) - 1):
+        mjd, _, flux, err, _ = points_between(points, starts, row)
+        peak = main_peak(mjd, flux, err)
+        start = max(int(np.searchsorted(mjd, mjd[peak] + first_day)), peak - reach)
+        stop = min(int(np.searchsorted(mjd, mjd[peak] + last_day)), peak + reach)
+        for i, place in enumerate((peak, start, stop)):
+            places[i, row] = starts[row] + place
+    return places
 
 
 @dataclass(frozen=True)
@@ -77,10 +66,6 @@ class LiveRecipe:
         """A network that does not would take a rough photo-z at its word."""
         return "redshift_error" in self.features
 
-    @cached_property
-    def _read_features(self) -> FeatureReader:
-        return FeatureReader(self.features)
-
     @property
     def n_pixels(self) -> int:
         return self.n_days * len(self.bands_aa)
@@ -94,63 +79,49 @@ class LiveRecipe:
     def wavelengths_aa(self) -> Floats:
         return np.array(self.bands_aa)
 
-    def prepare(self, curve: LightCurve, context: Context, engine: Engine) -> Inputs | Status:
-        if isinstance(posed := self.pose(curve, context), Status):
-            return posed
-        fit = engine(posed.problem)
-        return self.inputs(posed, fit, *fit.mean_and_std(posed.times, self.wavelengths_aa))
+    def prepare(self, batch: Questions, engine: Engine = CompiledFit) -> Prepared:
+        """Make the network's inputs. Serving, the pages and training all come through here."""
+        points = batch.curves.points
+        has_enough = batch.curves.count(points.detected & ~points.flagged) >= self.min_detections
+        statuses = [Status.CLASSIFIED if ok else Status.TOO_FEW_DETECTIONS for ok in has_enough]
+        return self._prepare(batch, np.flatnonzero(has_enough), statuses, engine)
 
-    def pose(self, curve: LightCurve, context: Context) -> Posed | Status:
-        """All that comes before the fit."""
-        used = curve.unflagged()
-        if np.count_nonzero(used.detected) < self.min_detections:
-            return Status.TOO_FEW_DETECTIONS
-        cleaned = clean(curve) if self.clean else Cleaned(used)
-        curve = dereddened(cleaned.curve, context.mwebv) if self.clean else used
-        peak = main_peak(curve.mjd, curve.flux_njy, curve.flux_err_njy)
-        start, stop, n_bands = _window(curve.mjd, curve.wavelength_aa, peak, *self.window_days)
-        fitted = curve[start:stop]
+    def _prepare(
+        self, whole: Questions, rows: Ints, statuses: list[Status], engine: Engine
+    ) -> Prepared:
+        batch = whole.chosen(rows)
+        measured = batch.curves.unflagged()
+        curves = batch.without_dust if self.clean else measured
+        peak, start, stop = _windows(curves.points.columns, curves.starts, *self.window_days)
+        fitted = curves.between(start, stop)
         if self.doubt_limits:
-            fitted = doubting_limits(fitted)
-            n_bands = len(np.unique(fitted.wavelength_aa))
-        if n_bands > MAX_BANDS:
-            return Status.TOO_MANY_BANDS
-        scales = self.wavelength_scale_aa, self.time_scale_range, self.noise_floor
-        return Posed(
-            problem=Problem.of(fitted, *scales),
-            times=float(curve.mjd[peak]) + self.days,
-            context=context,
-            measured=used,
-            cleaned=cleaned,
-            curve=curve,
-            peak=peak,
-            window=slice(start, stop),
+            fitted = Curves.of(list(map(doubting_limits, fitted)))
+        if (is_too_wide := fitted.n_bands(MAX_BANDS + 1) > MAX_BANDS).any():
+            for row in rows[is_too_wide]:
+                statuses[row] = Status.TOO_MANY_BANDS
+            return self._prepare(whole, rows[~is_too_wide], statuses, engine)
+
+        mjd, kernel = curves.points.mjd, self._kernel
+        grid_mjd = mjd[peak, None] + self.days
+        fits = fit_all(fitted, kernel, grid_mjd, self.wavelengths_aa, engine)
+        scale_njy = np.maximum(np.abs(fits.mean).max(axis=(1, 2)), curves.points.flux_err_njy[peak])
+        evidence = Evidence(batch, measured, curves, peak, start, stop, fitted, fits, scale_njy)
+
+        def fit_of(i: int) -> Fit:
+            found = Hyperparameters(float(fits.variance[i]), float(fits.time_scale_days[i]))
+            return CompiledFit(Problem.of(fitted[i], *kernel), found)
+
+        return Prepared(
+            statuses=statuses,
+            rows=rows,
+            images=channels(fits.mean, fits.std, scale_njy, grid_mjd - mjd[curves.last, None]),
+            scalars=features_of(evidence, self.features),
+            used=measured,
             fitted=fitted,
-            n_bands=n_bands,
+            origin_mjd=mjd[peak],
+            fit_of=fit_of,
         )
 
-    def inputs(self, posed: Posed, fit: Fit, mean: Floats, std: Floats) -> Inputs:
-        """All that comes after the fit, given its flux and uncertainty on the grid."""
-        curve, peak = posed.curve, posed.peak
-        image, scale = channels(mean, std, curve.flux_err_njy[peak], posed.times, curve.mjd[-1])
-        evidence = Evidence(
-            curve=curve,
-            context=posed.context,
-            measured=posed.measured,
-            cleaned=posed.cleaned,
-            peak=peak,
-            window_start=posed.window.start,
-            window_stop=posed.window.stop,
-            fit=fit,
-            n_fitted=len(posed.fitted),
-            n_bands=posed.n_bands,
-            scale_njy=scale,
-        )
-        return Inputs(
-            image=image,
-            scalars=self._read_features(evidence),
-            used=posed.measured,
-            fit=fit,
-            origin_mjd=float(curve.mjd[peak]),
-            fitted=posed.fitted,
-        )
+    @property
+    def _kernel(self) -> Kernel:
+        return Kernel(self.wavelength_scale_aa, self.time_scale_range, self.noise_floor)

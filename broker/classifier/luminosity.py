@@ -1,14 +1,13 @@
 """The peak absolute magnitude that follows from a light curve and a distance."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from broker.classifier.answer import Answer, Basis
+from broker.classifier.questions import Questions
 from broker.context.record import PHOTOMETRIC, Context
-from broker.photometry.cleaning import clean
 from broker.photometry.cosmology import absolute_magnitude
-from broker.photometry.curve import LightCurve
-from broker.photometry.extinction import dereddened
 from broker.photometry.units import MAGNITUDES_PER_FRACTION
 
 PECULIAR_REDSHIFT = 0.001  # galaxies move at about 300 km/s
@@ -27,24 +26,26 @@ class _Redshift(NamedTuple):
     basis: Basis
 
 
-def luminosity_of(answer: Answer, curve: LightCurve, context: Context) -> Luminosity:
-    """Of the brightest detection so far, in whichever band. Only a likely transient has one.
+def luminosities(answers: Sequence[Answer], batch: Questions) -> list[Luminosity]:
+    """Of each brightest detection so far, in whichever band. Only a likely transient has one.
 
     It is corrected for the Milky Way's dust, and by 2.5 log(1 + z) for the stretching of the band.
     """
-    if answer.forecast_as is None or (redshift := _best_redshift(answer, context)) is None:
-        return Luminosity()
-    seen = dereddened(clean(curve).curve.detections(), context.mwebv)
-    if not len(seen):
-        return Luminosity()
-    peak = seen.flux_njy.argmax()
-    if (peak_njy := float(seen.flux_njy[peak])) <= 0:
-        return Luminosity()
+    curves = batch.without_dust
+    points = curves.points
+    peaks = curves.argmax(points.flux_njy, among=points.detected & (points.flux_njy > 0)).tolist()
+    return [
+        _luminosity(float(points.flux_njy[peak]), float(points.flux_err_njy[peak]), redshift)
+        if answer.forecast_as and peak >= 0 and (redshift := _best_redshift(answer, context))
+        else Luminosity()
+        for answer, context, peak in zip(answers, batch.contexts, peaks, strict=True)
+    ]
+
+
+def _luminosity(peak_njy: float, peak_err_njy: float, redshift: _Redshift) -> Luminosity:
     redshift_error = math.hypot(redshift.error, PECULIAR_REDSHIFT)
     # The luminosity goes nearly as the square of the redshift.
-    relative_error = math.hypot(
-        seen.flux_err_njy[peak] / seen.flux_njy[peak], 2 * redshift_error / redshift.value
-    )
+    relative_error = math.hypot(peak_err_njy / peak_njy, 2 * redshift_error / redshift.value)
     return Luminosity(
         absolute_magnitude=absolute_magnitude(peak_njy, redshift.value),
         absolute_magnitude_err=MAGNITUDES_PER_FRACTION * relative_error,

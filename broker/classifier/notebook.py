@@ -11,7 +11,6 @@ from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier, default_recipe
 from broker.classifier.inputs import Inputs
-from broker.classifier.model import Question
 from broker.classifier.offline import (
     Asked,
     answer_rows,
@@ -20,9 +19,9 @@ from broker.classifier.offline import (
     in_column_order,
     read_metadata,
 )
+from broker.classifier.questions import Question, Questions
 from broker.context.record import NO_CONTEXT
 from broker.context.sky import Sky
-from broker.gp.compiled import CompiledFit
 from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitudes_from_flux
@@ -123,7 +122,7 @@ def fit(
     frames = []
     for name, curve in reader:
         if object_id is None or name == str(object_id):
-            inputs = recipe.prepare(curve, NO_CONTEXT, CompiledFit)
+            inputs = recipe.prepare(Questions.of([Question(curve)]))[0]
             if isinstance(inputs, Inputs):
                 start, stop = inputs.origin_mjd + np.array(recipe.window_days)
                 near = inputs.used[(inputs.used.mjd >= start) & (inputs.used.mjd <= stop)]

@@ -1,29 +1,28 @@
 """Classify tables of light curves, from the command line or from Python."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from numbers import Real
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from broker.base.errors import FluxbrokerError
-from broker.base.parallel import ordered_map
+from broker.base.parallel import in_groups, ordered_map
 from broker.classifier.answer import Answer
-from broker.classifier.batches import in_groups
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import in_usual_order
 from broker.classifier.forecast import DAYS, Forecast
-from broker.classifier.model import Question
 from broker.classifier.provenance import Provenance
+from broker.classifier.questions import Question, Questions
 from broker.classifier.tree import Tree
 from broker.context.record import NO_CONTEXT, Context
 from broker.context.sky import NO_CATALOGS, Sky
-from broker.photometry.cleaning import each_once
 from broker.photometry.curve import LightCurve
-from broker.photometry.summary import peak_magnitude
+from broker.photometry.summary import peak_magnitudes
 from broker.tables.containers import TableLike
 from broker.tables.grouping import CurveReader
 from broker.tables.metadata import read_contexts
@@ -55,6 +54,8 @@ _ESTIMATE_COLUMNS = {  # as `Answer` names them
     "absolute_magnitude_basis": object,
     "unusual": float,
 }
+_OF_THE_ANSWER = ("top_class", "model", "other_kind", "reason", *_ESTIMATE_COLUMNS)
+_OF_THE_CONTEXT = ("redshift", "redshift_source", *_REDSHIFT_COLUMNS)
 
 
 class Asked(NamedTuple):
@@ -108,7 +109,7 @@ def classify(
         if on_progress:
             on_progress(done, reader.n_objects)
     if not frames:
-        shares = _share_cells(classifier.default.card.tree, None)
+        shares = _share_cells(classifier.default.card.tree, [])
         columns = [*_FIRST_COLUMNS, *shares, *_last_columns(forecast), *Provenance._fields]
         return in_column_order(pd.DataFrame(columns=columns))
     result = in_column_order(pd.concat(frames, ignore_index=True))
@@ -169,15 +170,15 @@ def completed(told: list[Asked], default_sky: Callable[[], Sky]) -> Iterator[Ask
         )
 
 
-def _share_cells(tree: Tree, answer: Answer | None) -> dict[str, float]:
-    given = (answer.probabilities or {}) | answer.kinds if answer else {}
-    classes = {f"p_{name}": given.get(name, math.nan) for name in tree.class_names}
-    return classes | {f"kind_{name}": given.get(name, math.nan) for name in tree.kind_names}
+def _share_cells(tree: Tree, answers: Sequence[Answer]) -> dict[str, list[float]]:
+    classes, kinds = [a.probabilities or {} for a in answers], [a.kinds for a in answers]
+    return {
+        **{f"p_{name}": [own.get(name, math.nan) for own in classes] for name in tree.class_names},
+        **{f"kind_{name}": [own.get(name, math.nan) for own in kinds] for name in tree.kind_names},
+    }
 
 
-def _forecast_cells(forecast: Forecast | None, days: float | None) -> dict[str, object]:
-    if days is None:
-        return {}
+def _forecast_cells(forecast: Forecast | None, days: float) -> dict[str, object]:
     if forecast is None or (estimate := forecast.after(days)) is None:
         return dict.fromkeys(_FORECAST_COLUMNS)
     return {
@@ -189,34 +190,30 @@ def _forecast_cells(forecast: Forecast | None, days: float | None) -> dict[str, 
     }
 
 
-@each_once()
 def answer_rows(
     classifier: Classifier, chunk: list[Asked], days: float | None = None
 ) -> pd.DataFrame:
-    """With the forecast for that many days on, if they are given."""
-    rows = []
-    answers = classifier.classify_all([asked.question for asked in chunk])
-    for (name, question, catalogs), answer in zip(chunk, answers, strict=True):
-        model = classifier.model_for(question.curve)
-        rows.append(
-            {
-                "object_id": name,
-                "status": answer.status.value,
-                "top_class": answer.top_class,
-                **_share_cells(model.card.tree, answer),
-                "model": answer.model,
-                "redshift": question.context.redshift,
-                "redshift_source": question.context.redshift_source,
-                "n_points": len(question.curve.unflagged()),
-                "peak_magnitude": peak_magnitude(question.curve),
-                "other_kind": answer.other_kind,
-                "reason": answer.reason,
-                **_forecast_cells(answer.forecast, days),
-                "redshift_err": question.context.redshift_err,
-                "redshift_kind": question.context.redshift_kind,
-                "redshift_set_aside": question.context.redshift_set_aside,
-                **{name: getattr(answer, name) for name in _ESTIMATE_COLUMNS},
-                **model.provenance(catalogs)._asdict(),
-            }
-        )
-    return pd.DataFrame(rows).astype({"top_class": object, **_last_columns(days)})
+    """The table's rows for some objects, with the forecast for that many days on, if given."""
+    batch = Questions.of([asked.question for asked in chunk])
+    answers = classifier.answer(batch)
+    provenances = [
+        classifier.model_of(answer).provenance(asked.catalogs)
+        for answer, asked in zip(answers, chunk, strict=True)
+    ]
+    columns = {
+        "object_id": [asked.object_id for asked in chunk],
+        "status": [answer.status.value for answer in answers],
+        "n_points": batch.curves.count(~batch.curves.points.flagged),
+        "peak_magnitude": peak_magnitudes(batch.cleaned.curves),
+        **_share_cells(classifier.default.card.tree, answers),
+        **{name: list(map(attrgetter(name), answers)) for name in _OF_THE_ANSWER},
+        **{name: list(map(attrgetter(name), batch.contexts)) for name in _OF_THE_CONTEXT},
+        **dict(zip(Provenance._fields, zip(*provenances, strict=True), strict=True)),
+    }
+    if days is not None:
+        forecasts = [_forecast_cells(answer.forecast, days) for answer in answers]
+        columns |= {name: [cells[name] for cells in forecasts] for name in _FORECAST_COLUMNS}
+    types = {"top_class": object, **_last_columns(days)}
+    return pd.DataFrame(
+        {name: pd.Series(own, dtype=types.get(name)) for name, own in columns.items()}
+    )

@@ -1,18 +1,19 @@
 """The paper's way from a light curve to a network's input (§2.3, §3.2, §6.4)."""
 
-import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from broker.base.arrays import Floats
 from broker.classifier.answer import Status
-from broker.classifier.inputs import Cuts, Inputs
-from broker.context.record import Context
+from broker.classifier.inputs import Cuts, Prepared
+from broker.classifier.questions import Questions
+from broker.gp.compiled import CompiledFit
 from broker.gp.heatmap import CATALOG_GRID, PLASTICC_GRID, Grid, heatmap
-from broker.gp.process import Engine, Problem
+from broker.gp.process import Engine, Fit, Problem
 from broker.photometry.curve import LightCurve
+from broker.photometry.curves import Curves
 
 REDSHIFT_RANGE = (0.01, 3.0)  # PLAsTiCC's photo-z; the networks have seen nothing outside it
 
@@ -49,29 +50,43 @@ class PaperRecipe:
         days = seen.mjd - seen.mjd[seen.flux_njy.argmax()]
         return seen[(days >= first) & (days <= last)]
 
-    def prepare(self, curve: LightCurve, context: Context, engine: Engine) -> Inputs | Status:
-        used = self.select(curve)
-        if (status := self.cuts.check(used)) is not Status.CLASSIFIED:
-            return status
-        fit = engine(Problem.of(used, self.grid.wavelength_scale_aa))
-        origin = float(used.mjd[0])
-        image = heatmap(fit, self.grid, origin)
-        if not image.any():
-            return Status.NO_POSITIVE_FLUX
-        scalars = [] if context.redshift is None else [scaled_redshift(context.redshift)]
-        return Inputs(
-            image=image[..., None].astype(np.float32),
-            scalars=np.array(scalars, np.float32),
-            used=used,
-            fit=fit,
-            origin_mjd=origin,
-            fitted=used,
+    def prepare(self, batch: Questions, engine: Engine = CompiledFit) -> Prepared:
+        """Make the network's inputs. The redshift is the one scalar, unless no object has any."""
+        statuses, kept = [], []
+        for used in map(self.select, batch.curves):
+            if (status := self.cuts.check(used)) is Status.CLASSIFIED:
+                fit = engine(Problem.of(used, self.grid.wavelength_scale_aa))
+                if (image := heatmap(fit, self.grid, float(used.mjd[0]))).any():
+                    kept.append(_Fitted(used, fit, image))
+                else:
+                    status = Status.NO_POSITIVE_FLUX
+            statuses.append(status)
+        rows = np.flatnonzero([status is Status.CLASSIFIED for status in statuses])
+        curves = Curves.of([one.used for one in kept])
+        shape = len(rows), self.grid.n_days, self.grid.n_wavelengths, 1
+        redshifts = scaled_redshift(batch.numbers("redshift"))[:, None]
+        scalars = np.nan_to_num(redshifts[:, ~np.isnan(redshifts).all(axis=0)])
+        return Prepared(
+            statuses=statuses,
+            rows=rows,
+            images=np.array([one.image for one in kept], np.float32).reshape(shape),
+            scalars=scalars[rows].astype(np.float32),
+            used=curves,
+            fitted=curves,
+            origin_mjd=curves.points.mjd[curves.first],
+            fit_of=lambda i: kept[i].fit,
         )
 
 
-def scaled_redshift(redshift: float) -> float:
+class _Fitted(NamedTuple):
+    used: LightCurve
+    fit: Fit
+    image: Floats
+
+
+def scaled_redshift(redshift: Floats) -> Floats:
     """On a log scale, about zero for a typical host."""
-    return math.log(min(max(redshift, REDSHIFT_RANGE[0]), REDSHIFT_RANGE[1]) / 0.3)
+    return np.asarray(np.log(np.clip(redshift, *REDSHIFT_RANGE) / 0.3))
 
 
 CATALOG_RECIPE = PaperRecipe(CATALOG_GRID, None)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 NAME_PATTERN = r"^\w[\w.+/ -]{0,59}$"
 SUPERNOVA_FORECAST = "supernova"
 
+Share = TypeVar("Share")
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 
 
@@ -67,15 +68,12 @@ class Tree(BaseModel, frozen=True):
     def subtypes_of(self, name: str) -> list[str]:
         return [one.name for one in self.classes if one.subtype_of == name]
 
-    def by_class(self, shares: Mapping[str, float]) -> dict[str, float]:
-        """The sum for each class, of shares that are named for classes or kinds."""
-        sums = dict.fromkeys(self.class_names, 0.0)
+    def by_class(self, shares: Mapping[str, Share]) -> dict[str, Share]:
+        """The sum for each class, of numbers or arrays that are named for classes or kinds."""
+        sums: dict[str, Any] = dict.fromkeys(self.class_names, 0.0)
         for name, share in shares.items():
             sums[self.class_of[name].name] += share
         return sums
-
-    def supernova_probability(self, probabilities: Mapping[str, float]) -> float:
-        return min(sum(probabilities[name] for name in self.supernova_classes), 1.0)
 
     def for_labels(self, labels: Iterable[str]) -> Self:
         """A tree of these classes. One that this tree has no name for counts as a supernova."""

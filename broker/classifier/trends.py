@@ -12,7 +12,6 @@ import numpy as np
 from broker.base.arrays import Bools, Floats, Ints
 from broker.base.jit import compiled
 from broker.context.record import FROM_SURVEY, FROM_USER, Context
-from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
 from broker.photometry.peak import EVENT_DAYS, main_peak
 from broker.photometry.times import NIGHT_DAYS
@@ -50,9 +49,8 @@ class Trends(NamedTuple):
     brightest_njy: float
 
 
-def trends_of(curve: LightCurve, context: Context) -> Trends | None:
+def trends_of(curve: LightCurve, cleaned: LightCurve, context: Context) -> Trends | None:
     """None unless the source was lately seen to shine."""
-    cleaned = clean(curve).curve
     band, latest, shining = _latest(
         curve.wavelength_aa, curve.detected, curve.flagged, *cleaned.columns
     )

@@ -6,16 +6,11 @@ from broker.gp.process import Hyperparameters, Problem
 
 
 class CompiledFit:
-    def __init__(
-        self,
-        problem: Problem,
-        hyperparameters: Hyperparameters | None = None,
-        log_likelihood: float | None = None,
-    ) -> None:
-        """Fit the problem, or take its hyperparameters as given, and their likelihood if known."""
+    def __init__(self, problem: Problem, hyperparameters: Hyperparameters | None = None) -> None:
+        """Fit the problem, or take its hyperparameters as given."""
         self._problem = p = problem
         self._points = p.day, p.wavelength_aa, p.flux, p.noise, float(p.wavelength_scale_aa)
-        self._likelihood = log_likelihood
+        self._likelihood: float | None = None
         if hyperparameters is None:
             self._likelihood, variance, days = kalman.optimise(self._points, p.time_scale_range)
             hyperparameters = Hyperparameters(variance, days)

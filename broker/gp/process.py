@@ -47,7 +47,7 @@ class Problem:
     ) -> Self:
         """The curve needs at least one point."""
         start = float(curve.mjd[0])
-        unit, flux, noise = _scaled(curve.flux_njy, curve.flux_err_njy, noise_floor)
+        unit, flux, noise = scaled(curve.flux_njy, curve.flux_err_njy, noise_floor)
         day = curve.mjd - start
         return cls(
             start,
@@ -62,7 +62,8 @@ class Problem:
 
 
 @compiled
-def _scaled(flux_njy: Floats, err_njy: Floats, floor: float) -> tuple[float, Floats, Floats]:
+def scaled(flux_njy: Floats, err_njy: Floats, floor: float) -> tuple[float, Floats, Floats]:
+    """The unit of flux, and in that unit the fluxes and their variances."""
     unit = max(np.abs(flux_njy).max(), err_njy.min())
     error = np.minimum(np.maximum(err_njy / unit, floor), NOISE_CEILING)
     return unit, flux_njy / unit, error * error

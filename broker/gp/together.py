@@ -1,79 +1,74 @@
-"""Many fits in one compiled call, which needs nothing of Python and so can run beside it."""
+"""Fit a batch of light curves, and read each fit out on a grid of times and wavelengths."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from broker.base.arrays import Floats, Ints
-from broker.base.jit import beside_python
+from broker.base.jit import nogil
 from broker.gp import kalman
 from broker.gp.compiled import CompiledFit
-from broker.gp.process import Fit, Hyperparameters, Problem
+from broker.gp.process import Engine, Problem, scaled
+from broker.photometry.curve import Columns
+from broker.photometry.curves import Curves, points_between
 
 
-class Solved(NamedTuple):
-    """A fit, and what its `mean_and_std` gives."""
+class Kernel(NamedTuple):
+    """What is fixed beforehand, as `Problem.of` takes it."""
 
-    fit: Fit
-    mean: Floats
+    wavelength_scale_aa: float
+    time_scale_range: tuple[float, float]
+    noise_floor: float
+
+
+class Fits(NamedTuple):
+    """An entry for each light curve."""
+
+    log_likelihood: Floats
+    variance: Floats
+    time_scale_days: Floats
+    mean: Floats  # this and the next are in nJy, shaped (curves, times, wavelengths)
     std: Floats
 
 
-class Fits:
-    """One or more problems, each with the same number of times at which it is read out."""
-
-    def __init__(
-        self, problems: Sequence[Problem], mjd: Sequence[Floats], wavelength_aa: Floats
-    ) -> None:
-        self._problems, self._wavelength_aa = problems, wavelength_aa
-        self._points = np.array(
-            [
-                np.concatenate([one.day for one in problems]),
-                np.concatenate([one.wavelength_aa for one in problems]),
-                np.concatenate([one.flux for one in problems]),
-                np.concatenate([one.noise for one in problems]),
-            ]
-        )
-        self._starts = np.cumsum([0, *(len(one.day) for one in problems)])
-        self._scales = np.array(
-            [(one.unit_njy, one.wavelength_scale_aa, *one.time_scale_range) for one in problems],
-            dtype=float,
-        )
-        self._days = np.array(mjd) - np.array([[one.start_mjd] for one in problems])
-        self._optima = np.empty((len(problems), 3))
-        self._grids = np.empty((len(problems), 2, self._days.shape[1], len(wavelength_aa)))
-
-    def solve(self) -> None:
-        given = self._points, self._starts, self._scales, self._days, self._wavelength_aa
-        _solve(*given, self._optima, self._grids)
-
-    def results(self) -> list[Solved]:
-        """Once they are solved."""
-        found = zip(self._problems, self._optima.tolist(), self._grids, strict=True)
-        return [
-            Solved(CompiledFit(problem, Hyperparameters(*theta), likelihood), grid[0], grid[1])
-            for problem, (likelihood, *theta), grid in found
-        ]
+def fit_all(
+    curves: Curves, kernel: Kernel, mjd: Floats, wavelength_aa: Floats, engine: Engine
+) -> Fits:
+    """`mjd` has a row of rising times for each curve. No curve may be empty."""
+    optima, grids = np.empty((3, len(curves))), np.empty((2, *mjd.shape, len(wavelength_aa)))
+    if engine is CompiledFit:
+        _solve(curves.points.columns, curves.starts, *kernel, mjd, wavelength_aa, optima, grids)
+    else:
+        for row, curve in enumerate(curves):
+            fit = engine(Problem.of(curve, *kernel))
+            found = fit.hyperparameters
+            optima[:, row] = fit.log_likelihood(), found.variance, found.time_scale_days
+            grids[:, row] = fit.mean_and_std(mjd[row], wavelength_aa)
+    return Fits(*optima, *grids)
 
 
-@beside_python
+@nogil
 def _solve(
-    table: Floats,
+    measured: Columns,
     starts: Ints,
-    scales: Floats,
-    days: Floats,
-    wavelength_aa: Floats,
+    scale_aa: float,
+    scale_range: tuple[float, float],
+    noise_floor: float,
+    grid_mjd: Floats,
+    grid_aa: Floats,
     optima: Floats,
     grids: Floats,
 ) -> None:
-    for i in range(len(days)):
-        unit_njy, scale_aa, least_days, most_days = scales[i]
-        own = slice(starts[i], starts[i + 1])
-        points = table[0][own], table[1][own], table[2][own], table[3][own], scale_aa
-        likelihood, variance, scale_days = kalman.optimise(points, (least_days, most_days))
-        optima[i, 0], optima[i, 1], optima[i, 2] = likelihood, variance, scale_days
-        mean, std = kalman.posterior(points, variance, scale_days, days[i], wavelength_aa)
+    """What `CompiledFit` does for each, without returning to Python."""
+    for row in range(len(grid_mjd)):
+        mjd, wavelength, flux_njy, err_njy, _ = points_between(measured, starts, row)
+        unit_njy, flux, noise = scaled(flux_njy, err_njy, noise_floor)
+        points = mjd - mjd[0], wavelength, flux, noise, scale_aa
+        likelihood, variance, scale_days = kalman.optimise(points, scale_range)
+        optima[0, row], optima[1, row], optima[2, row] = likelihood, variance, scale_days
+        days = grid_mjd[row] - mjd[0]
+        mean, std = kalman.posterior(points, variance, scale_days, days, grid_aa)
         for t in range(mean.shape[0]):
             for w in range(mean.shape[1]):
-                grids[i, 0, t, w], grids[i, 1, t, w] = unit_njy * mean[t, w], unit_njy * std[t, w]
+                grids[0, row, t, w] = unit_njy * mean[t, w]
+                grids[1, row, t, w] = unit_njy * std[t, w]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from broker.base.arrays import Bools, Floats
 from broker.base.jit import compiled
 from broker.context.catalog import arcsec_between
 from broker.objects.ages import Start, start_of
 from broker.objects.points import SAME_TIME_DAYS
 from broker.objects.tracking import State
+from broker.photometry.curve import Columns
 from broker.photometry.onset import Onset
 
 # ZTF starts a new id 1.5″ from an old one, so its second id for one source lies just beyond that.
@@ -16,8 +16,6 @@ SAME_PLACE_ARCSEC = 1.0  # two surveys agree on the position of one source to we
 BLENDED_ARCSEC = 0.5  # closer than this, two detections in one image are one source measured twice
 # One survey may lose a supernova weeks before another looks.
 LONGEST_GAP_DAYS = 100.0
-
-_Columns = tuple[Floats, Floats, Floats, Floats, Bools]
 
 
 def arcsec_apart(one: State, other: State) -> float | None:
@@ -58,7 +56,7 @@ def _start(state: State) -> Start:
 
 
 @compiled
-def _differ_in_a_visit(one: _Columns, other: _Columns) -> bool:
+def _differ_in_a_visit(one: Columns, other: Columns) -> bool:
     """Whether one image has a detection of each, and not one detection that both have.
 
     ZTF's packets repeat any detection within 1.5″, so two ids of one source share many.

@@ -8,7 +8,7 @@ from functools import partial
 from broker.alerts.alert import Alert
 from broker.alerts.classification import Classification, Trigger
 from broker.alerts.cutouts import cutouts_of
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.context.merging import better_redshift, merged
 from broker.context.record import NO_CONTEXT, Context
 from broker.objects.linking import Joint, joint_of, relink

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from broker.alerts.alert import Alert
 from broker.alerts.classification import Classification
 from broker.classifier.answer import Answer
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.context.record import NO_CONTEXT, Context
 from broker.objects.points import Points
 from broker.objects.remarks import Remark

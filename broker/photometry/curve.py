@@ -16,6 +16,15 @@ MAX_FLUX_NJY = 1e14  # AB magnitude −3.6
 MIN_FLUX_ERR_NJY = 1e-30
 MAX_ABS_MJD = 1e7
 
+# Unflagged points as compiled code takes them: MJD, wavelength, flux, error and `detected`.
+Columns = tuple[Floats, Floats, Floats, Floats, Bools]
+
+
+@compiled
+def points_at(points: Columns, places: Ints) -> Columns:
+    mjd, wavelength, flux, err, detected = points
+    return mjd[places], wavelength[places], flux[places], err[places], detected[places]
+
 
 @compiled
 def _outranks(table: Floats, i: int, j: int) -> bool:
@@ -61,11 +70,11 @@ def _canonical(table: Floats) -> tuple[Floats, int]:
     return out, len(mjd) - len(order)
 
 
-_Columns = tuple[Floats, Floats, Floats, Floats, Bools, Bools]
+_WithFlags = tuple[Floats, Floats, Floats, Floats, Bools, Bools]
 
 
 @compiled
-def _absent(own: _Columns, other: _Columns) -> Ints:
+def _absent(own: _WithFlags, other: _WithFlags) -> Ints:
     """The places of those of its points that the other lacks, or has with other values."""
     mjd, wavelength, flux, err, detected, flagged = own
     other_mjd, other_wavelength, other_flux, other_err, other_detected, other_flagged = other
@@ -128,7 +137,7 @@ class LightCurve:
         return cls(table[0], table[1], table[2], table[3], table[4] > 0, table[5] > 0), n_dropped
 
     @property
-    def columns(self) -> tuple[Floats, Floats, Floats, Floats, Bools]:
+    def columns(self) -> Columns:
         return self.mjd, self.wavelength_aa, self.flux_njy, self.flux_err_njy, self.detected
 
     @property

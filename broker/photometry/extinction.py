@@ -26,13 +26,14 @@ _LOG_PER_MAGNITUDE = -0.4 * np.log(10)
 MOST_CORRECTED_EBV = 1.5
 
 
-def transmission(wavelength_aa: Floats, ebv: float) -> Floats:
+def transmission(wavelength_aa: Floats, ebv: float | Floats) -> Floats:
     magnitudes = np.interp(1 / wavelength_aa, _PER_AA, _MAGNITUDES)
     return np.asarray(np.exp(_LOG_PER_MAGNITUDE * ebv * magnitudes))
 
 
-def dereddened(curve: LightCurve, ebv: float | None) -> LightCurve:
-    if not ebv:
+def dereddened(curve: LightCurve, ebv: float | Floats | None) -> LightCurve:
+    """Correct points for dust, with one reddening for all or one for each."""
+    if ebv is None or not np.any(ebv):
         return curve
-    passed = transmission(curve.wavelength_aa, min(ebv, MOST_CORRECTED_EBV))
+    passed = transmission(curve.wavelength_aa, np.minimum(ebv, MOST_CORRECTED_EBV))
     return curve.with_fluxes(curve.flux_njy / passed, curve.flux_err_njy / passed)

@@ -27,17 +27,20 @@ class Onset:
     def of(cls, curve: LightCurve) -> Self:
         if not (n_detections := np.count_nonzero(curve.detected)):
             return cls()
-        light_mjd, quiet_mjd = _onset(
+        light_mjd, quiet_mjd = onset_times(
             curve.mjd, curve.flux_njy, curve.flux_err_njy, curve.detected, curve.flagged
         )
         return cls(int(n_detections), light_mjd, None if math.isnan(quiet_mjd) else quiet_mjd)
 
 
 @compiled
-def _onset(
+def onset_times(
     mjd: Floats, flux: Floats, err: Floats, detected: Bools, flagged: Bools
 ) -> tuple[float, float]:
-    """Forced light on a single night is taken for a bad image, if a later night rules it out."""
+    """The two times of an `Onset`, for points with a detection. An unknown one is NaN.
+
+    Forced light on a single night is taken for a bad image, if a later night rules it out.
+    """
     first = int(detected.argmax())
     quiet = _last_quiet(mjd, flux, err, flagged, first)
     is_lit = (np.abs(flux[:first]) >= DETECTION_SNR * err[:first]) & ~flagged[:first]

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
 
-from broker.base.arrays import Bools, Floats
-from broker.base.jit import compiled
+import numpy as np
+
+from broker.base.arrays import Bools, Floats, Ints
+from broker.base.jit import compiled, nogil
 from broker.photometry.bands import band_name
-from broker.photometry.cleaning import clean
-from broker.photometry.curve import LightCurve
-from broker.photometry.onset import Onset
+from broker.photometry.cleaning import clean_all
+from broker.photometry.curve import Columns, LightCurve
+from broker.photometry.curves import Curves, points_between
+from broker.photometry.onset import Onset, onset_times
 from broker.photometry.trend import rise_rate
 from broker.photometry.units import magnitude_of
 
@@ -29,30 +31,67 @@ class Summary(Onset):
     colour: float | None = None  # g − r, as measured
 
     @classmethod
-    def of(cls, curve: LightCurve) -> Self:
-        seen = curve.mjd[curve.detected]
+    def of(cls, curve: LightCurve) -> "Summary":
+        curves = Curves.of([curve])
+        return summaries(curves, clean_all(curves).curves)[0]
+
+
+def summaries(curves: Curves, cleaned: Curves) -> list[Summary]:
+    points = curves.points
+    table = _summarise(
+        points.columns, points.flagged, curves.starts, cleaned.points.columns, cleaned.starts
+    )
+    counts = curves.count(points.detected).tolist()
+    cells = table.astype(object)
+    cells[np.isnan(table)] = None
+    rows = cells.tolist()
+    return [_summary(n, *row) if n else Summary() for n, row in zip(counts, rows, strict=True)]
+
+
+def _summary(
+    n_detections: int,
+    first_light_mjd: float,
+    non_detection_mjd: float | None,
+    first_mjd: float,
+    last_mjd: float,
+    band_aa: float | None,
+    flux_njy: float,
+    rate: float | None,
+    colour: float | None,
+) -> Summary:
+    return Summary(
+        n_detections=n_detections,
+        first_light_mjd=first_light_mjd,
+        non_detection_mjd=non_detection_mjd,
+        first_mjd=first_mjd,
+        last_mjd=last_mjd,
+        band=None if band_aa is None else band_name(band_aa),
+        magnitude=magnitude_of(flux_njy),
+        trend=None if rate is None else "rising" if rate > 0 else "fading",
+        rise_rate=rate,
+        colour=colour,
+    )
+
+
+@nogil
+def _summarise(
+    measured: Columns, flags: Bools, starts: Ints, cleaned: Columns, cleaned_starts: Ints
+) -> Floats:
+    """A row of `_summary`'s arguments for each curve that has a detection."""
+    table = np.full((len(starts) - 1, 8), np.nan)
+    for row in range(len(table)):
+        mjd, wavelength, flux, err, detected = points_between(measured, starts, row)
+        flagged, seen = flags[starts[row] : starts[row + 1]], np.flatnonzero(detected)
         if not len(seen):
-            return cls()
-        cleaned = clean(curve).curve
-        ends_negative = ends_below_template(curve.flux_njy, curve.detected, curve.flagged)
-        last, flux_njy, rate, colour = _latest(*cleaned.columns, ends_negative)
-        band_aa = cleaned.wavelength_aa[last] if last >= 0 else None
-        if ends_negative:  # cleaning may have left that very point out
-            band_aa = curve.unflagged().detections().wavelength_aa[-1]
-        return cls(
-            **vars(Onset.of(curve)),
-            first_mjd=float(seen[0]),
-            last_mjd=float(seen[-1]),
-            band=None if band_aa is None else band_name(float(band_aa)),
-            magnitude=magnitude_of(flux_njy),
-            trend=None if math.isnan(rate) else "rising" if rate > 0 else "fading",
-            rise_rate=_known(rate),
-            colour=_known(colour),
-        )
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
+            continue
+        table[row, 0], table[row, 1] = onset_times(mjd, flux, err, detected, flagged)
+        table[row, 2], table[row, 3] = mjd[seen[0]], mjd[seen[-1]]
+        if ends_below_template(flux, detected, flagged):  # cleaning may have left that point out
+            latest = wavelength[np.flatnonzero(detected & ~flagged)[-1]], 0.0, math.nan, math.nan
+        else:
+            latest = _latest(points_between(cleaned, cleaned_starts, row))
+        table[row, 4], table[row, 5], table[row, 6], table[row, 7] = latest
+    return table
 
 
 @compiled
@@ -65,17 +104,16 @@ def ends_below_template(flux: Floats, detected: Bools, flagged: Bools) -> bool:
 
 
 @compiled
-def _latest(
-    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, detected: Bools, ends_negative: bool
-) -> tuple[int, float, float, float]:
-    """The last detection's place or −1, its flux if it shines, the rise rate, and the colour."""
+def _latest(points: Columns) -> tuple[float, float, float, float]:
+    """The last detection's wavelength, its flux if it shines, the rise rate, and the colour."""
+    mjd, wavelength, flux, err, detected = points
     last = len(mjd) - 1
     while last >= 0 and not detected[last]:
         last -= 1
-    if last < 0 or flux[last] <= 0 or ends_negative:
-        return last, 0.0, math.nan, math.nan
+    if last < 0 or flux[last] <= 0:
+        return math.nan if last < 0 else wavelength[last], 0.0, math.nan, math.nan
     rate = rise_rate(mjd, wavelength, flux, err, detected, last)
-    return last, flux[last], rate, _colour(mjd, wavelength, flux, detected, last)
+    return wavelength[last], flux[last], rate, _colour(mjd, wavelength, flux, detected, last)
 
 
 @compiled
@@ -93,7 +131,8 @@ def _colour(mjd: Floats, wavelength: Floats, flux: Floats, detected: Bools, last
     return math.nan
 
 
-def peak_magnitude(curve: LightCurve) -> float | None:
-    """Of the brightest detection after cleaning, in whichever band, and not corrected for dust."""
-    seen = clean(curve).curve.detections()
-    return magnitude_of(float(seen.flux_njy.max())) if len(seen) else None
+def peak_magnitudes(cleaned: Curves) -> list[float | None]:
+    """Of each curve's brightest detection, in whichever band, and not corrected for dust."""
+    flux = cleaned.points.flux_njy
+    places = cleaned.argmax(flux, among=cleaned.points.detected).tolist()
+    return [None if place < 0 else magnitude_of(float(flux[place])) for place in places]

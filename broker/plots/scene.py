@@ -12,9 +12,7 @@ from broker.classifier.answer import Status
 from broker.classifier.choice import default_recipe
 from broker.classifier.forecast import Forecast
 from broker.classifier.inputs import Inputs
-from broker.context.record import NO_CONTEXT
-from broker.gp.compiled import CompiledFit
-from broker.photometry.cleaning import clean
+from broker.classifier.questions import Question, Questions
 from broker.photometry.curve import LightCurve
 from broker.photometry.times import NIGHT_DAYS
 from broker.photometry.units import njy_per_count
@@ -67,7 +65,8 @@ class Scene:
 
     @classmethod
     def of(cls, curve: LightCurve, otherwise_mjd: float) -> Self:
-        inputs, cleaned = _recipe().prepare(curve, NO_CONTEXT, CompiledFit), clean(curve)
+        batch = Questions.of([Question(curve)])
+        inputs, cleaned = _recipe().prepare(batch)[0], batch.cleaned
         seen = curve.mjd[curve.detected]
         zero = float(seen[0] if len(seen) else otherwise_mjd)
         whole = event = (float(curve.mjd[0]), float(curve.mjd[-1])) if len(curve) else (zero, zero)
@@ -81,8 +80,8 @@ class Scene:
                 )
         return cls(
             points=Points.of(curve, inputs.fitted if isinstance(inputs, Inputs) else None),
-            largest_njy=float(np.abs(cleaned.curve.flux_njy).max(initial=1e-30)),
-            lift_njy=cleaned.lift_njy,
+            largest_njy=float(np.abs(cleaned.curves.points.flux_njy).max(initial=1e-30)),
+            lift_njy=float(cleaned.lift_njy[0]),
             inputs=inputs,
             zero_mjd=zero,
             whole_mjd=whole,

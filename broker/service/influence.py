@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from broker.classifier.answer import Answer
 from broker.classifier.choice import Classifier
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.context.record import REDSHIFT_FACTS, Context
 from broker.service.settings import Settings
 from broker.store.lookup import StoredObject

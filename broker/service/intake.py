@@ -19,7 +19,7 @@ from broker.objects.timing import believable
 from broker.objects.tracking import Key, Tracked
 from broker.service.pipeline import Pipeline
 from broker.store import answered, clocks, counts, locking
-from broker.store.database import DATABASE_ERRORS, Connection, heartbeat
+from broker.store.database import DATABASE_ERRORS, Connection
 from broker.store.neighbours import Area
 from broker.store.places import Place
 
@@ -44,9 +44,8 @@ class Intake:
 
     def __init__(self, connection: Connection, pipeline: Pipeline, *, one_by_one: bool) -> None:
         self._connection, self._pipeline, self._one_by_one = connection, pipeline, one_by_one
-        self._beat = heartbeat(connection)
         self._answerer = Answerer(
-            pipeline.classifier, pipeline.sky, self._beat, for_filters=bool(pipeline.router.filters)
+            pipeline.classifier, pipeline.sky, for_filters=bool(pipeline.router.filters)
         )
         self.totals: Counter[str] = Counter()
         self.unanswered: list[DeadLetter] = []
@@ -67,7 +66,6 @@ class Intake:
         started = time.perf_counter()
         for message, own, is_first in zip(batch, alerts, are_first, strict=True):
             for alert in own:
-                self._beat()
                 try:
                     self._offer(alert, is_first)
                 except Unreadable as error:

@@ -37,7 +37,7 @@ class Pipeline:
         self.database = Database(database_url(settings), stall_seconds)
         migrate.check(self.database, create=create)
         self.catalogs = SiteCatalogs(self.database)
-        self.highest_published: restores.HighestPublished = lambda _: 0  # unless Kafka is at hand
+        self.highest_published: restores.HighestPublished = lambda: 0  # unless Kafka is at hand
 
     @cached_property
     def decoder(self) -> Decoder:

@@ -13,7 +13,6 @@ from broker.objects.tracking import Key, Tracked
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.store import clocks, counts, dead_letters, locking, migrate, objects
-from broker.store.database import heartbeat
 from broker.store.neighbours import Area, with_neighbours
 
 CHUNK_OBJECTS = 200  # per transaction, so that workers never wait long
@@ -54,7 +53,7 @@ def revise_together(
         change(found)
         for tracked in touched:
             linking.relink(tracked)
-        answerer = Answerer(pipeline.classifier, pipeline.sky, heartbeat(connection))
+        answerer = Answerer(pipeline.classifier, pipeline.sky)
         times = clocks.read(connection)
         for listed in dict.fromkeys(linking.listed_id(tracked.ids) for tracked in touched):
             ask_again([listed], trigger, max(times[one.survey].mjd for one in listed.ids))

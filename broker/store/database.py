@@ -1,7 +1,6 @@
 """Connections, transactions, and what Postgres's errors mean for us."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -111,16 +110,3 @@ class Database:
             raise FluxbrokerError(f"Postgres refused: {words}") from None
         except sa.exc.TimeoutError:
             raise Outage("Postgres is unavailable: all connections are busy") from None
-
-
-def heartbeat(connection: Connection) -> Callable[[], None]:
-    """Call the result often during long work, to show Postgres that this worker is alive."""
-    last = time.monotonic()
-
-    def beat() -> None:
-        nonlocal last
-        if time.monotonic() > last + 1:
-            connection.execute(sa.select(1))
-            last = time.monotonic()
-
-    return beat

@@ -14,14 +14,14 @@ from broker.objects.routing import Outgoing
 from broker.store import refused
 from broker.store.advisory import Advisory
 from broker.store.bulk import copy_rows, id_array
-from broker.store.database import Connection, Database, heartbeat
+from broker.store.database import Connection, Database
 from broker.store.tables import outbox
 
 log = logging.getLogger(__name__)
 
-# Takes messages and a function to call while waiting. Gives why each was refused, or None.
+# Takes messages, and gives why each was refused, or None.
 # It raises `Outage` if Kafka itself is away.
-Send = Callable[[Sequence[Outgoing], Callable[[], None]], Sequence[str | None]]
+Send = Callable[[Sequence[Outgoing]], Sequence[str | None]]
 
 CHUNK_MESSAGES = 2_000
 VACUUM_EVERY = 1_000  # messages, so that their room is used again without waiting for autovacuum
@@ -67,13 +67,11 @@ def _turn(database: Database) -> Iterator[Connection]:
         yield connection
 
 
-def _attempt(
-    connection: Connection, send: Send, rows: Sequence[sa.Row[Any]]
-) -> tuple[set[int], dict[str, str]]:
+def _attempt(send: Send, rows: Sequence[sa.Row[Any]]) -> tuple[set[int], dict[str, str]]:
     """The ids that are done with, and why topics refused."""
     messages = [Outgoing(row.topic, row.key, row.headers, bytes(row.value)) for row in rows]
     done, causes = set[int](), dict[str, str]()
-    for row, cause in zip(rows, send(messages, heartbeat(connection)), strict=True):
+    for row, cause in zip(rows, send(messages), strict=True):
         if cause:
             causes.setdefault(row.topic, cause)
         # All after a failure on its topic goes again, so the newest still comes last.
@@ -92,9 +90,7 @@ def publish(database: Database, send: Send) -> int:
             if not rows:
                 return sent
             causes = {topic: one.cause for topic, one in refused.by_topic(connection).items()}
-            done, new_causes = _attempt(
-                connection, send, [r for r in rows if r.topic not in causes]
-            )
+            done, new_causes = _attempt(send, [r for r in rows if r.topic not in causes])
             connection.execute(outbox.delete().where(outbox.c.id == sa.any_(id_array(done))))
             _set_aside(connection, [row for row in rows if row.id not in done], causes | new_causes)
         for cause in new_causes.values():
@@ -125,7 +121,7 @@ def retry(database: Database, send: Send, topic: str, seconds: float = math.inf)
         with _turn(database) as connection:
             if not (rows := refused.oldest(connection, topic, size)):
                 break
-            done, causes = _attempt(connection, send, rows)
+            done, causes = _attempt(send, rows)
             sent += refused.remove(connection, topic, len(done))
             if causes:
                 refused.restate(connection, topic, causes[topic])

@@ -57,7 +57,7 @@ class InKafka(NamedTuple):
     is_own_commit: bool = False  # by a worker that keeps positions, and not by a tool
 
 
-class Stretch(NamedTuple):
+class OffsetRange(NamedTuple):
     """Of one partition, from where it is known to be stored to where it has been read."""
 
     start: int
@@ -68,7 +68,7 @@ class Stretch(NamedTuple):
 
 class Reading(NamedTuple):
     group: str = ""
-    stretches: Mapping[Partition, Stretch] = {}
+    offset_ranges: Mapping[Partition, OffsetRange] = {}
 
 
 class Resumed(NamedTuple):
@@ -148,18 +148,18 @@ def advance(
     connection: Connection, reading: Reading, places: Iterable[Position]
 ) -> dict[Partition, int]:
     """Note how far each partition has been read, and return how far it was stored before."""
-    reached = {key: stretch.stop for key, stretch in reading.stretches.items()}
+    reached = {key: polled.stop for key, polled in reading.offset_ranges.items()}
     for topic, partition, offset in places:
         reached[topic, partition] = max(offset + 1, reached.get((topic, partition), 0))
     if not reached:
         return {}
     stored, before, rows = _lock(connection, reading.group, reached), {}, {}
     for key, offset in reached.items():
-        was, stretch = stored.get(key, Stored(0, 0, None)), reading.stretches.get(key)
-        if stretch and not was.reaches(stretch.start, stretch.topic_id):
+        was, polled = stored.get(key, Stored(0, 0, None)), reading.offset_ranges.get(key)
+        if polled and not was.reaches(polled.start, polled.topic_id):
             raise WentBack
         before[key], offset = was.next_offset, max(offset, was.next_offset)
-        end = max(offset, was.end_offset, stretch.end_offset if stretch else 0)
+        end = max(offset, was.end_offset, polled.end_offset if polled else 0)
         rows[key] = Stored(offset, end, was.topic_id)
     _write(connection, reading.group, rows)
     return before

@@ -11,13 +11,13 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from broker.store.database import Connection, heartbeat
+from broker.store.database import Connection
 from broker.store.tables import marks
 
 log = logging.getLogger(__name__)
 
-# Takes a function to call while it works, and gives the highest revision that was lately sent.
-HighestPublished = Callable[[Callable[[], None]], int]
+# Gives the highest revision that was lately sent.
+HighestPublished = Callable[[], int]
 
 _CLOCK_ZERO = 1_735_689_600  # 2025 in Unix time: the seconds since fit Avro's int until 2093
 # Postgres numbers a table afresh when it restores a dump, and a database when it copies one.
@@ -34,7 +34,7 @@ def least_revision(connection: Connection, highest_published: HighestPublished) 
     """Each batch looks for itself: its own partitions need not be those that have gone back."""
     if connection.execute(_NOTICE).rowcount:
         log.warning("The database was restored: revisions go on from far higher")
-        published = highest_published(heartbeat(connection))
+        published = highest_published()
         least = sa.func.greatest(marks.c.n, int(time.time()) - _CLOCK_ZERO, published)
         connection.execute(marks.update().where(_LEAST).values(n=least))
     return int(connection.execute(_READ_LEAST).scalar_one())

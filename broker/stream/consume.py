@@ -18,7 +18,7 @@ from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.store import outbox, unclaimed
 from broker.store.database import STALL_SECONDS
-from broker.store.positions import Partition, Stretch
+from broker.store.positions import OffsetRange, Partition
 from broker.stream.backlog import once_caught_up
 from broker.stream.brokers import ready_output
 from broker.stream.cluster import Cluster
@@ -125,11 +125,11 @@ class _FileSource:
     def postpone(self, position: Position) -> None:
         """Files have no positions."""
 
-    def stretches(self) -> dict[Partition, Stretch]:
+    def offset_ranges(self) -> dict[Partition, OffsetRange]:
         return {}
 
     def start_again(self) -> None:
-        """With no stretches, there is never a reason to."""
+        """With no offsets, there is never a reason to."""
 
     def commit(self) -> None:
         """Files have no offsets: reading one again stores nothing new."""

@@ -1,7 +1,6 @@
 """What consumers have lately been sent, for a database that has forgotten it."""
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 
 from broker.alerts.messages import as_written
@@ -16,14 +15,13 @@ log = logging.getLogger(__name__)
 RECENT_MESSAGES = 200_000
 
 
-def highest_revision(settings: Settings, waiting: Callable[[], None]) -> int:
+def highest_revision(settings: Settings) -> int:
     cluster, highest = Cluster.of(settings, output=True), 0
     if not (partitions := cluster.partitions().get(settings.output_topic)):
         return highest
     count = RECENT_MESSAGES // len(partitions)
     try:
         for seen in newest_of_each_partition(cluster, settings.group, partitions, count):
-            waiting()
             # ELAsTiCC's record has no revision, and other programs may write to the topic too.
             with suppress(KeyError, FluxbrokerError):
                 highest = max(highest, as_written(seen.value, seen.headers)["revision"])

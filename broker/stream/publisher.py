@@ -25,14 +25,14 @@ class Publisher:
         self._cluster, self._topic_of = cluster, topic_of
         self._producer: Producer | None = cluster.client(Producer, PRODUCER)
 
-    def send(self, messages: Sequence[Outgoing], waiting: Callable[[], None]) -> list[str | None]:
+    def send(self, messages: Sequence[Outgoing]) -> list[str | None]:
         """Each message's error, or None once Kafka has confirmed it."""
-        errors = self._send(messages, waiting)
+        errors = self._send(messages)
         if any(errors):
             self._cluster.partitions()  # raises `Outage` if Kafka is away, and no topic is to blame
         return errors
 
-    def _send(self, messages: Sequence[Outgoing], waiting: Callable[[], None]) -> list[str | None]:
+    def _send(self, messages: Sequence[Outgoing]) -> list[str | None]:
         producer = (
             self._cluster.client(Producer, PRODUCER) if self._producer is None else self._producer
         )
@@ -59,8 +59,8 @@ class Publisher:
             except BufferError:
                 errors[index] = "the queue for Kafka is full"
         try:
-            while producer.flush(0.5):
-                waiting()
+            while producer.flush(0.5):  # in short steps, so that a signal is handled
+                pass
         except KafkaException:  # a fatal error: what is unconfirmed counts as failed
             return errors
         if not any(errors):

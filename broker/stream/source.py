@@ -16,7 +16,7 @@ from broker.base.errors import FluxbrokerError, Outage
 from broker.service.settings import Settings
 from broker.store import positions
 from broker.store.database import Database
-from broker.store.positions import Partition, Stretch
+from broker.store.positions import OffsetRange, Partition
 from broker.stream.cluster import Cluster
 from broker.stream.offsets import OWN_COMMIT, Offsets
 
@@ -62,7 +62,7 @@ class KafkaSource:
         self._stored_in: dict[Partition, str] = {}  # the id of the topic that those offsets are in
         self._polled: dict[Partition, int] = {}  # since the last commit
         self._uncommitted: dict[Partition, int] = {}
-        self._given_up: dict[Partition, Stretch] = {}  # polled, and then taken by a rebalance
+        self._given_up: dict[Partition, OffsetRange] = {}  # polled, and then taken by a rebalance
         self._is_astray = False  # the consumer must be placed afresh before it is read
         self._trouble: FluxbrokerError | None = None  # from a callback
         self._started, self._last_warning, self._lag = False, "", 0
@@ -160,7 +160,7 @@ class KafkaSource:
 
     def _revoked(self, _: Consumer, taken: list[TopicPartition]) -> None:
         """Its offsets could set back a partition's new owner."""
-        self._given_up = self.stretches()
+        self._given_up = self.offset_ranges()
         for key in ((p.topic, p.partition) for p in taken):
             for offsets in (self._stored, self._stored_in, self._polled, self._uncommitted):
                 offsets.pop(key, None)
@@ -245,13 +245,13 @@ class KafkaSource:
         del self.paused[key]
         self._consumer.resume([TopicPartition(*key)])
 
-    def stretches(self) -> dict[Partition, Stretch]:
+    def offset_ranges(self) -> dict[Partition, OffsetRange]:
         """What has been polled since the last commit."""
         found = dict(self._given_up)
         for key, stop in self._polled.items():
             _, end = self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)
             start = found[key].start if key in found else 0
-            found[key] = Stretch(max(start, self._stored[key]), stop, end, self._stored_in[key])
+            found[key] = OffsetRange(max(start, self._stored[key]), stop, end, self._stored_in[key])
         return found
 
     def start_again(self) -> None:

@@ -13,7 +13,7 @@ from broker.base.errors import Outage
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.store import outbox, restores, unclaimed
-from broker.store.positions import Partition, Reading, Stretch, WentBack
+from broker.store.positions import OffsetRange, Partition, Reading, WentBack
 from broker.stream.floods import Floodgate
 from broker.stream.order import in_time_order
 from broker.stream.source import Raw
@@ -28,12 +28,12 @@ BACKOFF_SECONDS = (0.25, 15.0)
 T = TypeVar("T")
 
 
-class Source(Protocol):
+class MessageSource(Protocol):
     def poll(self, timeout: float) -> Raw | None: ...
 
     def postpone(self, position: Position) -> None: ...
 
-    def stretches(self) -> dict[Partition, Stretch]: ...
+    def offset_ranges(self) -> dict[Partition, OffsetRange]: ...
 
     def start_again(self) -> None: ...
 
@@ -46,7 +46,12 @@ class Abandoned(Exception):
 
 class Worker:
     def __init__(
-        self, pipeline: Pipeline, source: Source, send: outbox.Send | None, *, patient: bool = True
+        self,
+        pipeline: Pipeline,
+        source: MessageSource,
+        send: outbox.Send | None,
+        *,
+        patient: bool = True,
     ) -> None:
         """Without `send`, answers wait in the database. A patient worker waits out any outage."""
         self.pipeline, self._source, self.send, self._patient = pipeline, source, send, patient
@@ -63,8 +68,8 @@ class Worker:
 
     def step(self) -> int:
         batch = self._read()
-        self._persist("store", lambda: self._store(batch))
-        self._persist("publish", self._publish)
+        self._retry("store", lambda: self._store(batch))
+        self._retry("publish", self._publish)
         self.tally.timed("commit", self._source.commit)
         self.tally.note_batch(len(batch))
         return len(batch)
@@ -76,9 +81,9 @@ class Worker:
         most = self._floodgate.batch_size(self.pipeline.settings.batch_size)
         while len(batch) < most and size < MAX_BATCH_BYTES:
             stage, wait = ("poll", 0.0) if batch else ("idle", IDLE_SECONDS)
-            if (raw := self._persist(stage, partial(self._source.poll, wait))) is None:
+            if (raw := self._retry(stage, partial(self._source.poll, wait))) is None:
                 break
-            message = self._persist("decode", partial(receive, decoder, *raw))
+            message = self._retry("decode", partial(receive, decoder, *raw))
             if message.position and not self._floodgate.admits(message):
                 self._source.postpone(message.position)
                 continue
@@ -87,8 +92,8 @@ class Worker:
         return in_time_order(batch)
 
     def _store(self, batch: list[Received]) -> None:
-        reading = Reading(self.pipeline.settings.group, self._source.stretches())
-        if not batch and not reading.stretches:
+        reading = Reading(self.pipeline.settings.group, self._source.offset_ranges())
+        if not batch and not reading.offset_ranges:
             return
         try:
             with self.pipeline.database.writing() as connection:
@@ -108,7 +113,7 @@ class Worker:
         else:
             self.tally.published += outbox.publish(self.pipeline.database, self.send)
 
-    def _persist(self, stage: str, attempt: Callable[[], T]) -> T:
+    def _retry(self, stage: str, attempt: Callable[[], T]) -> T:
         delay = BACKOFF_SECONDS[0]
         while True:
             try:

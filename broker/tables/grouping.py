@@ -17,7 +17,7 @@ from broker.photometry.curve import LightCurve
 from broker.tables.containers import OnProgress, TableLike
 from broker.tables.dated import DatedFacts
 from broker.tables.metadata import read_contexts
-from broker.tables.points import POINT, Points, curve_from, no_rows, read_points
+from broker.tables.points import POINT, TablePoints, curve_from, no_rows, read_points
 from broker.tables.report import Report, describe
 from broker.tables.sources import context_path, sources_of
 
@@ -133,7 +133,7 @@ class CurveReader:
             raise no_rows(self._sources)
         return list(numbers)
 
-    def _keep_contexts(self, part: Points) -> None:
+    def _keep_contexts(self, part: TablePoints) -> None:
         for name, context in zip(part.names, part.contexts, strict=True):
             if context is not NO_CONTEXT:
                 before = self._contexts.get(name, context)
@@ -144,7 +144,7 @@ class CurveReader:
             for name, rows in part.dated.groupby("object_id"):
                 self._dated.setdefault(name, []).append(rows)
 
-    def _keep_templates(self, part: Points) -> None:
+    def _keep_templates(self, part: TablePoints) -> None:
         """That of each object's latest detection, whichever file or part of one that is in."""
         latest_mjds, detected = np.full(len(part.names), -np.inf), part.values["detected"]
         np.fmax.at(latest_mjds, part.owners[detected], part.values["mjd"][detected])

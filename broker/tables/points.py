@@ -39,7 +39,7 @@ ONE_OBJECT_DEGREES = 30 / 3600
 _EXTREMES = {"real_bogus": "max", "n_times_seen": "max"}
 
 
-class Points(NamedTuple):
+class TablePoints(NamedTuple):
     names: list[str]  # object ids, in order of first appearance
     owners: Ints  # for each point, its place among them
     values: Array  # of `POINT`, with NaN for a blank cell
@@ -56,7 +56,7 @@ class _Tally(NamedTuple):
 
 def read_points(
     source: Source, reports: list[Report], on_progress: OnProgress | None = None, workers: int = 1
-) -> Iterator[Points]:
+) -> Iterator[TablePoints]:
     """Adds a report for each table that has rows."""
     for place, name, sheet in light_curve_sheets(source, on_progress):
         parsed = (_without_notes(block()) for block in sheet.blocks)
@@ -77,8 +77,8 @@ def _without_notes(rows: Rows) -> Rows:
 
 def _read_sheet(
     sheet: Sheet, first: Rows, reader: Reader, name: str, report: Report, workers: int
-) -> Iterator[Points]:
-    def read(block: Block) -> tuple[Points, _Tally] | None:
+) -> Iterator[TablePoints]:
+    def read(block: Block) -> tuple[TablePoints, _Tally] | None:
         rows = _without_notes(block())
         return _points(rows, reader, (reader.object_id or name)[:MAX_ID_CHARS]) if rows else None
 
@@ -107,7 +107,7 @@ def _joined(blocks: Iterator[Block]) -> Rows:
     return Rows(parts[0].source, pd.concat([part.frame for part in parts]))
 
 
-def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[Points, _Tally]:
+def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[TablePoints, _Tally]:
     with np.errstate(all="ignore"):
         measured = reader.read(rows)
     codes, given = pd.factorize(measured.bands)
@@ -135,7 +135,7 @@ def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[Points, _Tally
     owners, names = pd.factorize(ids[keep])
     contexts = _contexts(measured, ids, list(names), reader, rows.source)
     has_ids, dated = measured.ids is not None, dated_rows(measured, ids)
-    return Points(list(names), owners, points[keep], contexts, has_ids, dated), tally
+    return TablePoints(list(names), owners, points[keep], contexts, has_ids, dated), tally
 
 
 def _contexts(

@@ -13,7 +13,6 @@ from broker.objects.separations import SEPARATION, separation_of
 from broker.observing.finder import field_of
 from broker.observing.sites import site_names
 from broker.photometry.bands import band_name
-from broker.photometry.cleaning import each_once
 from broker.plots.captions import captions, unlinked_neighbours
 from broker.plots.scene import History, Scene, answers_in_time
 from broker.service.influence import GROUPS
@@ -29,7 +28,6 @@ MOST_STRETCHES = 12  # of the class's history, the latest
 
 
 @router.get("/objects/{name:path}")
-@each_once()
 def object_page(
     request: Request, broker: Broker, name: str, position: str | None = None
 ) -> Response:

@@ -16,7 +16,6 @@ from broker.objects.selection import Selection
 from broker.objects.typed import Text
 from broker.observing.finder import field_of
 from broker.photometry.bands import band_name
-from broker.photometry.cleaning import each_once
 from broker.plots.captions import latest_caption, peak_in_words, unlinked_neighbours
 from broker.plots.marks import Points
 from broker.service.client import Client
@@ -122,7 +121,6 @@ def deal(
     }
 
 
-@each_once()
 def _card(broker: Client, selection: Selection, card: Card) -> str:
     """It comes whole, with its images inside, so that showing it needs no request."""
     facts, curve, cutouts = card.stored.facts, card.stored.curve, card.stored.cutouts

@@ -1,39 +1,53 @@
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from broker.classifier.answer import Status
-from broker.classifier.batches import FITS_AT_ONCE, prepare_all
-from broker.classifier.choice import Classifier, default_recipe
-from broker.classifier.model import Question
+from broker.classifier.choice import ROWS_AT_ONCE, Classifier, default_recipe
+from broker.classifier.paper import PLASTICC_RECIPE
+from broker.classifier.questions import Question, Questions
 from broker.context.record import Context
-from broker.gp.compiled import CompiledFit
+from broker.photometry.bands import ZTF_AA
 from tests.support import curve_of
 
-# Whole groups and a part of one. The first has nothing to fit, and the others have gaps.
-LENGTHS = [1] * FITS_AT_ONCE + [n % 25 for n in range(2 * FITS_AT_ONCE + 5)]
-QUESTIONS = [
-    Question(curve_of(n, seed), Context(redshift=0.1 if seed % 2 else None, mwebv=0.05))
-    for seed, n in enumerate(LENGTHS)
+CONTEXTS = [
+    Context(),
+    Context(10.0, -20.0, redshift=0.1, mwebv=0.05),
+    Context(redshift=0.3, redshift_source="Fink", redshift_kind="photometric", redshift_err=0.1),
+    Context(known_kind="star", nearest_arcsec=0.2, star_score=0.9, n_times_seen=40),
+    Context(real_bogus=0.1, template_flux_njy=1e4),
 ]
+SHALLOW = curve_of(bands=ZTF_AA).with_fluxes(100 * curve_of().flux_njy, np.full(24, 1e4))
+ODD_CURVES = [
+    SHALLOW,
+    curve_of(60, bands=np.linspace(3_000, 9_000, 60)),
+    replace(curve_of(), flagged=np.ones(24, bool)),
+    replace(curve_of(), flux_njy=-curve_of().flux_njy),
+]
+# More than one part, with curves that cannot be fitted at each end and in between.
+CURVES = [curve_of(n % 25, seed=n) for n in range(ROWS_AT_ONCE + 23)]
+CURVES[40:40] = ODD_CURVES
+QUESTIONS = [Question(curve, CONTEXTS[i % len(CONTEXTS)]) for i, curve in enumerate(CURVES)]
 
 
 def numbers(inputs):
     if isinstance(inputs, Status):
         return inputs
-    return inputs.image.tobytes(), inputs.scalars.tobytes(), inputs.fit.hyperparameters
+    scalars = np.trim_zeros(inputs.scalars, "b")  # the paper's network may be given none
+    return inputs.image.tobytes(), scalars.tobytes(), inputs.fit.hyperparameters, inputs.used
 
 
-@pytest.mark.parametrize("has_helper", [False, True])
-def test_inputs_made_together_are_to_the_bit_those_of_training(has_helper):
-    recipe = default_recipe()
-    with ThreadPoolExecutor(1) as pool:
-        together = list(prepare_all(recipe, QUESTIONS, pool if has_helper else None, lambda: None))
-    alone = [recipe.prepare(*question, CompiledFit) for question in QUESTIONS]
-    assert list(map(numbers, together)) == list(map(numbers, alone))
-    assert sum(one is Status.TOO_FEW_DETECTIONS for one in alone) == sum(n < 2 for n in LENGTHS)
+@pytest.mark.parametrize("recipe", [default_recipe(), PLASTICC_RECIPE], ids=["live", "paper"])
+def test_inputs_made_together_are_to_the_bit_those_made_alone(recipe):
+    together = recipe.prepare(Questions.of(QUESTIONS))
+    alone = [recipe.prepare(Questions.of([question]))[0] for question in QUESTIONS]
+    assert [numbers(together[row]) for row in range(len(alone))] == list(map(numbers, alone))
+    assert {Status.CLASSIFIED, Status.TOO_FEW_DETECTIONS} < set(together.statuses)
 
 
 def test_an_answer_depends_on_neither_its_batch_nor_a_second_thread(classifier):
     together = Classifier(second_thread=True).classify_all(QUESTIONS)
     assert together == [classifier.classify(*question) for question in QUESTIONS]
+    assert {answer.model for answer in together} == {"lsst", "ztf"}
+    assert classifier.classify_all([]) == []

@@ -8,15 +8,15 @@ from broker.classifier import features
 from broker.classifier.features import pace
 from broker.classifier.format_1 import FORMAT_1_FEATURES
 from broker.classifier.live import LiveRecipe
+from broker.classifier.questions import Questions
 from broker.context.record import Context
-from broker.gp.compiled import CompiledFit
 from broker.photometry.curve import LightCurve
 from tests.support import curve_of
 
 
 def scalars(names):
     recipe = LiveRecipe(features=tuple(names))
-    return recipe.prepare(curve_of(), Context(redshift=0.15), CompiledFit).scalars.tolist()
+    return recipe.prepare(Questions.of([(curve_of(), Context(redshift=0.15))])).scalars[0].tolist()
 
 
 def test_a_recipe_gets_the_features_that_it_names_in_its_own_order():
@@ -42,7 +42,7 @@ def pace_of(days, fluxes, wavelengths=None):
     count = len(days)
     curve = LightCurve.of(days, wavelengths or [6e3] * count, fluxes, [10] * count, [1] * count)
     recipe = LiveRecipe(features=pace.Pace._fields)
-    values = recipe.prepare(curve, Context(), CompiledFit).scalars
+    values = recipe.prepare(Questions.of([(curve, Context())])).scalars[0]
     return pace.Pace(*(pace.USUAL_RATE * np.sinh(1.5 * values)))
 
 
@@ -63,7 +63,7 @@ def test_a_simulations_position_says_nothing():
     def in_the_plane(**facts):
         recipe = LiveRecipe(features=("has_position", "in_the_plane"))
         centre = Context(ra=266.405, dec=-28.936, **facts)
-        return recipe.prepare(curve_of(), centre, CompiledFit).scalars.tolist()
+        return recipe.prepare(Questions.of([(curve_of(), centre)])).scalars[0].tolist()
 
     assert in_the_plane() == pytest.approx([1, 3], abs=0.01)
     assert in_the_plane(simulated=True) == [0, 0]

@@ -17,7 +17,7 @@ from broker.alerts.schemas import Schemas
 from broker.classifier.choice import Classifier
 from broker.classifier.forecast import DAYS
 from broker.classifier.forecaster import SHIPPED, Forecaster, Weights, outputs_of
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.context.record import Context
 from broker.photometry.bands import LSST_AA, ZTF_AA, band_name
 from broker.photometry.curve import NO_POINTS, LightCurve

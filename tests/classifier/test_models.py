@@ -8,7 +8,8 @@ import pytest
 from broker.base import resources
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
-from broker.classifier.model import Model, Question
+from broker.classifier.model import Model
+from broker.classifier.questions import Question
 from broker.context.record import Context
 from broker.training.score import evaluation, plasticc_scores
 from broker.training.score.evaluation import Predictor

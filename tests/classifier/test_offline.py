@@ -99,17 +99,17 @@ def test_the_columns_are_the_models_classes(model, bands, classes):
 def test_a_position_gives_dust_and_a_host_but_not_for_plasticc(
     monkeypatch, band_column, more, mwebv, source
 ):
-    asked, classify_all = [], Classifier.classify_all
+    asked, answer = [], Classifier.answer
     monkeypatch.setattr(
         Classifier,
-        "classify_all",
-        lambda self, them: asked.extend(them) or classify_all(self, them),
+        "answer",
+        lambda self, batch: asked.extend(batch.contexts) or answer(self, batch),
     )
     table = table_of({"a": curve_of()}).drop(columns="band")
     table[band_column] = 2 if band_column == "passband" else "lsstr"
     on_m100 = {"object_id": ["a"], "ra": 185.72887, "decl": 15.82356}
     found = broker.classify(table, pd.DataFrame(on_m100 | more))
-    assert (asked[0].context.mwebv, found["redshift_source"][0]) == (mwebv, source)
+    assert (asked[0].mwebv, found["redshift_source"][0]) == (mwebv, source)
 
 
 def test_metadata_of_other_objects_is_refused():

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from broker.classifier.choice import Classifier
-from broker.classifier.model import Model, Question
+from broker.classifier.model import Model
+from broker.classifier.questions import Question
 from broker.context.record import Context
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.curve import LightCurve
@@ -56,8 +57,9 @@ def test_the_network_itself_calls_a_source_that_only_dims_other(clear_ias, class
 @pytest.mark.parametrize("model", ["lsst", "paper", "catalog"])
 def test_only_negative_fluxes_are_no_supernova_whatever_the_network_says(model):
     fooled = Model(model)
-    outputs = fooled.card.output_shares
-    fooled.networks[False] = lambda *_: np.array([[name == "Ia" for name in outputs]], float)
+    outputs = np.zeros((1, fooled.networks[False].n_outputs))
+    outputs[0, list(fooled.card.output_shares).index("Ia")] = 1.0
+    fooled.networks[False] = lambda *_: outputs
     assert fooled.classify(curve_of()).top_class == "Ia"
     assert fooled.classify(dimmed(curve_of())).status == "no_positive_flux"
 

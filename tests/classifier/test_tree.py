@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,9 +6,8 @@ from pydantic import ValidationError
 
 from broker.classifier.card import Card
 from broker.classifier.model import model_folder
-from broker.classifier.shares import forecaster_for, vetoed
+from broker.classifier.shares import forecasters_for, vetoed
 from broker.classifier.tree import Class, Kind, Tree
-from broker.classifier.vetoes import Veto
 from broker.training.kinds import TREE
 from broker.training.shipped import SERVED_OUTPUTS
 
@@ -25,7 +25,6 @@ def test_the_shipped_cards_have_the_tree_that_training_writes(name):
 def test_a_kind_is_a_part_of_its_class():
     classes = TREE.by_class(shares_of(II=0.2, IIn=0.3, TDE=0.5))
     assert (classes["II"], classes["other"]) == (0.5, 0.5)
-    assert TREE.supernova_probability(classes) == 0.5
 
 
 def test_a_users_class_is_a_supernova_unless_its_name_says_otherwise():
@@ -42,7 +41,7 @@ def test_no_name_stands_twice():
 @given(st.lists(st.floats(1e-9, 1), min_size=len(SERVED_OUTPUTS), max_size=len(SERVED_OUTPUTS)))
 def test_a_known_star_is_a_star_or_a_cataclysmic_one_as_the_network_divides_them(odds):
     shares = {name: odd / sum(odds) for name, odd in zip(SERVED_OUTPUTS, odds, strict=True)}
-    after = vetoed(shares, Veto("", ("star",)), TREE)
+    after = vetoed(shares, ("star",), TREE)
     assert sum(after.values()) == pytest.approx(1) and after["star"] + after["CV"] >= 0.98
     assert after["CV"] / after["star"] == pytest.approx(shares["CV"] / shares["star"])
 
@@ -57,4 +56,4 @@ def test_a_known_star_is_a_star_or_a_cataclysmic_one_as_the_network_divides_them
     ],
 )
 def test_the_likeliest_transient_chooses_the_forecaster(shares, name):
-    assert forecaster_for(shares, TREE) == name
+    assert forecasters_for({n: np.array([share]) for n, share in shares.items()}, TREE) == [name]

@@ -29,7 +29,7 @@ def curve(*rows):
 def passed(pipeline):
     """The objects on the filter's topic, since the last call."""
     sent = []
-    outbox.publish(pipeline.database, lambda batch, _: sent.extend(batch) or [None] * len(batch))
+    outbox.publish(pipeline.database, lambda batch: sent.extend(batch) or [None] * len(batch))
     return [message.key for message in sent if message.topic == "young"]
 
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
+from broker.photometry.curves import Curves
 from broker.photometry.extinction import dereddened, transmission
-from broker.photometry.summary import Summary, peak_magnitude
+from broker.photometry.summary import Summary, peak_magnitudes
 from tests.support import curve_of
 
 R = LSST_AA[2]
@@ -53,7 +54,7 @@ def test_a_forced_flux_of_nothing_at_the_peak_is_left_out():
 def test_a_fast_rise_survives_from_its_first_bright_point_on(n_points):
     rise = points(range(8), [20, -40, 600, 700, 50_000, 52_000, 50_000, 47_000])[:n_points]
     assert clean(rise).curve == rise
-    assert peak_magnitude(rise) == pytest.approx(19.65, abs=0.05)
+    assert peak_magnitudes(Curves.of([rise])) == pytest.approx([19.65], abs=0.05)
 
 
 def test_a_spike_on_an_old_decline_is_no_news_even_as_the_newest_point():

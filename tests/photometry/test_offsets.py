@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.cleaning.offsets import on_one_template
 from broker.training.data.datasets import Datasets
@@ -18,16 +18,16 @@ IN_TWO_SURVEYS = [LSST_AA[2], ZTF_AA[1]]
 def test_the_lower_survey_is_raised_to_the_other(band, offset_njy, seed):
     whole = curve_of(24, seed, bands=IN_TWO_SURVEYS)
     lowered = replace(whole, flux_njy=whole.flux_njy - offset_njy * (whole.wavelength_aa == band))
-    level, lift_njy = on_one_template(lowered)
+    (_, _, level_njy, *_), lift_njy = on_one_template(lowered.columns)
     assert lift_njy == pytest.approx(offset_njy, abs=500)
-    assert level.flux_njy == pytest.approx(whole.flux_njy, abs=500)
+    assert level_njy == pytest.approx(whole.flux_njy, abs=500)
 
 
 @given(st.integers(2, 24), st.integers(0, 99), st.floats(0.92, 1.08))
 def test_filters_that_differ_a_little_and_a_fast_rise_are_no_offset(n_points, seed, ratio):
     curve = curve_of(n_points, seed, bands=IN_TWO_SURVEYS)
     scale = np.where(curve.wavelength_aa == ZTF_AA[1], ratio, 1.0)
-    assert on_one_template(replace(curve, flux_njy=scale * curve.flux_njy))[1] == 0
+    assert on_one_template(replace(curve, flux_njy=scale * curve.flux_njy).columns)[1] == 0
 
 
 def split_and_lowered(curve, share):
@@ -43,15 +43,16 @@ def split_and_lowered(curve, share):
 
 
 def test_real_supernovae_keep_their_class_when_one_surveys_template_holds_their_light(
-    data, classifier, monkeypatch
+    data, classifier
 ):
     curves = [i.curve for i in Datasets(data).ztf.validation if i.curve.detected.sum() >= 20]
 
-    def classes(share):
-        questions = [Question(split_and_lowered(curve, share)) for curve in curves]
+    def classes(share, shift_aa=0.0):
+        """Bands that are shifted at all are no twins, and so are not levelled."""
+        split = (split_and_lowered(curve, share) for curve in curves)
+        questions = [Question(replace(c, wavelength_aa=c.wavelength_aa + shift_aa)) for c in split]
         return np.array([answer.top_class for answer in classifier.classify_all(questions)])
 
     level, raised = classes(0.0), classes(0.3)
-    monkeypatch.setattr("broker.photometry.cleaning.on_one_template", lambda curve: (curve, 0.0))
-    assert (level == classes(0.0)).mean() > 0.99
-    assert (level == raised).mean() > max(0.88, (level == classes(0.3)).mean() + 0.04)
+    assert (level == classes(0.0, 1e-6)).mean() > 0.99
+    assert (level == raised).mean() > max(0.88, (level == classes(0.3, 1e-6)).mean() + 0.04)

@@ -15,7 +15,8 @@ from broker.alerts import classification
 from broker.alerts.schemas import own_schema
 from broker.base.errors import FluxbrokerError
 from broker.classifier.answer import Answer, Status
-from broker.classifier.luminosity import luminosity_of
+from broker.classifier.luminosity import luminosities
+from broker.classifier.questions import Questions
 from broker.cli.tonight import print_targets
 from broker.context.record import Context
 from broker.context.site import Site
@@ -193,6 +194,10 @@ ONE_POINT = LightCurve.of([6e4], [6_000.0], [10 ** (0.4 * (31.4 - 20))], [1e-3],
 SUPERNOVA = Answer(
     "", "", Status.CLASSIFIED, forecast_as="supernova", z_estimate=0.3, z_estimate_err=0.03
 )
+
+
+def luminosity_of(answer, curve, context):
+    return luminosities([answer], Questions.of([(curve, context)]))[0]
 
 
 @pytest.mark.parametrize("z", [0.01, 0.1, 0.5, 1.5])

@@ -1,22 +1,24 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
+import broker
 from broker.alerts.classification import decode
 from broker.alerts.limits import latest_real_mjd
 from broker.alerts.received import Position, Received, receive
 from broker.alerts.topics import OUTPUT
 from broker.classifier.choice import Classifier
-from broker.classifier.live import LiveRecipe
 from broker.objects import points
 from broker.photometry.curve import LightCurve
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.service.revise import retry
+from broker.service.settings import Settings
 from broker.store import outbox
 from tests.support import (
     alerts_of,
@@ -26,6 +28,7 @@ from tests.support import (
     source,
     store,
     wait_for,
+    watch_fits,
     ztf_packet,
 )
 
@@ -44,17 +47,19 @@ def test_a_late_alert_is_answered_as_of_its_time_and_refreshes_the_current_answe
     assert_current_answer_is_offline_answer(client, "1")
 
 
-def test_the_answers_do_not_depend_on_the_batch_size(pipeline, client):
-    order = np.random.default_rng(0).permutation(12)
-    for name, size in (("a", 1), ("b", 5), ("c", 12)):
-        nowhere = alerts_of(curve_of(12), name, history=False, mwebv=0, ra=None, dec=None)
-        alerts = [nowhere[i] for i in order]
-        for start in range(0, 12, size):
-            store(pipeline, alerts[start : start + size])
-    a, b, c = (
-        client.history(name).drop(columns=["object_id", "classification_id", "classified_at"])
-        for name in "abc"
-    )
+def test_the_answers_do_not_depend_on_the_batch_size(postgres):
+    in_order = alerts_of(curve_of(12), history=False)
+    alerts = [in_order[i] for i in np.random.default_rng(0).permutation(12)]
+
+    def history(size):
+        pipeline = Pipeline(Settings(database_url=postgres.new_database()), create=True)
+        with closing(pipeline.database), broker.Client(pipeline.settings) as client:
+            for start in range(0, 12, size):
+                store(pipeline, alerts[start : start + size])
+            assert client.look_up("1").facts["mwebv"] > 0
+            return client.history("1").drop(columns=["classification_id", "classified_at"])
+
+    a, b, c = map(history, (1, 5, 12))
     assert a.equals(b) and a.equals(c)
 
 
@@ -104,13 +109,8 @@ def test_workers_that_meet_the_same_new_objects_store_each_once(pipeline, client
 def fitted(pipeline, monkeypatch):
     """The length of each light curve that is fitted."""
     pipeline.prepare()
-    lengths, pose = [], LiveRecipe.pose
-
-    def counting(recipe, curve, context):
-        lengths.append(len(curve))
-        return pose(recipe, curve, context)
-
-    monkeypatch.setattr(LiveRecipe, "pose", counting)
+    lengths = []
+    watch_fits(monkeypatch, lambda curve: lengths.append(len(curve)))
     return lengths
 
 
@@ -241,7 +241,7 @@ def test_an_alert_writes_only_what_is_new_and_the_view_shows_each_epoch_once(pip
 def test_a_refused_message_waits_with_those_after_it_and_they_go_again_in_order(pipeline, client):
     alerts, attempts = alerts_of(curve_of(5)), []
 
-    def send(messages, _):
+    def send(messages):
         attempts.extend(decode(message.value)["revision"] for message in messages)
         return ["refused" if i == 1 and len(attempts) == 4 else None for i in range(len(messages))]
 
@@ -256,14 +256,10 @@ def test_a_refused_message_waits_with_those_after_it_and_they_go_again_in_order(
 def test_an_alert_on_which_the_classifier_fails_is_alone_a_dead_letter(
     pipeline, client, monkeypatch
 ):
-    def fails_on_three_points(recipe, curve, context):
-        return 1 / 0 if len(curve) == 3 else pose(recipe, curve, context)
-
     sources = [source(number) for number in (1, 2, 3)]
     packets = [rubin_packet(sources[i], sources[:i]) for i in range(3)] + [ztf_packet()]
-    pose = LiveRecipe.pose
     with monkeypatch.context() as patch:
-        patch.setattr(LiveRecipe, "pose", fails_on_three_points)
+        watch_fits(patch, lambda curve: 1 / (len(curve) - 3))
         outcome = store(pipeline, [receive(pipeline.decoder, data, "file") for data in packets])
         (letter,) = outcome.unanswered
         assert (letter.payload, "ZeroDivisionError" in letter.cause) == (packets[2], True)

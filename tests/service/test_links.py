@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from broker.alerts.classification import decode
 from broker.alerts.received import Received
 from broker.base.errors import FluxbrokerError
-from broker.classifier.live import LiveRecipe
 from broker.objects import corrections, linking
 from broker.objects.selection import Selection
 from broker.photometry.bands import LSST_AA, ZTF_AA
@@ -29,6 +28,7 @@ from tests.support import (
     fluxbroker,
     store,
     wait_for,
+    watch_fits,
 )
 
 IN_RUBIN, IN_ZTF = curve_of(8), curve_of(7, 1, start=60_001.0, bands=ZTF_AA[:2])
@@ -47,7 +47,7 @@ def ztf(arcsec=1.0, curve=IN_ZTF, name="Z", **facts):
 def sent(pipeline):
     """The messages since the last call."""
     values = []
-    outbox.publish(pipeline.database, lambda new, _: [values.append(m.value) for m in new])
+    outbox.publish(pipeline.database, lambda new: [values.append(m.value) for m in new])
     return list(map(decode, values))
 
 
@@ -86,8 +86,7 @@ def test_in_any_order_each_id_ends_on_the_answer_of_all_points(pipeline, client,
 def test_an_alert_is_fitted_once_and_answered_under_each_id(pipeline, monkeypatch):
     store(pipeline, rubin()[:-1] + ztf())
     sent(pipeline)
-    fits, pose = [], LiveRecipe.pose
-    monkeypatch.setattr(LiveRecipe, "pose", lambda *given: fits.append(1) or pose(*given))
+    watch_fits(monkeypatch, (fits := []).append)
     store(pipeline, rubin()[-1:])
     found = {(m["objectId"], m["trigger"], m["isCurrent"]) for m in sent(pipeline)}
     assert (found, len(fits)) == ({("1", "alert", True), ("Z", "refresh", True)}, 1)
@@ -312,8 +311,7 @@ def test_an_objects_ids_are_pruned_together_or_not_at_all(pipeline, client, monk
 
 def test_an_alert_on_which_the_classifier_fails_links_nothing(pipeline, client, monkeypatch):
     pipeline.prepare()
-    pose = LiveRecipe.pose
-    monkeypatch.setattr(LiveRecipe, "pose", lambda m, c, x: 1 / 0 if len(c) > 8 else pose(m, c, x))
+    watch_fits(monkeypatch, lambda curve: len(curve) > 8 and 1 / 0)
     assert len(store(pipeline, rubin() + ztf()[-1:]).unanswered) == 1
     assert other_ids(client) == {"1": ""}
     assert client.history("1").revision.tolist() == list(range(1, 9))

@@ -168,7 +168,7 @@ def test_a_filter_on_the_stream_sees_the_mark(pipeline, client):
     def topics_of(alerts):
         store(filtering, alerts)
         topics = []
-        outbox.publish(pipeline.database, lambda new, _: [topics.append(m.topic) for m in new])
+        outbox.publish(pipeline.database, lambda new: [topics.append(m.topic) for m in new])
         return topics
 
     with closing(filtering.database):

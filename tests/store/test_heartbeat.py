@@ -10,11 +10,10 @@ import sqlalchemy as sa
 
 from broker.base.errors import Outage
 from broker.objects.routing import Outgoing
-from broker.photometry.summary import Summary
 from broker.service.revise import revise
 from broker.store import heartbeat, outbox
 from broker.store.database import Database
-from tests.support import alerts_of, curve_of, store, wait_for
+from tests.support import alerts_of, curve_of, store, wait_for, watch_fits
 
 OTHERS = """
     SELECT state_change FROM pg_stat_activity WHERE state = 'idle in transaction'
@@ -50,16 +49,15 @@ def silent_since(url):
 def test_postgres_hears_from_a_transaction_that_is_held_up_by_a_first_use(
     work, pipeline, client, silent_since, monkeypatch
 ):
-    alerts, quick, heard = alerts_of(curve_of(2)), Summary.of, set()
+    alerts, heard = alerts_of(curve_of(2)), set()
     store(pipeline, alerts[:1])
 
     def compiling(curve):
         """It lasts until the silence has been broken twice, however long that takes."""
         wait_for(lambda: heard.add(silent_since()) or len(heard - {None}) >= 3, 60)
-        return quick(curve)
 
     monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.05)
-    monkeypatch.setattr(Summary, "of", compiling)
+    watch_fits(monkeypatch, compiling)
     if work == "batch":
         store(pipeline, alerts[1:])
     else:

@@ -9,7 +9,6 @@ import pytest
 from confluent_kafka import Producer
 
 import broker
-from broker.classifier.live import LiveRecipe
 from broker.local.kafka import Kafka
 from broker.objects.filters import Filter
 from broker.service.client import Client
@@ -18,7 +17,7 @@ from broker.stream.consume import consume_files, consume_stream, stream_worker
 from broker.stream.offsets import Offsets, progress
 from broker.stream.tail import tail
 from broker.tables.plain import photometry_frame
-from tests.support import curve_of, fluxbroker, packets_of, published, send, wait_for
+from tests.support import curve_of, fluxbroker, packets_of, published, send, wait_for, watch_fits
 
 
 def drain(settings):
@@ -175,8 +174,7 @@ def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(
     settings = new_settings(partitions=1, batch_size=8, kafka_options=options)
     send(settings, packets_of({"1": curve_of(16)}))
     with stream_worker(settings) as (worker, _):
-        quick = LiveRecipe.pose
-        monkeypatch.setattr(LiveRecipe, "pose", lambda *given: time.sleep(0.4) or quick(*given))
+        watch_fits(monkeypatch, lambda _: time.sleep(0.4))
         wait_for(lambda: worker.step() == 0 and progress(settings)[0].next_offset == 16)
     assert "maximum poll interval" in caplog.text  # it was put out of the group
     assert [message["revision"] for message in published(settings)] == list(range(1, 17))

@@ -1,7 +1,7 @@
 """ELAsTiCC's packets: v0_9, its draft, and v0_9_1."""
 
 from broker.alerts.alert import Alert
-from broker.alerts.fields import FORCED, Fields, Points, Survey
+from broker.alerts.fields import FORCED, Fields, PacketPoints, Survey
 from broker.alerts.needs import CODE, ID, NUMBER, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import rubin
@@ -17,7 +17,7 @@ def _read(fields: Fields) -> Alert:
     # SNANA's packet writer rescales to nJy. The draft, which has no photo-z, predates that.
     is_draft = _PHOTO_Z not in fields.schema_fields and "cutoutDifference" in fields.schema_fields
     scale = _DRAFT_NJY_PER_COUNT if is_draft else 1.0
-    points = Points(
+    points = PacketPoints(
         mjd=fields.column("midPointTai"),
         wavelength_aa=fields.wavelengths("filterName"),
         flux_njy=fields.column("psFlux") * scale,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from broker.alerts.alert import Alert, Epoch
-from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
+from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, PacketPoints, Survey
 from broker.alerts.needs import CODE, ID, NUMBER, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.wrappers import fink
@@ -20,8 +20,8 @@ NEEDS = Needs(
 )
 
 
-def points_of(fields: Fields) -> Points:
-    return Points(
+def points_of(fields: Fields) -> PacketPoints:
+    return PacketPoints(
         mjd=fields.column("midpointMjdTai"),
         wavelength_aa=fields.wavelengths("band"),
         flux_njy=fields.column("psfFlux"),
@@ -30,13 +30,13 @@ def points_of(fields: Fields) -> Points:
     )
 
 
-def with_flags(fields: Fields, points: Points) -> Points:
+def with_flags(fields: Fields, points: PacketPoints) -> PacketPoints:
     """Flag what Rubin does, and the forced fluxes of exactly 0, which stand for missing data."""
     is_missing = (fields.groups == FORCED) & (points.flux_njy == 0)
     return points._replace(flagged=fields.any_set(RUBIN_FLAGS) | is_missing)
 
 
-def _withdrawn(fields: Fields, points: Points) -> frozenset[Epoch]:
+def _withdrawn(fields: Fields, points: PacketPoints) -> frozenset[Epoch]:
     gone = fields.column("timeWithdrawnMjdTai") > 0
     if not gone.any():
         return frozenset()

@@ -3,7 +3,7 @@
 import json
 
 from broker.alerts.alert import Alert, Unreadable
-from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey
+from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, PacketPoints, Survey
 from broker.alerts.needs import ID, NUMBER, TEXT, TRUTH, Needs, within
 from broker.alerts.plan import Wanted
 from broker.context.record import FACTS, Context
@@ -27,7 +27,7 @@ def _read(fields: Fields) -> Alert:
     name = fields.text("objectId")
     if len(name) > MAX_ID_CHARS or any(character < " " for character in name):
         raise Unreadable(f"objectId must be at most {MAX_ID_CHARS} printable characters")
-    points = Points(
+    points = PacketPoints(
         mjd=fields.column("mjd"),
         wavelength_aa=fields.column("wavelengthAa"),
         flux_njy=fields.column("fluxNjy"),

@@ -3,7 +3,15 @@
 import numpy as np
 
 from broker.alerts.alert import Alert, Stamps
-from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, Points, Survey, code_table
+from broker.alerts.fields import (
+    DETECTION,
+    FORCED,
+    TRIGGER,
+    Fields,
+    PacketPoints,
+    Survey,
+    code_table,
+)
 from broker.alerts.needs import CODE, ID, NUMBER, TEXT, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.walk import text_code
@@ -31,7 +39,7 @@ def _magnitudes(values: Floats) -> Floats:
     return np.where((values > 0) & (values < 40), values, np.nan)
 
 
-def with_flags(fields: Fields, points: Points) -> Points:
+def with_flags(fields: Fields, points: PacketPoints) -> PacketPoints:
     """Flag the forced points that failed, and the detections that hold an asteroid's light."""
     status = fields.column("procstatus")
     has_bad_pixel = (status[:, None] == _BAD_PIXEL_STATUSES).any(axis=1)
@@ -43,7 +51,7 @@ def with_flags(fields: Fields, points: Points) -> Points:
     return points._replace(flagged=has_failed | is_blank | holds_asteroid)
 
 
-def _points(fields: Fields) -> Points:
+def _points(fields: Fields) -> PacketPoints:
     """A row is a detection in magnitudes, a limit, or forced photometry in counts."""
     magnitude, sign = fields.column("magpsf"), fields.column("isdiffpos")
     is_forced = fields.groups == FORCED
@@ -59,7 +67,7 @@ def _points(fields: Fields) -> Points:
     scale = units.njy_per_count(_magnitudes(fields.column("magzpsci")))
     scale = np.where(counts == _NO_FORCED_FLUX, np.nan, scale)
     flux, err = np.where(is_forced, (counts * scale, count_err * scale), (flux, err))
-    return Points(
+    return PacketPoints(
         mjd=mjd_from_jd(fields.column("jd")),
         wavelength_aa=fields.wavelengths("fid"),
         flux_njy=flux,
@@ -68,7 +76,7 @@ def _points(fields: Fields) -> Points:
     )
 
 
-def is_asteroid(fields: Fields, points: Points) -> bool:
+def is_asteroid(fields: Fields, points: PacketPoints) -> bool:
     """Whether a known one is there, and nothing was on any earlier night."""
     if fields.text("candidate.ssnamenr") in ("", "null"):
         return False

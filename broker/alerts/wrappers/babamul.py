@@ -12,7 +12,7 @@ from broker.alerts.fields import (
     FORCED,
     TRIGGER,
     Fields,
-    Points,
+    PacketPoints,
     Survey,
     with_newest_as_trigger,
 )
@@ -62,10 +62,10 @@ def _part(fields: Fields, survey: str, first_group: int) -> Fields:
     return replace(fields, survey=_SURVEYS[survey], rows=rows)
 
 
-def _points(fields: Fields) -> Points:
+def _points(fields: Fields) -> PacketPoints:
     """Times are Julian dates in UTC for both surveys. Only the trigger has flags."""
     scale, is_ztf = NJY_PER_UNIT[fields.survey.name], fields.survey.name == "ztf"
-    points = Points(
+    points = PacketPoints(
         mjd=mjd_from_jd(fields.column("jd")),
         wavelength_aa=fields.wavelengths("band"),
         flux_njy=np.where(fields.groups == _LIMIT, 0.0, fields.column("psfFlux") * scale),

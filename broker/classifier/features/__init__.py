@@ -4,12 +4,12 @@ A model's card lists those that it reads. A feature's formula therefore never ch
 one, add another under a new name.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from broker.base.arrays import Floats
+from broker.base.arrays import Array, Floats
 from broker.classifier.features import (
     distance,
     history,
@@ -22,8 +22,9 @@ from broker.classifier.features import (
 )
 from broker.classifier.features.evidence import Evidence
 
-# Each function gives a NamedTuple, whose fields are the features' names.
-GROUPS: dict[Callable[[Evidence], Sequence[float]], Any] = {
+# Each function gives an array for each field of its NamedTuple, with an entry for each light curve.
+# A feature may be NaN where a fact is unknown, and the network then reads 0.
+GROUPS: dict[Callable[[Evidence], Iterable[Array]], Any] = {
     distance.measure: distance.Distance,
     shape.measure: shape.Shape,
     history.measure: history.History,
@@ -36,17 +37,12 @@ GROUPS: dict[Callable[[Evidence], Sequence[float]], Any] = {
 NAMES = tuple(name for group in GROUPS.values() for name in group._fields)
 
 
-class FeatureReader:
-    """Gives the named features in order, and works out only the groups that they are in."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        needed = {f: group for f, group in GROUPS.items() if set(group._fields) & set(names)}
-        available = [name for group in needed.values() for name in group._fields]
-        self._functions = list(needed)
-        self._places = np.array([available.index(name) for name in names], dtype=int)
-
-    def __call__(self, evidence: Evidence) -> Floats:
-        values: list[float] = []
-        for measure in self._functions:
-            values += measure(evidence)
-        return np.array(values, dtype=np.float32).take(self._places)
+def features_of(evidence: Evidence, names: Sequence[str]) -> Floats:
+    """A row of the named features for each light curve. Only their groups are worked out."""
+    columns: dict[str, Array] = {}
+    for measure, group in GROUPS.items():
+        if not set(group._fields).isdisjoint(names):
+            columns.update(zip(group._fields, measure(evidence), strict=True))
+    table = np.array([columns[name] for name in names], np.float32)
+    table[np.isnan(table)] = 0.0
+    return table.reshape(len(names), len(evidence.batch)).T

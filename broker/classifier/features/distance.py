@@ -1,8 +1,10 @@
 """What a redshift says. All of these are zero without one."""
 
-import math
 from typing import NamedTuple
 
+import numpy as np
+
+from broker.base.arrays import Array
 from broker.classifier.features.evidence import Evidence
 from broker.context.record import FROM_SURVEY, FROM_USER
 from broker.photometry.cosmology import dimming
@@ -15,31 +17,29 @@ FARTHEST_KPC = 30.0
 
 
 class Distance(NamedTuple):
-    has_redshift: float = 0.0
-    log_redshift: float = 0.0
-    luminosity: float = 0.0  # in units of 1.7 magnitudes above a type Ia
-    time_dilation: float = 0.0
-    is_photometric: float = 0.0
-    is_from_catalog: float = 0.0  # and so perhaps another galaxy's
-    host_offset: float = 0.0  # the farther out, the likelier that is
+    has_redshift: Array
+    log_redshift: Array
+    luminosity: Array  # in units of 1.7 magnitudes above a type Ia
+    time_dilation: Array
+    is_photometric: Array
+    is_from_catalog: Array  # and so perhaps another galaxy's
+    host_offset: Array  # the farther out, the likelier that is
 
 
 def measure(evidence: Evidence) -> Distance:
-    if evidence.context.redshift is None:
-        return Distance()
-    z = min(max(evidence.context.redshift, REDSHIFT_RANGE[0]), REDSHIFT_RANGE[1])
-    decades = math.log10(evidence.scale_njy * dimming(z) / IA_LUMINOSITY)
-    source = evidence.context.redshift_source or FROM_USER
-    is_from_catalog = source not in (FROM_USER, FROM_SURVEY)
-    offset_kpc = (
-        (evidence.context.host_arcsec or 0.0) * z * KPC_PER_ARCSEC if is_from_catalog else 0
+    batch = evidence.batch
+    z = np.clip(batch.numbers("redshift"), *REDSHIFT_RANGE)
+    decades = np.log10(evidence.scale_njy * dimming(z) / IA_LUMINOSITY)
+    is_from_catalog = ~np.isnan(z) & ~batch.is_among(
+        "redshift_source", None, FROM_USER, FROM_SURVEY
     )
+    offset_kpc = is_from_catalog * batch.numbers("host_arcsec") * z * KPC_PER_ARCSEC
     return Distance(
-        has_redshift=1.0,
-        log_redshift=math.log(z / USUAL_REDSHIFT),
-        luminosity=min(max(1.5 * decades, -5.0), 5.0),
-        time_dilation=2 * math.log1p(z),
-        is_photometric=float(source == FROM_SURVEY),
-        is_from_catalog=float(is_from_catalog),
-        host_offset=math.log1p(min(offset_kpc, FARTHEST_KPC)) / 2,
+        has_redshift=~np.isnan(z),
+        log_redshift=np.log(z / USUAL_REDSHIFT),
+        luminosity=np.clip(1.5 * decades, -5.0, 5.0),
+        time_dilation=2 * np.log1p(z),
+        is_photometric=~np.isnan(z) & batch.is_among("redshift_source", FROM_SURVEY),
+        is_from_catalog=is_from_catalog,
+        host_offset=np.log1p(np.minimum(offset_kpc, FARTHEST_KPC)) / 2,
     )

@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from broker.context.record import Context
-from broker.gp.process import Fit
-from broker.photometry.cleaning import Cleaned
-from broker.photometry.curve import LightCurve
+from broker.base.arrays import Floats, Ints
+from broker.classifier.questions import Questions
+from broker.gp.together import Fits
+from broker.photometry.curves import Curves
 
 
 class Evidence(NamedTuple):
-    curve: LightCurve  # as it was fitted, but also outside the window
-    context: Context
-    measured: LightCurve
-    cleaned: Cleaned
-    peak: int  # this and the next two are places in `curve`
-    window_start: int
-    window_stop: int
-    fit: Fit
-    n_fitted: int
-    n_bands: int
-    scale_njy: float  # what the heatmap is divided by: about the peak flux
+    """Each array has an entry for each light curve of the batch."""
+
+    batch: Questions  # for the contexts, and for what cleaning did
+    measured: Curves  # without flagged points
+    curves: Curves  # as they were fitted, but also outside the window
+    peak: Ints  # this and the next two are places in `curves`
+    window_start: Ints
+    window_stop: Ints
+    fitted: Curves
+    fits: Fits
+    scale_njy: Floats  # what the heatmap is divided by: about the peak flux

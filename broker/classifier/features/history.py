@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from broker.base.arrays import Floats
-from broker.base.jit import compiled
+from broker.base.arrays import Floats, Ints
+from broker.base.jit import compiled, nogil
 from broker.classifier.features.evidence import Evidence
+from broker.photometry.curve import Columns
+from broker.photometry.curves import points_between
 from broker.photometry.times import NIGHT_DAYS
 
 SIGNIFICANT_SNR = 4.0
@@ -46,17 +48,24 @@ class History(NamedTuple):
     is_one_night: float
 
 
-def measure(evidence: Evidence) -> History:
-    curve = evidence.curve
-    return _history(
-        curve.mjd,
-        curve.flux_njy,
-        curve.flux_err_njy,
-        evidence.peak,
-        evidence.window_start,
-        evidence.window_stop,
-        evidence.scale_njy,
-    )
+def measure(evidence: Evidence) -> Floats:
+    curves = evidence.curves
+    places = np.array([evidence.peak, evidence.window_start, evidence.window_stop]) - curves.first
+    return _histories(curves.points.columns, curves.starts, places, evidence.scale_njy)
+
+
+N_FEATURES = len(History._fields)
+
+
+@nogil
+def _histories(points: Columns, starts: Ints, places: Ints, scale_njy: Floats) -> Floats:
+    table = np.empty((N_FEATURES, len(scale_njy)))
+    for row in range(len(scale_njy)):
+        mjd, _, flux, err, _ = points_between(points, starts, row)
+        peak, start, stop = places[0, row], places[1, row], places[2, row]
+        for i, value in enumerate(_history(mjd, flux, err, peak, start, stop, scale_njy[row])):
+            table[i, row] = value
+    return table
 
 
 @compiled

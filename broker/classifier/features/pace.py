@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from broker.base.arrays import Floats
-from broker.base.jit import compiled
+from broker.base.arrays import Floats, Ints
+from broker.base.jit import compiled, nogil
 from broker.classifier.features.evidence import Evidence
 from broker.classifier.features.history import QUIET_SNR, SIGNIFICANT_SNR
+from broker.photometry.curve import Columns
+from broker.photometry.curves import points_between
 
 STEP_DAYS = (0.3, 15.0)
 END_DAYS = 8.0  # at the start of the event, or before its last point
@@ -36,14 +38,21 @@ class Pace(NamedTuple):
     n_rebounds: float  # sure rises after sure falls
 
 
-def measure(evidence: Evidence) -> Pace:
-    curve, window = evidence.curve, slice(evidence.window_start, evidence.window_stop)
-    return _pace(
-        curve.mjd[window],
-        curve.wavelength_aa[window],
-        curve.flux_njy[window],
-        curve.flux_err_njy[window],
-    )
+def measure(evidence: Evidence) -> Floats:
+    return _paces(evidence.fitted.points.columns, evidence.fitted.starts)
+
+
+N_FEATURES = len(Pace._fields)
+
+
+@nogil
+def _paces(points: Columns, starts: Ints) -> Floats:
+    table = np.empty((N_FEATURES, len(starts) - 1))
+    for row in range(len(starts) - 1):
+        mjd, wavelength, flux, err, _ = points_between(points, starts, row)
+        for i, value in enumerate(_pace(mjd, wavelength, flux, err)):
+            table[i, row] = value
+    return table
 
 
 @compiled

@@ -1,8 +1,10 @@
 """Where the object is, and how much light was there before it. Each is zero where unknown."""
 
-import math
 from typing import NamedTuple
 
+import numpy as np
+
+from broker.base.arrays import Array
 from broker.classifier.features.evidence import Evidence
 from broker.context.dust import galactic_latitude
 
@@ -11,23 +13,21 @@ TEMPLATE_RATIOS = (0.01, 1_000.0)  # of the template's flux to the object's
 
 
 class Place(NamedTuple):
-    has_position: float
-    in_the_plane: float
-    has_template: float
-    template_ratio: float  # a variable changes by a fraction of what was there
+    has_position: Array
+    in_the_plane: Array
+    has_template: Array
+    template_ratio: Array  # a variable changes by a fraction of what was there
 
 
 def measure(evidence: Evidence) -> Place:
-    position, template_njy = evidence.context.real_position, evidence.context.template_flux_njy
-    in_the_plane = ratio = 0.0
-    if position:
-        in_the_plane = 3 / (1 + (galactic_latitude(*position) / PLANE_DEGREES) ** 2)
-    if template_njy is not None:
-        least, most = TEMPLATE_RATIOS
-        ratio = math.log10(min(max(template_njy / evidence.scale_njy, least), most))
+    positions = (context.real_position for context in evidence.batch.contexts)
+    latitude = np.array(
+        [position and galactic_latitude(*position) for position in positions], float
+    )
+    ratio = evidence.batch.numbers("template_flux_njy") / evidence.scale_njy
     return Place(
-        has_position=float(position is not None),
-        in_the_plane=in_the_plane,
-        has_template=float(template_njy is not None),
-        template_ratio=ratio,
+        has_position=~np.isnan(latitude),
+        in_the_plane=3 / (1 + (latitude / PLANE_DEGREES) ** 2),
+        has_template=~np.isnan(ratio),
+        template_ratio=np.log10(np.clip(ratio, *TEMPLATE_RATIOS)),
     )

@@ -1,8 +1,10 @@
 """What the Gaussian process found."""
 
-import math
 from typing import NamedTuple
 
+import numpy as np
+
+from broker.base.arrays import Array
 from broker.classifier.features.evidence import Evidence
 
 USUAL_PEAK_NJY = 1e4  # AB magnitude 21.4
@@ -13,20 +15,20 @@ MOST_BANDS = 6
 
 
 class Shape(NamedTuple):
-    brightness: float
-    time_scale: float
-    amplitude: float
-    goodness_of_fit: float
-    n_bands: float
+    brightness: Array
+    time_scale: Array
+    amplitude: Array
+    goodness_of_fit: Array
+    n_bands: Array
 
 
 def measure(evidence: Evidence) -> Shape:
-    found = evidence.fit.hyperparameters
-    likelihood = evidence.fit.log_likelihood() / evidence.n_fitted
+    fits = evidence.fits
+    likelihood = fits.log_likelihood / evidence.fitted.lengths
     return Shape(
-        brightness=min(max(math.log10(evidence.scale_njy / USUAL_PEAK_NJY), -2.0), 3.0),
-        time_scale=math.log(found.time_scale_days / USUAL_TIME_SCALE_DAYS),
-        amplitude=math.log(found.variance + LEAST_VARIANCE) / 2 + 1,
-        goodness_of_fit=math.asinh(max(likelihood, WORST_LIKELIHOOD)) / 2,
-        n_bands=min(evidence.n_bands, MOST_BANDS) / 3 - 1,
+        brightness=np.clip(np.log10(evidence.scale_njy / USUAL_PEAK_NJY), -2.0, 3.0),
+        time_scale=np.log(fits.time_scale_days / USUAL_TIME_SCALE_DAYS),
+        amplitude=np.log(fits.variance + LEAST_VARIANCE) / 2 + 1,
+        goodness_of_fit=np.arcsinh(np.maximum(likelihood, WORST_LIKELIHOOD)) / 2,
+        n_bands=evidence.fitted.n_bands(MOST_BANDS) / 3 - 1,
     )

@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from broker.base.arrays import Bools, Floats
 from broker.base.jit import compiled
-from broker.photometry.curve import LightCurve
+from broker.photometry.curve import Columns, points_at
 from broker.photometry.times import NIGHT_DAYS
 
 NEAR_DAYS = 30.0
@@ -19,17 +18,10 @@ RISE_DAYS = 10.0  # how long before a detection the source may already be just u
 FADING_DAYS = 8.0  # after one, the flux that a single limit can deny falls off on this scale
 
 
-def with_doubted_limits(curve: LightCurve) -> LightCurve:
-    """Limits between detections go, and those just before or after count for less."""
-    if np.count_nonzero(curve.flux_njy) == len(curve):
-        return curve
-    err = _errors(curve.mjd, curve.flux_njy, curve.flux_err_njy, curve.detected)
-    return curve.with_fluxes(curve.flux_njy, err)[np.isfinite(err)]
-
-
 @compiled
-def _errors(mjd: Floats, flux: Floats, err: Floats, detected: Bools) -> Floats:
-    """Infinite for a limit that goes."""
+def with_doubted_limits(points: Columns) -> Columns:
+    """Limits between detections go, and those just before or after count for less."""
+    mjd, wavelength, flux, err, detected = points
     seen, out = np.nonzero(detected)[0], err.copy()
     for i in np.nonzero((flux == 0) & ~detected)[0]:
         following = np.searchsorted(seen, i)
@@ -42,4 +34,4 @@ def _errors(mjd: Floats, flux: Floats, err: Floats, detected: Bools) -> Floats:
             out[i] = max(WIDENING * err[i], expected)
         elif until < RISE_DAYS:
             out[i] = err[i] * WIDENING ** (1 - until / RISE_DAYS)
-    return out
+    return points_at((mjd, wavelength, flux, out, detected), np.flatnonzero(out < math.inf))

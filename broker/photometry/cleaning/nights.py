@@ -6,7 +6,7 @@ import numpy as np
 
 from broker.base.arrays import Bools, Floats, Ints
 from broker.base.jit import compiled
-from broker.photometry.curve import LightCurve
+from broker.photometry.curve import Columns, LightCurve, points_at
 from broker.photometry.times import NIGHT_DAYS
 
 CLIP_SIGMAS = 4.0
@@ -18,11 +18,8 @@ MAD_TO_SIGMA = 1.4826
 
 
 def by_night(curve: LightCurve) -> LightCurve:
-    table = _combined(*curve.columns)
-    if table.shape[1] == len(curve):
-        return curve
-    mjd, wavelength, flux, err, detected = table
-    return LightCurve(mjd, wavelength, flux, err, detected > 0, flagged=np.zeros(len(mjd), bool))
+    points = combine_nights(curve.columns)
+    return LightCurve(*points, flagged=np.zeros(len(points[0]), bool))
 
 
 @compiled
@@ -64,9 +61,8 @@ def _combine(visits: Ints, mjd: Floats, flux: Floats, err: Floats, detected: Boo
 
 
 @compiled
-def _combined(
-    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, detected: Bools
-) -> Floats:
+def combine_nights(points: Columns) -> Columns:
+    mjd, wavelength, flux, err, detected = points
     times, flux, err, detected = mjd.copy(), flux.copy(), err.copy(), detected.copy()
     start = 0
     while start < len(mjd):
@@ -84,9 +80,4 @@ def _combined(
                         _combine(order[first:last], times, flux, err, detected)
                     first = last
         start = stop
-    kept = np.nonzero(~np.isnan(times))[0]
-    table = np.empty((5, len(kept)))
-    for k, i in enumerate(kept):
-        table[0, k], table[1, k], table[2, k] = mjd[i], wavelength[i], flux[i]
-        table[3, k], table[4, k] = err[i], detected[i]
-    return table
+    return points_at((mjd, wavelength, flux, err, detected), np.flatnonzero(~np.isnan(times)))

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from broker.base.arrays import Bools, Floats, Ints
+from broker.base.arrays import Floats, Ints
 from broker.base.jit import compiled
 from broker.photometry.bands import LSST_AA, ZTF_AA
-from broker.photometry.curve import LightCurve
+from broker.photometry.curve import Columns
 
 TWIN_BANDS_AA = np.array([LSST_AA[1:4], ZTF_AA]).T.copy()  # g, r and i
 LONGEST_SPAN_DAYS = 12.0  # over which one survey's flux is interpolated to the other's date
@@ -20,33 +20,24 @@ FILTER_ERROR, INTERPOLATION_ERROR = 0.04, 0.05
 LEAST_SIGMAS = 3.0
 
 
-def on_one_template(curve: LightCurve) -> tuple[LightCurve, float]:
-    """The curve with the twin bands level, and the most that was added."""
-    lift = _lifts(
-        curve.mjd, curve.wavelength_aa, curve.flux_njy, curve.flux_err_njy, curve.detected
-    )
-    if not len(lift):
-        return curve, 0.0
-    return curve.with_fluxes(curve.flux_njy + lift, curve.flux_err_njy), float(lift.max())
-
-
 @compiled
-def _lifts(mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, detected: Bools) -> Floats:
-    """For each point, or none at all if no band is raised."""
-    lift = np.zeros(0)
+def on_one_template(points: Columns) -> tuple[Columns, float]:
+    """The points with the twin bands level, and the most that was added."""
+    mjd, wavelength, flux, err, detected = points
     if not (
         _has_any(wavelength, TWIN_BANDS_AA[:, 0]) and _has_any(wavelength, TWIN_BANDS_AA[:, 1])
     ):
-        return lift
+        return points, 0.0
+    level, most = flux.copy(), 0.0
     is_measured = (flux != 0) | detected  # and so no bare limit
     for twins in TWIN_BANDS_AA:
         rubin = np.nonzero(is_measured & (wavelength == twins[0]))[0]
         ztf = np.nonzero(is_measured & (wavelength == twins[1]))[0]
         offset = _offset(rubin, ztf, mjd, flux, err)
-        if offset:
-            lift = lift if len(lift) else np.zeros(len(mjd))
-            lift[ztf if offset > 0 else rubin] = abs(offset)
-    return lift
+        for i in ztf if offset > 0 else rubin:
+            level[i] += abs(offset)
+        most = max(most, abs(offset))
+    return (mjd, wavelength, level, err, detected), most
 
 
 @compiled

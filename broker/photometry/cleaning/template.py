@@ -4,7 +4,7 @@ import numpy as np
 
 from broker.base.arrays import Floats
 from broker.base.jit import compiled
-from broker.photometry.curve import LightCurve
+from broker.photometry.curve import Columns
 from broker.photometry.peak import main_peak
 
 QUIET_DAYS = (-25.0, 70.0)  # from the peak: outside these, a supernova adds little
@@ -13,19 +13,18 @@ LEAST_NEGATIVE_POINTS = 2
 MOST_LIFT = 1.5  # times the peak: a source that is lower than that mostly dims, and is left so
 
 
-def without_template_light(curve: LightCurve) -> tuple[LightCurve, float]:
-    """The curve with each band's floor raised to zero, and the most that was added."""
-    mjd, flux, err = curve.mjd, curve.flux_njy, curve.flux_err_njy
-    if _n_negative(flux, err) < LEAST_NEGATIVE_POINTS:
-        return curve, 0.0
-    peak = main_peak(mjd, np.maximum(flux, 0.0), err)
-    lifted, most = _lifted(mjd, curve.wavelength_aa, flux, err, peak)
-    return (curve.with_fluxes(lifted, err), most) if most else (curve, 0.0)
-
-
 @compiled
-def _n_negative(flux: Floats, err: Floats) -> int:
-    return int((flux < -NEGATIVE_SNR * err).sum())
+def without_template_light(points: Columns) -> tuple[Columns, float]:
+    """The points with each band's floor raised to zero, and the most that was added."""
+    mjd, wavelength, flux, err, detected = points
+    if (flux < -NEGATIVE_SNR * err).sum() < LEAST_NEGATIVE_POINTS:
+        return points, 0.0
+    peak = main_peak(mjd, np.maximum(flux, 0.0), err)
+    lift = _lifts(mjd - mjd[peak], wavelength, flux, err)
+    most = lift.max()
+    if not 0 < most < MOST_LIFT * (flux[peak] - NEGATIVE_SNR * err[peak]):
+        return points, 0.0
+    return (mjd, wavelength, flux + lift, err, detected), most
 
 
 @compiled
@@ -53,14 +52,3 @@ def _lifts(days: Floats, wavelength: Floats, flux: Floats, err: Floats) -> Float
             lift[own] = -_floor(days[own], flux[own], err[own])
             first = last
     return lift
-
-
-@compiled
-def _lifted(
-    mjd: Floats, wavelength: Floats, flux: Floats, err: Floats, peak: int
-) -> tuple[Floats, float]:
-    lift = _lifts(mjd - mjd[peak], wavelength, flux, err)
-    most = lift.max()
-    if not 0 < most < MOST_LIFT * (flux[peak] - NEGATIVE_SNR * err[peak]):
-        return flux, 0.0
-    return flux + lift, most

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from broker.base.arrays import Bools, Floats
+from broker.base.arrays import Bools
 from broker.base.jit import compiled, inlined
-from broker.photometry.curve import LightCurve
+from broker.photometry.curve import Columns
 
 SIGNIFICANT_SNR = 4.0
 SURE_SIGMAS = 3.0  # a wild point is wild by this many of its errors to spare
@@ -30,13 +30,6 @@ ESTABLISHED_DAYS, ESTABLISHED_POINTS = 15.0, 5  # from here on, an object is no 
 MOST_WILD_SHARE = 0.2  # with more than this, and more than two, the source itself is erratic
 
 
-class _Points(NamedTuple):
-    mjd: Floats
-    wavelength: Floats
-    flux: Floats
-    err: Floats
-
-
 class _Side(NamedTuple):
     """What the points before one, or those after it, have to say."""
 
@@ -49,14 +42,10 @@ class _Side(NamedTuple):
     own_gap_days: float
 
 
-def find_wild(curve: LightCurve) -> Bools:
-    return _find_wild(curve.mjd, curve.wavelength_aa, curve.flux_njy, curve.flux_err_njy)
-
-
 @inlined
-def _look(points: _Points, i: int, step: int, level: float) -> _Side:
+def _look(points: Columns, i: int, step: int, level: float) -> _Side:
     """Points too noisy to show a flux of `level` are passed over."""
-    mjd, wavelength, flux, err = points
+    mjd, wavelength, flux, err, _ = points
     count, has_own_band = 0, False
     highest, lowest, gap, own_flux, own_gap = -math.inf, math.inf, math.inf, 0.0, math.inf
     for j in range(i + step, min(max(i + step * REACH_POINTS, -1), len(mjd)), step):
@@ -107,8 +96,9 @@ def _is_dropout(most_flux: float, before: _Side, after: _Side) -> bool:
 
 
 @compiled
-def _find_wild(mjd: Floats, wavelength: Floats, flux: Floats, err: Floats) -> Bools:
-    points, is_wild = _Points(mjd, wavelength, flux, err), np.zeros(len(mjd), np.bool_)
+def find_wild(points: Columns) -> Bools:
+    mjd, _, flux, err, _ = points
+    is_wild = np.zeros(len(mjd), np.bool_)
     significant = np.nonzero(np.abs(flux) > SIGNIFICANT_SNR * err)[0]
     if len(significant) < 2:
         return is_wild

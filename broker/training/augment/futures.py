@@ -12,6 +12,7 @@ from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
 from broker.classifier.trends import trends_of
 from broker.context.record import FROM_SURVEY, NO_CONTEXT, Context
+from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment import contexts, degrade, histories, redshifts
@@ -58,7 +59,7 @@ def future_of(
     known: LightCurve, context: Context, outcome: Outcome, rng: Generator
 ) -> Futures | None:
     """One row, or None if there is no forecast or nothing to check it by."""
-    if (trends := trends_of(known, context)) is None:
+    if (trends := trends_of(known, clean(known).curve, context)) is None:
         return None
     later = outcome.after(trends.last_mjd, trends.wavelength_aa, trends.latest_njy)
     if not len(later.days) and outcome.peak is None:

@@ -1,14 +1,13 @@
 """Labelled objects, and the arrays that a network learns from."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from broker.base.arrays import Bools, Floats, Ints
-from broker.classifier.inputs import Inputs
 from broker.context.record import NO_CONTEXT, REDSHIFT_FACTS, Context
 from broker.photometry.curve import LightCurve
 
@@ -65,12 +64,6 @@ def take_fraction(
     return taken, rest
 
 
-class Row(NamedTuple):
-    inputs: Inputs
-    label: int
-    redshift: float | None = None
-
-
 @dataclass(frozen=True)
 class Batch:
     images: Floats
@@ -79,20 +72,9 @@ class Batch:
     redshifts: Floats  # to learn to estimate; NaN where there is none
 
     @classmethod
-    def of(cls, rows: Iterable[Row]) -> Self:
-        images, scalars, labels, redshifts = [], [], [], []
-        for row in rows:
-            images.append(row.inputs.image.astype(np.float16))  # half the memory
-            scalars.append(row.inputs.scalars)
-            labels.append(row.label)
-            redshifts.append(row.redshift or np.nan)
-        return cls(
-            np.array(images), np.array(scalars), np.array(labels), np.array(redshifts, np.float32)
-        )
-
-    @classmethod
     def joined(cls, parts: Sequence["Batch"]) -> Self:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        filled = [part for part in parts if len(part)] or parts[:1]
+        columns = zip(*(vars(part).values() for part in filled), strict=True)
         return cls(*map(np.concatenate, columns))
 
     def __len__(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from broker.classifier.choice import Classifier
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.training.data.samples import Labelled
 from broker.training.kinds import observers_class
 from broker.training.score.evaluation import CHUNK_OBJECTS, after_second_detection

@@ -10,7 +10,8 @@ from broker.base.arrays import Floats, Ints
 from broker.base.errors import FluxbrokerError
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import OTHER
-from broker.classifier.model import Model, Question
+from broker.classifier.model import Model
+from broker.classifier.questions import Question
 from broker.classifier.spectral_types import class_of_type
 from broker.training.data.samples import Labelled, without_redshifts
 from broker.training.score import metrics

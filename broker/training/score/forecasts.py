@@ -12,7 +12,7 @@ from broker.base import markdown
 from broker.classifier.choice import Classifier
 from broker.classifier.forecast import Forecast
 from broker.classifier.forecaster import Forecaster
-from broker.classifier.model import Question
+from broker.classifier.questions import Question
 from broker.classifier.tree import SUPERNOVA_FORECAST
 from broker.context.record import FROM_USER, NO_CONTEXT, Context
 from broker.photometry.bands import LSST_AA, band_name, wavelength_of

@@ -1,0 +1,134 @@
+"""Many light curves in one set of arrays, so that Python touches a batch and not each curve."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from broker.base.arrays import Array, Bools, Floats, Ints
+from broker.base.jit import compiled
+from broker.photometry.curve import NO_POINTS, Columns, LightCurve
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Curve `i` is `points[starts[i] : starts[i + 1]]`, and may be empty.
+
+    A *row* is a curve's number in the batch, and a *place* is an index into `points`.
+    """
+
+    points: LightCurve  # of one curve after another, and so not sorted as a whole
+    starts: Ints
+
+    @classmethod
+    def of(cls, curves: Sequence[LightCurve]) -> Self:
+        columns = zip(*(vars(curve).values() for curve in (NO_POINTS, *curves)), strict=True)
+        return cls(LightCurve(*map(np.concatenate, columns)), _starts(list(map(len, curves))))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, row: int) -> LightCurve:
+        return self.points[self.starts[row] : self.starts[row + 1]]
+
+    def __iter__(self) -> Iterator[LightCurve]:
+        return map(self.__getitem__, range(len(self)))
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def first(self) -> Ints:
+        """The place of each curve's first point."""
+        return self.starts[:-1]
+
+    @property
+    def last(self) -> Ints:
+        return self.starts[1:] - 1
+
+    def per_point(self, values: Array) -> Array:
+        """Repeat each curve's value for each of its points."""
+        return np.repeat(values, self.lengths)
+
+    def count(self, is_counted: Bools) -> Ints:
+        """How many of each curve's points are marked."""
+        return _counts(is_counted, self.starts)
+
+    def argmax(self, values: Floats, among: Bools) -> Ints:
+        """The place of each curve's highest value among the marked points, or −1 if none is."""
+        return _argmax(values, among, self.starts)
+
+    def n_bands(self, most: int) -> Ints:
+        """How many wavelengths each curve has, counted up to `most`."""
+        return _n_distinct(self.points.wavelength_aa, self.starts, most)
+
+    def where(self, is_kept: Bools) -> Self:
+        """The same curves, with only the marked points."""
+        if is_kept.all():
+            return self
+        return type(self)(self.points[is_kept], _starts(self.count(is_kept)))
+
+    def between(self, first: Ints, stop: Ints) -> Self:
+        """A curve for each range of places."""
+        starts = _starts(stop - first)
+        if np.array_equal(starts, self.starts) and np.array_equal(first, self.first):
+            return self
+        places = np.repeat(first - starts[:-1], stop - first) + np.arange(starts[-1])
+        return type(self)(self.points[places], starts)
+
+    def chosen(self, rows: Ints) -> Self:
+        return self.between(self.starts[rows], self.starts[rows + 1])
+
+    def unflagged(self) -> Self:
+        return self.where(~self.points.flagged)
+
+
+@compiled
+def points_between(points: Columns, starts: Ints, row: int) -> Columns:
+    """One curve of a batch, for compiled code."""
+    own = slice(starts[row], starts[row + 1])
+    mjd, wavelength, flux, err, detected = points
+    return mjd[own], wavelength[own], flux[own], err[own], detected[own]
+
+
+def _starts(lengths: Ints | list[int]) -> Ints:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:], dtype=np.int64)
+    return starts
+
+
+@compiled
+def _counts(is_counted: Bools, starts: Ints) -> Ints:
+    counts = np.zeros(len(starts) - 1, np.int64)
+    for row in range(len(counts)):
+        for place in range(starts[row], starts[row + 1]):
+            counts[row] += is_counted[place]
+    return counts
+
+
+@compiled
+def _argmax(values: Floats, among: Bools, starts: Ints) -> Ints:
+    found = np.full(len(starts) - 1, -1)
+    for row in range(len(found)):
+        for place in range(starts[row], starts[row + 1]):
+            if among[place] and (found[row] < 0 or values[place] > values[found[row]]):
+                found[row] = place
+    return found
+
+
+@compiled
+def _n_distinct(values: Floats, starts: Ints, most: int) -> Ints:
+    counts, seen = np.zeros(len(starts) - 1, np.int64), np.empty(most)
+    for row in range(len(counts)):
+        n = 0
+        for value in values[starts[row] : starts[row + 1]]:
+            is_new = n < most
+            for i in range(n):
+                is_new &= seen[i] != value
+            if is_new:
+                seen[n], n = value, n + 1
+        counts[row] = n
+    return counts
