@@ -18,7 +18,7 @@ need = $(call is_one_of,$(VENV_PYTHON),$(1)) || { \
 	echo "Install one, remove any .venv, and run make again; PYTHON=/path/to/python chooses it."; \
 	exit 1; } >&2
 
-.PHONY: install demo check test test-archive container extras lint docs format browser
+.PHONY: install demo check test test-archive container extras lowest lint docs format browser
 
 install: .venv/serving  ## the fluxbroker command, in .venv/bin
 
@@ -42,6 +42,23 @@ container: .venv/development  ## builds the image and runs it without a network;
 
 extras: .venv/development  ## installs each extra from a wheel and from a git URL, and runs its job
 	$(BIN)/python -m pytest tests/project/check_extras.py $(ARGS)
+
+# Between them, these use every library that a plain install brings.
+LOWEST_TESTS := tests/alerts/test_real_packets.py tests/cli/test_commands.py \
+	tests/observing/test_finder.py tests/service/test_endpoints.py tests/service/test_settings.py \
+	tests/store/test_database.py tests/stream/test_gcn.py tests/stream/test_registry.py \
+	tests/tables/test_containers.py tests/tables/test_exports.py tests/tables/test_skymaps.py \
+	tests/web/test_api.py tests/web/test_logins.py tests/web/test_object_page.py
+
+lowest: .venv/development  ## some tests, or those in ARGS, with the oldest libraries that we allow
+	$(BIN)/python -m venv --clear --without-pip .venv/lowest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/lowest/bin/python \
+		--resolution lowest-direct -r pyproject.toml
+	$(BIN)/uv pip freeze --quiet --python .venv/lowest/bin/python > .venv/lowest/constraints.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest/bin/python -c .venv/lowest/constraints.txt \
+		-e . httpx hypothesis playwright pytest pytest-timeout pyvo
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/numba \
+		.venv/lowest/bin/python -m pytest $(or $(ARGS),$(LOWEST_TESTS))
 
 lint: .venv/development docs
 	$(BIN)/ruff check .
