@@ -42,7 +42,10 @@ class Plan:
         missing = {place: options[option] for place, option in enumerate(chosen)}
         parts, places = [], []
         for _ in range(MAX_TRIES):  # what cannot be drawn or classified is drawn again
-            tried = {place: self._example(*option, rng) for place, option in missing.items()}
+            tried = {
+                place: self._example(simulator, label, rng)
+                for place, (simulator, label) in missing.items()
+            }
             drawn = {place: example for place, example in tried.items() if example}
             part, kept = prepared(list(drawn.values()), self.recipe)
             parts.append(part)
