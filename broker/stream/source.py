@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import threading
 import time
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ PAUSE_SECONDS = 10.0
 STUCK_SECONDS = 30.0  # then a partition whose alerts are not being fetched needs a new consumer
 STARVED_SECONDS = 60.0  # then a worker that gets none of the waiting alerts is not ready
 SLOW_REPLY_MICROSECONDS = 1_000_000  # Kafka answers a fetch that finds nothing in half of this
+CLOSE_SECONDS = 15.0  # for a consumer to leave its group
 QUICK_SECONDS = 3.0  # for questions that can wait for the next time
 
 _DEFAULTS = {
@@ -63,6 +65,7 @@ class KafkaSource:
         self._polled: dict[Partition, int] = {}  # since the last commit
         self._uncommitted: dict[Partition, int] = {}
         self._given_up: dict[Partition, OffsetRange] = {}  # polled, and then taken by a rebalance
+        self._is_closed = False
         self._is_astray = False  # the consumer must be placed afresh before it is read
         self._trouble: FluxbrokerError | None = None  # from a callback
         self._started, self._last_warning, self._lag = False, "", 0
@@ -143,7 +146,7 @@ class KafkaSource:
             self._consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked)
 
     def _assigned(self, consumer: Consumer, given: list[TopicPartition]) -> None:
-        if not (keys := [(p.topic, p.partition) for p in given]):
+        if self._is_leaving(consumer) or not (keys := [(p.topic, p.partition) for p in given]):
             return
         try:
             with self._database.writing() as connection:
@@ -158,8 +161,13 @@ class KafkaSource:
         placed = [TopicPartition(*key, place.read_from) for key, place in found.items()]
         (consumer.incremental_assign if self._cluster.is_cooperative else consumer.assign)(placed)
 
-    def _revoked(self, _: Consumer, taken: list[TopicPartition]) -> None:
+    def _is_leaving(self, consumer: Consumer) -> bool:
+        return self._is_closed or consumer is not self._consumer
+
+    def _revoked(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
         """Its offsets could set back a partition's new owner."""
+        if self._is_leaving(consumer):
+            return
         self._given_up = self.offset_ranges()
         for key in ((p.topic, p.partition) for p in taken):
             for offsets in (self._stored, self._stored_in, self._polled, self._uncommitted):
@@ -261,8 +269,9 @@ class KafkaSource:
         """
         self._revoked(self._consumer, [TopicPartition(*key) for key in self._stored])
         self._is_astray, self._given_up = False, {}
-        self._consumer.close()
+        old = self._consumer
         self._connect()
+        _close(old)
 
     def commit(self) -> None:
         """Call it once all that was polled is stored. It does not wait for Kafka's answer.
@@ -290,4 +299,17 @@ class KafkaSource:
             self._uncommitted |= self._stored
 
     def close(self) -> None:
-        self._consumer.close()
+        self._is_closed = True
+        _close(self._consumer)
+
+
+def _close(consumer: Consumer) -> None:
+    """librdkafka can wait for ever if a consumer closes in a rebalance, so that is not waited for.
+
+    Kafka then drops the consumer from its group when it has not polled for too long.
+    """
+    closing = threading.Thread(target=consumer.close, daemon=True)
+    closing.start()
+    closing.join(CLOSE_SECONDS)
+    if closing.is_alive():
+        log.warning("A consumer did not close in %g s: going on without it", CLOSE_SECONDS)

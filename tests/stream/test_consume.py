@@ -1,7 +1,9 @@
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -178,6 +180,23 @@ def test_a_batch_that_outlasts_the_poll_interval_still_makes_progress(
         wait_for(lambda: worker.step() == 0 and progress(settings)[0].next_offset == 16)
     assert "maximum poll interval" in caplog.text  # it was put out of the group
     assert [message["revision"] for message in published(settings)] == list(range(1, 17))
+
+
+def test_a_consumer_that_never_closes_holds_up_neither_the_worker_nor_its_end(
+    new_settings, monkeypatch, caplog
+):
+    monkeypatch.setattr("broker.stream.source.CLOSE_SECONDS", 0.2)
+    settings, released = new_settings(partitions=1), threading.Event()
+    stuck = SimpleNamespace(close=released.wait)
+    send(settings, packets_of({"1": curve_of(3)}))
+    with stream_worker(settings) as (worker, source):
+        source._consumer = stuck
+        source.start_again()
+        wait_for(lambda: worker.step() == 0 and worker.tally.published == 3)
+        working, source._consumer = source._consumer, stuck
+    released.set()
+    working.close()
+    assert caplog.text.count("did not close") == 2
 
 
 def test_a_rebalance_in_mid_batch_loses_nothing_and_sets_no_offset_back(new_settings):
