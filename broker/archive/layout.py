@@ -24,10 +24,8 @@ _SHARED_ROLES = ("band", "zp", "system", "unit")
 # In these tables of Rubin's data releases, psfFlux is the whole flux, with the host's light in it.
 # In the DiaForcedSource of its alerts, it is the difference.
 _RUBIN_FORCED = re.compile(r"(?i)(?<!dia)(?<!dia_)forced_?source")
-_IDS = (
-    "diaobjectid",
-    *IDS,
-)  # Rubin's objectId is that of a galaxy or star that it was matched with
+# Rubin's objectId is that of a galaxy or star that it was matched with.
+_IDS = ("diaobjectid", *IDS)
 
 
 @dataclass(frozen=True)

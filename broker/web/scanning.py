@@ -124,7 +124,7 @@ def deal(
 def _card(broker: Client, selection: Selection, card: Card) -> str:
     """It comes whole, with its images inside, so that showing it needs no request."""
     facts, curve, cutouts = card.stored.facts, card.stored.curve, card.stored.cutouts
-    forecast = Forecast.from_json(facts["forecast"])
+    points, forecast = Points.of(curve, None), Forecast.from_json(facts["forecast"])
     remarks = broker.marking.of(name_of(facts)) if facts["latest_note"] else []
     return fragment(
         "card.html",
@@ -134,9 +134,9 @@ def _card(broker: Client, selection: Selection, card: Card) -> str:
         images=cutouts and cutout_images(cutouts),
         field=cutouts and field_of(cutouts),
         cutout_band=cutouts and cutouts.wavelength_aa > 0 and band_name(cutouts.wavelength_aa),
-        sketch=sketch.sketch_of(curve, forecast, now_mjd(facts)),
+        sketch=sketch.sketch_of(curve, points, forecast, now_mjd(facts)),
         frame=sketch,
-        latest=latest_caption(facts, curve, Points.of(curve, None)),
+        latest=latest_caption(facts, curve, points),
         peak=forecast and peak_in_words(forecast),
         reasons=reasons(selection, card.place.ranking, card.place.row),
         notes=[remark for remark in remarks if remark.stands and remark.note],

@@ -78,7 +78,9 @@ class _Axes(NamedTuple):
         return [f"{x} {y}" for x, y in zip(self.x(mjd), self.y(magnitude), strict=True)]
 
 
-def sketch_of(curve: LightCurve, forecast: Forecast | None, now_mjd: float | None) -> Sketch | None:
+def sketch_of(
+    curve: LightCurve, points: Points, forecast: Forecast | None, now_mjd: float | None
+) -> Sketch | None:
     """None without a detection. Flagged points and outliers are drawn pale."""
     seen = curve.mjd[curve.detected]
     if not len(seen):
@@ -87,7 +89,6 @@ def sketch_of(curve: LightCurve, forecast: Forecast | None, now_mjd: float | Non
     if forecast and forecast.mjd > seen[-1] + MOST_DAYS:
         forecast = None
     first, last = recent[0] - DAYS_BEFORE, max(seen[-1], forecast.mjd if forecast else 0) + DAYS[-1]
-    points = Points.of(curve, None)
     by_band = {
         band: [marks.within(first, last) for marks in points.marks(band, magnitudes=True)]
         for band in _main_bands(points.measured, first)

@@ -14,6 +14,7 @@ from broker.observing.sites import find_site
 from broker.observing.targets import night_of, one_target
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
+from broker.plots.marks import Points
 from broker.plots.sheets import sheet
 from broker.web import sketch
 from broker.web.reasons import reasons
@@ -29,7 +30,7 @@ def test_points_and_forecast_lie_where_the_axes_say():
     curve = curve_of(3, start=59_000).merged(curve_of(8, bands=[6223.24]))
     last = float(curve.mjd[-1])
     forecast = Forecast("lsstr", last, (21.0,) * len(DAYS), (0.1,) * len(DAYS), last, 1, 20, 0.1)
-    drawn = sketch.sketch_of(curve, forecast, last + 2)
+    drawn = sketch.sketch_of(curve, Points.of(curve, None), forecast, last + 2)
     heights, magnitudes = np.array(drawn.magnitudes, float).T
     magnitude_at = np.poly1d(np.polyfit(heights, magnitudes, 1))
     (points,) = (places(one.path) for one in drawn.shapes if one.kind == "detection")
@@ -54,7 +55,7 @@ POINT = st.tuples(
 @given(st.lists(POINT, min_size=1, max_size=12))
 def test_any_light_curve_stays_inside_its_frame(points):
     curve = LightCurve.of(*zip(*points, strict=True))
-    drawn = sketch.sketch_of(curve, None, None)
+    drawn = sketch.sketch_of(curve, Points.of(curve, None), None, None)
     assert (drawn is None) == (not curve.detected.any())
     for shapes in drawn.shapes if drawn else ():
         x, y = places(shapes.path).T

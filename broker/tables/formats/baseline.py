@@ -32,13 +32,7 @@ class Forced(NamedTuple):
     template: Ints  # a number for each
 
     def of_rows(self, rows: Ints | Bools) -> "Forced":
-        return Forced(
-            self.mjd[rows],
-            self.flux[rows],
-            self.err[rows],
-            self.is_sound[rows],
-            self.template[rows],
-        )
+        return Forced._make(column[rows] for column in self)
 
 
 class Baseline(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 from broker.base.arrays import Bools, Floats, Ints
 from broker.context.record import NO_CONTEXT, REDSHIFT_FACTS, Context
 from broker.photometry.curve import LightCurve
+from broker.training.data import shards
 
 Part = Literal["train", "validation", "test"]
 
@@ -74,8 +75,7 @@ class Batch:
     @classmethod
     def joined(cls, parts: Sequence["Batch"]) -> Self:
         filled = [part for part in parts if len(part)] or parts[:1]
-        columns = zip(*(vars(part).values() for part in filled), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(**shards.joined([vars(part) for part in filled]))
 
     def __len__(self) -> int:
         return len(self.labels)
