@@ -7,7 +7,7 @@ from typing import Any
 from broker.context.record import FROM_USER, PHOTOMETRIC, REDSHIFT_FACTS, SPECTROSCOPIC, Context
 
 # One poor image doesn't make a supernova an artefact, so the best score stands.
-_EXTREMES = {"real_bogus": max, "n_times_seen": max}
+_EXTREMES = {"real_bogus": max, "n_times_seen": max, "asteroid_arcsec": min}
 
 
 class _Rank(IntEnum):

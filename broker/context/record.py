@@ -17,6 +17,8 @@ RESERVED_SOURCES = (FROM_USER, FROM_SURVEY, FROM_FINK, FROM_SHERLOCK)
 SPECTROSCOPIC, PHOTOMETRIC = "spectroscopic", "photometric"  # the values of `redshift_kind`
 REDSHIFT_FACTS = ("redshift", "redshift_source", "redshift_err", "redshift_kind")  # go together
 
+TEMPLATE_FACTS = {f"lsst{letter}": f"template_{letter}_njy" for letter in "ugrizy"}  # by band
+
 STAR, AGN = "star", "AGN"  # the values of `known_kind`
 NUCLEUS_ARCSEC = 1.0  # a source further than this from an AGN may be a supernova in its galaxy
 
@@ -35,6 +37,13 @@ def _within(low: float, high: float) -> Callable[[float], float | None]:
 
 def _positive(value: float) -> float | None:
     return float(value) if 0 < value < math.inf else None
+
+
+def _magnitude(value: float) -> float | None:
+    return float(value) if 0 < value < 40 else None
+
+
+_flux = _within(-1e12, 1e12)
 
 
 def _text(value: object) -> str | None:
@@ -103,6 +112,15 @@ class Context:
     star_score: Annotated[
         float | None, Fact("Its star score", _within(0, 1), ".2f", ("sgscore1",))
     ] = None
+    nearest_g_mag: Annotated[
+        float | None, Fact("Its g magnitude", _magnitude, ".2f", ("sgmag1",))
+    ] = None
+    nearest_r_mag: Annotated[
+        float | None, Fact("Its r magnitude", _magnitude, ".2f", ("srmag1",))
+    ] = None
+    nearest_i_mag: Annotated[
+        float | None, Fact("Its i magnitude", _magnitude, ".2f", ("simag1",))
+    ] = None
     first_seen_mjd: Annotated[
         float | None, Fact("First seen, MJD", _within(15_020, 88_069), ".2f", ("jdstarthist",))
     ] = None
@@ -110,8 +128,23 @@ class Context:
         float | None, Fact("Times seen", _within(0, 1e7), ".0f", ("ndethist",))
     ] = None
     template_flux_njy: Annotated[  # in the band of the latest alert
-        float | None,
-        Fact("Template flux, nJy", _within(-1e12, 1e12), ".0f", ("templateflux",)),
+        float | None, Fact("Template flux, nJy", _flux, ".0f", ("templateflux",))
+    ] = None
+    # The same for each of Rubin's bands, at the latest detection in it.
+    template_u_njy: Annotated[float | None, Fact("Template in u, nJy", _flux, ".0f")] = None
+    template_g_njy: Annotated[float | None, Fact("Template in g, nJy", _flux, ".0f")] = None
+    template_r_njy: Annotated[float | None, Fact("Template in r, nJy", _flux, ".0f")] = None
+    template_i_njy: Annotated[float | None, Fact("Template in i, nJy", _flux, ".0f")] = None
+    template_z_njy: Annotated[float | None, Fact("Template in z, nJy", _flux, ".0f")] = None
+    template_y_njy: Annotated[float | None, Fact("Template in y, nJy", _flux, ".0f")] = None
+    extendedness: Annotated[  # of the latest detection: 0 if it has the size of a point source
+        float | None, Fact("Extendedness", _within(0, 1), ".2f")
+    ] = None
+    motion_arcsec: Annotated[  # from the first detection in the latest packet to its own
+        float | None, Fact("Moved by, arcsec", _within(0, 3600), ".2f")
+    ] = None
+    asteroid_arcsec: Annotated[
+        float | None, Fact("Nearest known asteroid, arcsec", _within(0, 3600), ".1f", ("ssdistnr",))
     ] = None
 
     # What other brokers add.
