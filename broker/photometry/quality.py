@@ -48,6 +48,11 @@ ASTEROID_ARCSEC = 5.0
 ASTEROID_HARMLESS_MAGNITUDES = 2.5  # so much fainter than the source, it adds a tenth at most
 
 
+def is_unmeasured_by_rubin(flux: Floats) -> Bools:
+    """Rubin writes a flux of exactly 0 where its data is missing."""
+    return np.asarray(flux == 0)
+
+
 def blanked(has_bad_pixel: Bools, mjd: Floats, flux: Floats, err: Floats) -> Bools:
     """Which of one object's points have lost their flux to a bad pixel. They may be in any order.
 

@@ -18,7 +18,7 @@ from broker.photometry.curve import LightCurve
 from broker.photometry.times import CALENDAR_MJD
 from broker.tables import formats
 from broker.tables.containers import OnProgress, TableLike, place_of
-from broker.tables.dated import dated_rows
+from broker.tables.dated import EXTREMES, dated_rows, with_detection_facts
 from broker.tables.report import Report
 from broker.tables.rows import BLANKS, MAX_ID_CHARS, Rows
 from broker.tables.sheet import Block, Measured, Reader, Sheet, ready
@@ -36,7 +36,6 @@ POINT = np.dtype(
 )
 MAX_ROWS_AT_ONCE = 500_000  # of a format that cannot be read in parts
 ONE_OBJECT_DEGREES = 30 / 3600
-_EXTREMES = {"real_bogus": "max", "n_times_seen": "max"}
 
 
 class TablePoints(NamedTuple):
@@ -133,6 +132,7 @@ def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[TablePoints, _
         else measured.ids
     )
     owners, names = pd.factorize(ids[keep])
+    measured = with_detection_facts(measured, ids, points["wavelength_aa"])
     contexts = _contexts(measured, ids, list(names), reader, rows.source)
     has_ids, dated = measured.ids is not None, dated_rows(measured, ids)
     return TablePoints(list(names), owners, points[keep], contexts, has_ids, dated), tally
@@ -150,7 +150,7 @@ def _contexts(
         raise FluxbrokerError(f"{source} has rows at several positions: add an object_id column")
     by_time = pd.Series(measured.mjd, ids.index)[facts.index].sort_values(kind="stable").index
     groups = facts.loc[by_time].groupby(ids[by_time].to_numpy())
-    latest = groups.agg({name: _EXTREMES.get(name, "last") for name in facts})
+    latest = groups.agg({name: EXTREMES.get(name, "last") for name in facts})
     if "template_flux_njy" in facts:  # each band has its own, so no other row's may stand in
         detections = by_time[pd.Series(measured.detected, ids.index)[by_time].to_numpy(bool)]
         templates = facts["template_flux_njy"][detections].groupby(ids[detections].to_numpy())

@@ -14,11 +14,11 @@ from broker.alerts.fields import (
 )
 from broker.alerts.needs import CODE, ID, NUMBER, TEXT, Needs, within
 from broker.alerts.plan import Wanted
+from broker.alerts.surveys import motion
 from broker.alerts.walk import text_code
 from broker.alerts.wrappers import fink
-from broker.base.arrays import Floats
 from broker.context.record import Context
-from broker.photometry import quality, units
+from broker.photometry import quality, ztf
 from broker.photometry.times import mjd_from_jd
 
 ESTABLISHED_DAYS = 0.5  # no asteroid stays in one place from one night to the next
@@ -26,8 +26,8 @@ CUTOUTS = tuple(f"cutout{kind}.stampData" for kind in ("Science", "Template", "D
 
 _EPOCH = {"jd": NUMBER, "fid": NUMBER}
 _DETECTION = _EPOCH | {"magpsf": NUMBER, "sigmapsf": NUMBER, "isdiffpos": CODE}
-_FORCED = _EPOCH | dict.fromkeys(("forcediffimflux", "forcediffimfluxunc", "magzpsci"), NUMBER)
-_NO_FORCED_FLUX = -99999
+_FORCED_COLUMNS = ("forcediffimflux", "forcediffimfluxunc", "magzpsci")
+_FORCED = _EPOCH | dict.fromkeys(_FORCED_COLUMNS, NUMBER)
 _SIGN_BY_CODE = code_table({"t": 1.0, "1": 1.0, "f": -1.0, "0": -1.0})
 _SOUND_STATUSES, _BAD_PIXEL_STATUSES = (
     np.array([code for code in map(text_code, statuses) if code], float)  # long text has no code
@@ -35,38 +35,33 @@ _SOUND_STATUSES, _BAD_PIXEL_STATUSES = (
 )
 
 
-def _magnitudes(values: Floats) -> Floats:
-    return np.where((values > 0) & (values < 40), values, np.nan)
-
-
 def with_flags(fields: Fields, points: PacketPoints) -> PacketPoints:
     """Flag the forced points that failed, and the detections that hold an asteroid's light."""
     status = fields.column("procstatus")
     has_bad_pixel = (status[:, None] == _BAD_PIXEL_STATUSES).any(axis=1)
-    has_failed = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1) & ~has_bad_pixel
-    is_blank = quality.blanked(has_bad_pixel, points.mjd, points.flux_njy, points.flux_err_njy)
+    is_warned = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1)
+    has_failed = ztf.flagged_by_status(
+        is_warned, has_bad_pixel, points.mjd, points.flux_njy, points.flux_err_njy
+    )
     holds_asteroid = quality.holds_asteroid(
         fields.column("ssdistnr"), fields.column("ssmagnr"), fields.column("magpsf")
     )
-    return points._replace(flagged=has_failed | is_blank | holds_asteroid)
+    return points._replace(flagged=has_failed | holds_asteroid)
 
 
 def _points(fields: Fields) -> PacketPoints:
     """A row is a detection in magnitudes, a limit, or forced photometry in counts."""
-    magnitude, sign = fields.column("magpsf"), fields.column("isdiffpos")
+    rows = ztf.AlertRows(
+        magnitude=fields.column("magpsf"),
+        magnitude_err=fields.column("sigmapsf"),
+        sign=fields.looked_up("isdiffpos", _SIGN_BY_CODE),
+        depth=fields.column("diffmaglim"),
+        may_be_limit=(fields.groups == DETECTION) & ~(fields.column("isdiffpos") > 0),
+    )
+    flux, err, is_limit = ztf.alert_fluxes(rows)
     is_forced = fields.groups == FORCED
-    # A detection that has lost its magnitude still has its sign, and is no limit.
-    is_limit = (fields.groups == DETECTION) & np.isnan(magnitude) & ~(sign > 0)
-
-    flux, err = units.flux_from_magnitudes(_magnitudes(magnitude), fields.column("sigmapsf"))
-    flux = flux * fields.looked_up("isdiffpos", _SIGN_BY_CODE)
-    limits = units.flux_from_limits(_magnitudes(fields.column("diffmaglim")))
-    flux, err = np.where(is_limit, limits, (flux, err))
-
-    counts, count_err = fields.column("forcediffimflux"), fields.column("forcediffimfluxunc")
-    scale = units.njy_per_count(_magnitudes(fields.column("magzpsci")))
-    scale = np.where(counts == _NO_FORCED_FLUX, np.nan, scale)
-    flux, err = np.where(is_forced, (counts * scale, count_err * scale), (flux, err))
+    forced = ztf.forced_fluxes(*map(fields.column, _FORCED_COLUMNS))
+    flux, err = np.where(is_forced, forced, (flux, err))
     return PacketPoints(
         mjd=mjd_from_jd(fields.column("jd")),
         wavelength_aa=fields.wavelengths("fid"),
@@ -90,14 +85,20 @@ def is_asteroid(fields: Fields, points: PacketPoints) -> bool:
 def context_of(fields: Fields) -> Context:
     deep_score = fields.number("candidate.drb")  # alerts from before it existed lack it, or say 0
     nearest_arcsec = fields.number("candidate.distpsnr1")
+    ra, dec = fields.number("candidate.ra"), fields.number("candidate.dec")
     own = {
-        "ra": fields.number("candidate.ra"),
-        "dec": fields.number("candidate.dec"),
+        "ra": ra,
+        "dec": dec,
         "real_bogus": deep_score if deep_score > 0 else fields.number("candidate.rb"),
         "nearest_arcsec": nearest_arcsec,
         "star_score": fields.number("candidate.sgscore1"),
+        "nearest_g_mag": fields.number("candidate.sgmag1"),
+        "nearest_r_mag": fields.number("candidate.srmag1"),
+        "nearest_i_mag": fields.number("candidate.simag1"),
         "first_seen_mjd": mjd_from_jd(fields.number("candidate.jdstarthist")),
         "n_times_seen": fields.number("candidate.ndethist"),
+        "motion_arcsec": motion.motion_arcsec(fields, "jd", ra, dec),
+        "asteroid_arcsec": fields.column("ssdistnr")[fields.groups == TRIGGER].max(initial=-1),
     }
     return Context.of(**(fink.facts_in(fields, nearest_arcsec) | own))
 
@@ -139,12 +140,11 @@ SURVEY = Survey(
             "sigmapsf",
             "diffmaglim",
             "isdiffpos",
-            "forcediffimflux",
-            "forcediffimfluxunc",
-            "magzpsci",
+            *_FORCED_COLUMNS,
             "procstatus",
             "ssdistnr",
             "ssmagnr",
+            *motion.COLUMNS,
         ),
         head=(
             "objectId",
@@ -156,6 +156,7 @@ SURVEY = Survey(
             "candidate.rb",
             "candidate.distpsnr1",
             "candidate.sgscore1",
+            *(f"candidate.s{band}mag1" for band in "gri"),
             "candidate.jdstarthist",
             "candidate.ndethist",
             "candidate.xpos",

@@ -42,7 +42,10 @@ _WANTED = Wanted(
         for survey, first in _OF_MATCH.items()
         for name, group in _LISTS.items()
     },
-    columns=(*ztf.SURVEY.wanted.columns, "band", "psfFlux", "psfFluxErr", *RUBIN_FLAGS),
+    columns=(
+        *ztf.SURVEY.wanted.columns,
+        *("band", "psfFlux", "psfFluxErr", "templateFlux", "extendedness", *RUBIN_FLAGS),
+    ),
     head=(
         *ztf.SURVEY.wanted.head,
         *("candidate.reliability", "candidate.templateFlux"),
@@ -88,10 +91,7 @@ def _check_scale(alert: Alert, fields: Fields) -> None:
 
 def _rubins_context(fields: Fields) -> Context:
     return Context.of(
-        ra=fields.number("candidate.ra"),
-        dec=fields.number("candidate.dec"),
-        real_bogus=fields.number("candidate.reliability"),
-        template_flux_njy=fields.number("candidate.templateFlux"),
+        **rubin.detection_facts(fields, "candidate", "jd"),
         first_seen_mjd=mjd_from_jd(fields.number("candidate.jdstarthist")),
         n_times_seen=fields.number("candidate.ndethist"),
     )

@@ -156,6 +156,7 @@ def _points_in(packet: Record) -> list[tuple[int, Record]]:
 def _row(group: int, point: Record) -> list[float]:
     """As the walk through one of Rubin's own packets would leave it."""
     row = [group, *(number(point[name]) if name in point else math.nan for name in _WANTED.columns)]
+    row[_WANTED.column_of["dec"]] = number(point.get("decl", point.get("dec")))
     band = str(point.get("band"))
     row[_WANTED.column_of["band"]] = text_code(band) if band.isascii() else math.nan
     return row

@@ -5,6 +5,7 @@ import numpy as np
 from broker.base.arrays import Bools
 from broker.base.errors import FluxbrokerError
 from broker.photometry.bands import BY_NAME
+from broker.photometry.quality import is_unmeasured_by_rubin
 from broker.tables.conventions import flags, scale, times, values
 from broker.tables.conventions.columns import Column, by_role
 from broker.tables.formats.brokers import OWN_FLAGS, broker_facts, ids_in
@@ -84,7 +85,7 @@ def _read(rows: Rows, columns: dict[str, Column], unit: scale.Scale) -> Measured
         np.where(is_withdrawn, np.nan, flux),
         err,
         detected,
-        flags.flagged_by(rows, flags.RUBIN_COLUMNS) | (flux == 0),  # exactly 0 was not measured
+        flags.flagged_by(rows, flags.RUBIN_COLUMNS) | is_unmeasured_by_rubin(flux),
         ids=ids_in(rows, "diaobjectid", "oid", "object_id"),
         facts=broker_facts(rows, detected),
     )

@@ -3,13 +3,12 @@
 import numpy as np
 
 from broker.base.arrays import Bools, Floats
-from broker.photometry import times, units
+from broker.photometry import times, ztf
 from broker.photometry.bands import BY_NAME
 from broker.photometry.quality import holds_asteroid
 from broker.tables.conventions import values
-from broker.tables.conventions.values import Values
 from broker.tables.formats.brokers import OWN_FLAGS, broker_facts, ids_in
-from broker.tables.formats.ztf_forced import NO_FLUX, flagged_by_status
+from broker.tables.formats.ztf_forced import flagged_by_status
 from broker.tables.rows import Rows
 from broker.tables.sheet import Header, Measured, Reader
 
@@ -32,31 +31,35 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
 
 
 def _read(rows: Rows) -> Measured:
-    mag = values.measured(rows.numbers_or_nan("magpsf", "mag"))
-    err = rows.numbers_or_nan("sigmapsf", "e_mag")
-    has_sign = np.zeros(len(rows), bool)
-    flux, flux_err = units.flux_from_magnitudes(mag, err)
+    mag = rows.numbers_or_nan("magpsf", "mag")
+    has_sign, sign = np.zeros(len(rows), bool), np.ones(len(rows))
     if "isdiffpos" in rows:
         has_sign = ~rows.text("isdiffpos").str.lower().isin(("", "nan", "none")).to_numpy(bool)
-        flux = np.where(values.is_negative(rows, "isdiffpos"), -flux, flux)
-    is_forced = _is_given(rows, "procstatus") | _is_given(rows, "forcediffimflux")
-    # Lasair repeats a limit in magpsf. A detection that has lost its error still has its sign.
-    is_limit = np.isnan(err) & ~has_sign & ~is_forced
-    depth = rows.numbers_or_nan("diffmaglim")
-    found = values.limits(np.where(np.isnan(depth), mag, depth)).where(
-        is_limit, Values(flux, flux_err, ~is_forced)
+        sign[values.is_negative(rows, "isdiffpos")] = -1
+    has_counts = _is_given(rows, "forcediffimflux")
+    is_forced = has_counts | _is_given(rows, "procstatus")
+    alerts = ztf.AlertRows(
+        magnitude=mag,
+        magnitude_err=rows.numbers_or_nan("sigmapsf", "e_mag"),
+        sign=sign,
+        depth=rows.numbers_or_nan("diffmaglim"),
+        may_be_limit=~has_sign & ~is_forced,
     )
-    if "forcediffimflux" in rows:
-        found = _counts(rows).where(_is_given(rows, "forcediffimflux"), found)
+    flux, err, is_limit = ztf.alert_fluxes(alerts)
+    counts = map(rows.numbers_or_nan, ("forcediffimflux", "forcediffimfluxunc", "magzpsci"))
+    flux, err = np.where(has_counts, ztf.forced_fluxes(*counts), (flux, err))
+    detected = ~is_forced & ~is_limit
     mjd, ids = _mjd(rows), ids_in(rows, "object_id", "oid")
-    has_failed = flagged_by_status(rows, ids, mjd, found.flux_njy, found.flux_err_njy)
+    has_failed = flagged_by_status(rows, ids, mjd, flux, err)
     return Measured(
         mjd,
         rows.text("fid" if "fid" in rows else "band"),
-        *found,
-        flagged=has_failed | _holds_asteroid(rows, mag) | _is_bad_for_fink(rows),
+        flux,
+        err,
+        detected,
+        flagged=has_failed | _holds_asteroid(rows, values.measured(mag)) | _is_bad_for_fink(rows),
         ids=ids,
-        facts=broker_facts(rows, found.detected),
+        facts=broker_facts(rows, detected),
     )
 
 
@@ -68,14 +71,6 @@ def _mjd(rows: Rows) -> Floats:
     jd = rows.numbers_or_nan("jd")
     from_mjd = times.mjd_from_utc(rows.numbers_or_nan("mjd"))
     return np.where(np.isnan(jd), from_mjd, times.mjd_from_jd(jd))
-
-
-def _counts(rows: Rows) -> Values:
-    counts = rows.numbers("forcediffimflux")
-    factor = units.njy_per_count(values.measured(rows.numbers_or_nan("magzpsci")))
-    factor = np.where(counts == NO_FLUX, np.nan, factor)
-    errors = rows.numbers_or_nan("forcediffimfluxunc")
-    return Values(counts * factor, errors * factor, np.zeros(len(rows), bool))
 
 
 def _holds_asteroid(rows: Rows, mag: Floats) -> Bools:

@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 
 from broker.base.arrays import Bools, Floats
-from broker.photometry import times, units
-from broker.photometry.quality import ZTF_BAD_PIXEL_STATUSES, ZTF_SOUND_STATUSES, blanked
+from broker.photometry import times, ztf
+from broker.photometry.quality import ZTF_BAD_PIXEL_STATUSES, ZTF_SOUND_STATUSES
 from broker.tables.conventions import values
 from broker.tables.formats.baseline import Forced, baseline_of
 from broker.tables.formats.brokers import ids_in, rows_by_object
 from broker.tables.rows import Rows
 from broker.tables.sheet import Header, Measured, Reader
 
-NO_FLUX = -99999
 # The service's own cuts.
 CLOUDY_BIT, MAX_NOISE_DN, MAX_SEEING = 2**25, 25.0, 4.0
 
@@ -43,18 +42,18 @@ def flagged_by_status(
         return np.zeros(len(rows), bool)
     statuses = rows.each("procstatus", lambda text: text.str.replace(r"[.,]0$|\s", "", regex=True))
     has_bad_pixel = statuses.isin(ZTF_BAD_PIXEL_STATUSES).to_numpy(bool)
-    flagged: Bools = ~statuses.isin(["", *ZTF_SOUND_STATUSES]).to_numpy(bool) & ~has_bad_pixel
+    flagged: Bools = ~statuses.isin(["", *ZTF_SOUND_STATUSES]).to_numpy(bool)
     for own in rows_by_object(ids, len(rows)):
-        sound = own[~flagged[own]]
-        flagged[sound] = blanked(has_bad_pixel[sound], mjd[sound], flux[sound], err[sound])
+        flagged[own] = ztf.flagged_by_status(
+            flagged[own], has_bad_pixel[own], mjd[own], flux[own], err[own]
+        )
     return flagged
 
 
 def _read(rows: Rows) -> Measured:
-    counts = rows.numbers("forcediffimflux")
-    factor = np.where(counts == NO_FLUX, np.nan, units.njy_per_count(rows.numbers("zpdiff")))
+    columns = map(rows.numbers, ("forcediffimflux", "forcediffimfluxunc", "zpdiff"))
+    flux, err = ztf.forced_fluxes(*columns)
     mjd, ids = times.mjd_from_jd(rows.numbers("jd")), ids_in(rows, "object_id")
-    flux, err = counts * factor, rows.numbers("forcediffimfluxunc") * factor
     flagged = (
         flagged_by_status(rows, ids, mjd, flux, err)
         | (rows.numbers_or_nan("infobitssci") >= CLOUDY_BIT)
