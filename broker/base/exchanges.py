@@ -1,97 +1,51 @@
-"""Hold any library's talk with a server to a deadline and a size, and to the address that it has.
+"""HTTP requests with a deadline and a limit on the reply's size.
 
-A library's timeouts apply to each read, so a reply that drips never meets them, and Apprise has no
-limit on a reply. So the two functions through which all replies pass are wrapped. Outside
-`bounded`, they do what they always did.
+A client's own timeouts apply to each read, so a reply that drips would never meet them.
 """
 
-import io
-import socket
-import threading
+import asyncio
+import logging
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-from requests import PreparedRequest, Response
-from requests.adapters import HTTPAdapter
+import httpx2
 
-MAX_BODY_BYTES = 2**22  # the rest of an HTTP reply is left unread
-MAX_RECEIVED_BYTES = 4 * MAX_BODY_BYTES  # of all replies together, in any protocol
+MAX_BODY_BYTES = 2**22  # the rest of a reply is left unread
 
-
-@dataclass
-class _Exchange:
-    deadline: float
-    received_bytes: int = 0
-    fault: str | None = None  # a library may swallow the error, and with it the cause
-
-    def refuse(self, fault: str) -> OSError:
-        self.fault = fault
-        return OSError(fault)
-
-    def seconds_left(self) -> float:
-        if (left := self.deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        return left
+for _library in ("httpx2", "httpcore2"):  # both log addresses, which may be secrets
+    logging.getLogger(_library).setLevel(logging.WARNING)
 
 
-_current: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
+class Refused(Exception):
+    """Its argument is the status of a reply that is no success. A redirect is none."""
 
 
-def bounded(talk: Callable[[], str | None], seconds: float) -> str | None:
-    """`talk` gives None, or the cause of its failure. So does this, within that time."""
-    exchange = _Exchange(deadline=time.monotonic() + seconds)
-    outcome: Future[str | None] = Future()
+class Exchange:
+    """Requests that must all end within some seconds of the start."""
 
-    def run() -> None:
-        _current.set(exchange)
-        try:
-            outcome.set_result(talk())
-        except Exception as error:  # noqa: BLE001  # its text could hold the address
-            outcome.set_result(type(error).__name__)
+    def __init__(self, seconds: float, headers: Mapping[str, str] = {}) -> None:
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._headers = {**headers, "Accept-Encoding": "identity"}  # gzip could inflate to any size
 
-    # Nothing can cut short the look-up of a name. A thread that is left behind fails at its next
-    # request or read.
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if outcome.done() and outcome.result() is None:
-        return None
-    if not outcome.done() or time.monotonic() >= exchange.deadline:
-        return f"no whole reply in {seconds:g} s"
-    return exchange.fault or outcome.result()
+    def request(self, method: str, url: str, json: Any, most_bytes: int = MAX_BODY_BYTES) -> bytes:
+        async def send() -> bytes:
+            async with (
+                asyncio.timeout(self._deadline - time.monotonic()),
+                httpx2.AsyncClient(headers=self._headers, timeout=None) as client,
+                client.stream(method, url, json=json) as reply,
+            ):
+                if not reply.is_success:
+                    raise Refused(reply.status_code)
+                body, parts = bytearray(), reply.aiter_raw()
+                while len(body) < most_bytes and (part := await anext(parts, None)):
+                    body += part
+                return bytes(body)
 
+        return asyncio.run(send())
 
-def _read_into(reader: Any, buffer: Any) -> int | None:
-    if (exchange := _current.get()) is None:
-        return _plain_read_into(reader, buffer)
-    if exchange.received_bytes > MAX_RECEIVED_BYTES:
-        raise exchange.refuse(f"the reply is over {MAX_RECEIVED_BYTES // 2**20} MiB")
-    reader._sock.settimeout(exchange.seconds_left())
-    count = _plain_read_into(reader, buffer)
-    exchange.received_bytes += count or 0
-    return count
-
-
-def _send(adapter: HTTPAdapter, request: PreparedRequest, *args: Any, **options: Any) -> Response:
-    if (exchange := _current.get()) is None:
-        return _plain_send(adapter, request, *args, **options)
-    request.headers["Accept-Encoding"] = "identity"  # a small body could inflate to any size
-    options["timeout"] = exchange.seconds_left()
-    reply = _plain_send(adapter, request, *args, **options)
-    exchange.fault = f"HTTP {reply.status_code}" if reply.status_code >= 300 else None
-    if reply.is_redirect:
-        reply.close()
-        raise exchange.refuse(f"HTTP {reply.status_code}")
-    if not options.get("stream"):  # else the caller reads only as much as it wants
-        with reply.raw as stream:
-            reply.raw = io.BytesIO(stream.read(MAX_BODY_BYTES, decode_content=False))
-    return reply
-
-
-_plain_read_into, _plain_send = socket.SocketIO.readinto, HTTPAdapter.send
-socket.SocketIO.readinto = _read_into  # type: ignore[method-assign, assignment]
-HTTPAdapter.send = _send  # type: ignore[method-assign, assignment]
+    def cause_of(self, error: Exception) -> str:
+        """Why it failed, without the error's own text, which could hold the address."""
+        if isinstance(error, TimeoutError):
+            return f"no whole reply in {self._seconds:g} s"
+        return f"HTTP {error}" if isinstance(error, Refused) else type(error).__name__

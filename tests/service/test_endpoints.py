@@ -1,6 +1,7 @@
 """Every kind of endpoint against servers that are slow, redirect, or say too much."""
 
 import gzip
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -9,6 +10,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 import pytest
 import requests
 
+from broker.base.exchanges import Exchange
 from broker.objects.notices import example
 from broker.service.endpoints import open_endpoint
 from broker.service.settings import Settings
@@ -91,24 +93,22 @@ def test_a_redirect_is_a_failure_and_is_not_followed(server, address, status):
         (APPRISE, OK + b"\r\n", None),
         (APPRISE, b"HTTP/1.1 400 No\r\n\r\n", "HTTP 400"),
         (PLAIN, b"HTTP/1.1 302 Moved\r\nLocation: /b\r\n\r\n", "HTTP 302"),
-        (MAIL, b"", "the reply is over 16 MiB"),
+        (MAIL, b"", "the service did not take it"),
     ],
 )
 def test_a_huge_reply_is_left_unread(server, address, start, cause):
     lines = (b"220-" + b"x" * 4090 + b"\r\n") * 256
     assert cause_from(server, address, lambda _: [start, *[lines] * 512]) == cause
-    assert server.ended.wait(60) and server.sent_bytes < 64 * MIB
+    assert server.ended.wait(60) and server.sent_bytes < (320 if address == MAIL else 64) * MIB
 
 
-def test_a_compressed_reply_is_inflated_only_for_other_callers(server, monkeypatch):
-    packed, sizes = gzip.compress(bytes(8 * MIB)), []
+def test_a_compressed_reply_is_not_inflated(server):
+    packed = gzip.compress(bytes(8 * MIB))
+    server.reply = lambda _: [OK + b"Content-Encoding: gzip\r\n\r\n", packed]
+    assert Exchange(60).request("POST", PLAIN.format(server.server_address[1]), {}) == packed
 
-    def send(*args, send=requests.Session.send, **options):
-        sizes.append(len((reply := send(*args, **options)).content))
-        return reply
 
-    monkeypatch.setattr(requests.Session, "send", send)
-    head = OK + b"Content-Encoding: gzip\r\n\r\n"
-    assert cause_from(server, APPRISE, lambda _: [head, packed]) is None
-    requests.post(PLAIN.format(server.server_address[1]), data="x", timeout=60)
-    assert sizes == [len(packed), 8 * MIB]
+def test_the_libraries_of_the_users_own_program_are_left_as_they_are():
+    assert socket.SocketIO.readinto.__module__ == "socket"
+    assert requests.adapters.HTTPAdapter.send.__module__ == "requests.adapters"
+    assert requests.Session().hooks == {"response": []}

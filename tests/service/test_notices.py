@@ -8,6 +8,7 @@ import pytest
 from broker.base.errors import FluxbrokerError
 from broker.objects.filters import Filter
 from broker.objects.notices import example
+from broker.service.apprise_program import notify
 from broker.service.client import Client
 from broker.service.endpoints import open_endpoint
 from broker.service.notifier import notifying
@@ -55,7 +56,8 @@ def test_slack_gets_the_notice_as_a_message(hook, monkeypatch):
     here = f"http://127.0.0.1:{hook.server_port}/slack"
     monkeypatch.setattr("apprise.plugins.slack.NotifySlack.webhook_url", here)
     address = "https://hooks.slack.com/services/T00000000/B00000000/" + "x" * 24
-    assert open_endpoint(Settings(endpoints={"team": address}), "team")(example("team")) is None
+    notice = example("team")  # sent by this process, since no other has the stand-in's address
+    assert notify(address, notice.title(), notice.text("http://here.test"), seconds=10)
     ((_, message),) = hook.received
     assert message["attachments"][0]["title"] == "test: made-up"
     assert "Magnitude 19.00 in ztfr" in message["attachments"][0]["text"]

@@ -3,16 +3,14 @@
 The object becomes a candidate and never a saved source, which SkyPortal could report to TNS.
 """
 
-import logging
+import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
-import requests
-
-from broker.base.exchanges import bounded
+from broker.base.exchanges import Exchange, Refused
 from broker.photometry.curve import LightCurve
 from broker.service.skyportal import content
 from broker.service.skyportal.content import Facts
@@ -29,44 +27,44 @@ BACKOFF_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 class _Talk:
     """A reply could echo the token, so a failure is told only by its step and its status."""
 
-    def __init__(self, portal: SkyPortal, session: requests.Session) -> None:
-        self.portal, self._session = portal, session
-        self.step = ""
+    def __init__(self, portal: SkyPortal) -> None:
+        self.portal, self.step = portal, ""
         self._sent_at = time.monotonic()  # as the previous object's last request may just have been
-        session.auth = self._sign
+        signature = {"Authorization": f"token {portal.token.get_secret_value()}"}
+        self.exchange = Exchange(TIMEOUT_SECONDS, signature)
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"token {self.portal.token.get_secret_value()}"
-        return request
-
-    def _send(self, method: str, path: str, body: Body | None = None) -> requests.Response:
+    def _send(self, method: str, path: str, body: Body | None = None) -> bytes:
         """Keep to SkyPortal's rate, and repeat a request that it refuses as one too many."""
         url = f"{self.portal.url.get_secret_value()}/api/{path}"
         for pause in (1 / REQUESTS_PER_SECOND, *BACKOFF_SECONDS):
             time.sleep(max(self._sent_at + pause - time.monotonic(), 0.0))
             self._sent_at = time.monotonic()
-            reply = self._session.request(method, url, json=body)
-            if reply.status_code != HTTPStatus.TOO_MANY_REQUESTS:
-                break
-        return reply
+            try:
+                return self.exchange.request(method, url, body)
+            except Refused as refusal:
+                if refusal.args[0] != HTTPStatus.TOO_MANY_REQUESTS:
+                    raise
+        raise Refused(HTTPStatus.TOO_MANY_REQUESTS.value)
 
     def ask(self, method: str, path: str, body: Body | None = None) -> Any:
-        reply = self._send(method, path, body)
-        reply.raise_for_status()
-        return reply.json()["data"]
+        return json.loads(self._send(method, path, body))["data"]
 
     def has(self, path: str) -> bool:
-        reply = self._send("HEAD", path)
-        if reply.status_code != HTTPStatus.NOT_FOUND:
-            reply.raise_for_status()
-        return reply.ok
+        try:
+            self._send("HEAD", path)
+        except Refused as refusal:
+            if refusal.args[0] == HTTPStatus.NOT_FOUND:
+                return False
+            raise
+        return True
 
 
 def _talking(portal: SkyPortal, work: Callable[[_Talk], str | None]) -> str | None:
-    logging.getLogger("urllib3").setLevel(logging.CRITICAL + 1)  # it logs addresses
-    with requests.Session() as session:
-        talk = _Talk(portal, session)
-        cause = bounded(lambda: work(talk), TIMEOUT_SECONDS)
+    talk = _Talk(portal)
+    try:
+        cause = work(talk)
+    except Exception as error:  # noqa: BLE001  # the cause is all that may be told
+        cause = talk.exchange.cause_of(error)
     return cause and f"{talk.step}: {cause}"
 
 
