@@ -29,6 +29,10 @@ def require_gpflow(purpose: str) -> None:
     _quieten_tensorflow()
 
 
+def require_salt(purpose: str) -> None:
+    _require("salt", ("sncosmo", "iminuit"), purpose)
+
+
 def require_lsdb(purpose: str) -> None:
     caveat = ". It needs numpy 2, so it cannot share an environment with the `gpflow` extra"
     _require("lsdb", ("lsdb", "hats", "distributed"), purpose, caveat)
