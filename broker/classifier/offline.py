@@ -27,7 +27,7 @@ from broker.tables.containers import TableLike
 from broker.tables.grouping import CurveReader
 from broker.tables.metadata import read_contexts
 
-CHUNK_OBJECTS = 100
+CHUNK_OBJECTS = 500
 _FIRST_COLUMNS = ["object_id", "status", "top_class"]
 _LAST_COLUMNS = {
     "model": object,

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,13 +31,21 @@ class _Template(NamedTuple):
     flux_njy: float | None = None
 
 
+def _runs(keys: Array, records: Array) -> Iterator[tuple[int, Array]]:
+    """Each key in turn, with its records in the order that they had."""
+    if (np.diff(keys) < 0).any():  # most tables come sorted
+        order = np.argsort(keys, kind="stable")
+        keys, records = keys[order], records.take(order)
+    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1)).tolist()
+    for start, stop in pairwise([*starts, len(keys)]):
+        yield int(keys[start]), records[start:stop]
+
+
 def append_by_key(records: Array, keys: Array, folder: Path) -> None:
     """Append each record to the file named by its key: the first half of a sort on disk."""
-    order = np.argsort(keys, kind="stable")
-    values, starts = np.unique(keys[order], return_index=True)
-    for key, part in zip(values, np.split(records[order], starts[1:]), strict=False):
+    for key, part in _runs(keys, records):
         with (folder / str(key)).open("ab") as file:
-            file.write(part.tobytes())
+            part.tofile(file)
 
 
 class CurveReader:
@@ -72,9 +81,7 @@ class CurveReader:
             for part in range(-(-len(ids) // OBJECTS_PER_FILE)):
                 records = np.fromfile(folder / str(part), dtype=_OWNED_POINT)
                 (folder / str(part)).unlink()
-                records = records[np.argsort(records["owner"], kind="stable")]
-                owners, starts = np.unique(records["owner"], return_index=True)
-                for owner, own in zip(owners, np.split(records["point"], starts[1:]), strict=True):
+                for owner, own in _runs(records["owner"], records["point"]):
                     curve, dropped = curve_from(own, ids[owner])
                     self.n_dropped += dropped
                     yield ids[owner], curve

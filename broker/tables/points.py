@@ -70,7 +70,7 @@ def read_points(
 
 def _without_notes(rows: Rows) -> Rows:
     """A footer or a note has one cell."""
-    is_point = rows.frame.notna().to_numpy().sum(axis=1) > 1
+    is_point = np.count_nonzero(rows.frame.notna().to_numpy(), axis=1) > 1
     return rows if is_point.all() else Rows(rows.source, rows.frame[is_point])
 
 
@@ -135,7 +135,7 @@ def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[TablePoints, _
     measured = with_detection_facts(measured, ids, points["wavelength_aa"])
     contexts = _contexts(measured, ids, list(names), reader, rows.source)
     has_ids, dated = measured.ids is not None, dated_rows(measured, ids)
-    return TablePoints(list(names), owners, points[keep], contexts, has_ids, dated), tally
+    return TablePoints(list(names), owners, points.compress(keep), contexts, has_ids, dated), tally
 
 
 def _contexts(

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from broker.base.arrays import Floats
+from broker.base.arrays import Floats, Ints
 from broker.base.errors import FluxbrokerError
 from broker.context.angles import SEXAGESIMAL, from_sexagesimal
 
@@ -93,16 +93,32 @@ class Rows:
             value = self.text(column)[line][:40]
             raise FluxbrokerError(f"{self.source}, line {line}: {column} {value!r} {why}")
 
-    def each(self, column: str, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
-        """Convert a column as stripped text, each distinct value once."""
+    def _distinct(self, column: str) -> tuple[Ints, pd.Series]:
+        """Each row's place among a column's distinct values, and those as stripped text."""
         try:
             codes, values = pd.factorize(self.frame[column], use_na_sentinel=False)
         except TypeError:
             raise FluxbrokerError(
                 f"{self.source}: {column} holds lists or records: give one value in each row"
             ) from None
-        text = pd.Series(["" if pd.isna(v) else str(v).strip() for v in values], dtype=object)
-        return pd.Series(convert(text).to_numpy()[codes], index=self.frame.index)
+        cells = zip(values, values.isna(), strict=True)
+        return codes, pd.Series(
+            ["" if blank else str(v).strip() for v, blank in cells], dtype=object
+        )
+
+    def _spread(self, values: pd.Series, codes: Ints) -> pd.Series:
+        # pandas infers the type, which is slow for text, from the distinct values alone.
+        return pd.Series(values.to_numpy()).take(codes).set_axis(self.frame.index)
+
+    def each(self, column: str, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
+        """Convert a column as stripped text, each distinct value once."""
+        codes, text = self._distinct(column)
+        return self._spread(convert(text), codes)
+
+    def is_filled(self, column: str) -> pd.Series:
+        cells = self.frame[column]
+        is_numeric = pd.api.types.is_numeric_dtype(cells)
+        return cells.notna() if is_numeric else self.each(column, lambda text: text != "")
 
     def text(self, column: str) -> pd.Series:
         return self.each(column, lambda text: text)
@@ -111,23 +127,20 @@ class Rows:
         return next((column for column in columns if column in self), None)
 
     def ids(self, column: str = "object_id") -> pd.Series:
-        def is_rounded(text: pd.Series) -> pd.Series:
-            return text.str.fullmatch(r"\d[.,]\d+[eE]\+?\d+|\d[eE]\+\d+|\d{16,}\.0+")
-
-        def is_unfit(text: pd.Series) -> pd.Series:
-            return ~text.str.fullmatch(rf"[^\x00-\x1f]{{1,{MAX_ID_CHARS}}}")
-
+        codes, text = self._distinct(column)
+        is_rounded = text.str.fullmatch(r"\d[.,]\d+[eE]\+?\d+|\d[eE]\+\d+|\d{16,}\.0+")
         self.refuse(
-            self.each(column, is_rounded),
+            self._spread(is_rounded, codes),
             column,
             "was saved as a floating-point number, which loses digits: save ids as text",
         )
+        is_unfit = ~text.str.fullmatch(rf"[^\x00-\x1f]{{1,{MAX_ID_CHARS}}}")
         self.refuse(
-            self.each(column, is_unfit),
+            self._spread(is_unfit, codes),
             column,
             f"must be 1 to {MAX_ID_CHARS} printable characters",
         )
-        return self.each(column, lambda t: t.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
+        return self._spread(text.str.replace(r"^(\d+)\.0+$", r"\1", regex=True), codes)
 
     def numbers(self, column: str) -> Floats:
         """NaN where a cell is blank. Decimal commas count, unless they could mark thousands."""
@@ -172,6 +185,8 @@ class Rows:
 
     def flags(self, column: str) -> Floats:
         """1 for true, 0 for false and NaN for blank."""
+        if self.frame[column].dtype == bool:
+            return self.numbers(column)
         known = _FLAGS | dict.fromkeys(BLANKS, np.nan)
         flags = self.each(column, lambda text: text.map(lambda v: known.get(v.lower(), -1.0)))
         self.refuse(flags < 0, column, "is neither true nor false")
@@ -202,4 +217,5 @@ def tidy(source: str, frame: pd.DataFrame, key: str) -> Rows:
         suspects = Rows(source, frame[blank])
         has_number = (suspects.text(c).str.match(r"[-+−]?\.?\d") for c in frame.columns)
         blank[blank] = ~np.logical_or.reduce(list(has_number))
-    return Rows(source, frame[~(is_header | is_note | blank).to_numpy(dtype=bool)])
+    is_row = ~(is_header | is_note | blank).to_numpy(dtype=bool)
+    return rows if is_row.all() else Rows(source, frame[is_row])

@@ -17,10 +17,13 @@ from broker.tables.rows import COMMENT, RISKY_START, Rows, distinct, tidy
 from broker.tables.sheet import Block, Header, Sheet, Sought, check_cells, values_in
 
 BLOCK_CHARS = 3_000_000
+LEAST_REGULAR_CHARS = 200_000  # of a block for which loading Arrow's parser pays
 MAX_LINE_CHARS = 100_000
 # The header must be within both. VizieR writes a line for each column above it.
 HEAD_LINES, HEAD_CHARS = 1_000, 250_000
 
+_SPARE = "#spare"  # a last column, which catches rows with a cell too many
+_IRREGULAR = ('"', "#", " ", "\0", "0x", "0X")  # Arrow takes the last two for a number's start
 _GUARD = f"^'{RISKY_START}"  # the apostrophe that our own exports put before such text
 _GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2}(\.\d{3})+(?![\w.])")
 _DECIMAL_POINT = re.compile(r"(?<![\w.])(0\.\d+|\d{4,}\.\d+|\d*\.(\d\d?|\d{4,}))(?![\w.])")
@@ -91,17 +94,67 @@ def _without_thousands_points(block: str, line: int, layout: _Layout) -> str:
 
 
 def _parse(block: str, line: int, layout: _Layout) -> Rows:
-    source, block = layout.source, _without_thousands_points(block, line, layout)
+    block = _without_thousands_points(block, line, layout)
+    frame = _regular_frame(block, layout)
+    if frame is None:
+        frame = _any_frame(block, line, layout)
+    rows = tidy(layout.source, frame.set_axis(frame.index + line), layout.key)
+    if "'" in block:
+        unguarded = rows.frame.replace(dict.fromkeys(layout.texts, _GUARD), "", regex=True)
+        rows = Rows(layout.source, unguarded)
+    if (extra := rows.is_filled(_SPARE)).any():
+        raise _too_long(extra.idxmax(), layout)
+    return rows
 
-    def too_long(number: int) -> FluxbrokerError:
-        return FluxbrokerError(f"{source}, line {number}: the row has more cells than the header")
+
+def _too_long(line: int, layout: _Layout) -> FluxbrokerError:
+    return FluxbrokerError(f"{layout.source}, line {line}: the row has more cells than the header")
+
+
+def _regular_frame(block: str, layout: _Layout) -> pd.DataFrame | None:
+    """Parse a large block as programs write it, five times as fast as pandas does.
+
+    Returns None for any other, and for any that pandas might read in another way.
+    """
+    is_large = len(block) >= LEAST_REGULAR_CHARS and len(layout.separator) == 1
+    # One character is found far sooner than two.
+    if not is_large or any(mark[-1] in block and mark in block for mark in _IRREGULAR):
+        return None
+    import pyarrow as pa
+    from pyarrow import csv
 
     try:
+        table = csv.read_csv(
+            pa.py_buffer(block.encode()),
+            csv.ReadOptions(column_names=layout.names, use_threads=False),
+            csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(layout.texts, pa.string()),
+                null_values=[""],
+                true_values=["True", "TRUE", "true"],  # and not 1, as in pandas
+                false_values=["False", "FALSE", "false"],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    frame = table.to_pandas(use_threads=False)
+    for name, cells in zip(layout.names, table.columns, strict=True):
+        if cells.type == pa.float64():  # which may have been spelt `nan`, or be an id's many digits
+            if (frame[name].abs() < 2**53).sum() + cells.null_count < len(frame):
+                return None
+        elif cells.type not in (pa.int64(), pa.string(), pa.bool_(), pa.null()):  # such as dates
+            return None
+    return frame.assign(**{_SPARE: float("nan")})
+
+
+def _any_frame(block: str, line: int, layout: _Layout) -> pd.DataFrame:
+    try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
-            frame = pd.read_csv(
+            return pd.read_csv(
                 io.BytesIO((_COMMENT.sub("", block) if "#" in block else block).encode()),
                 sep=layout.separator,
-                names=[*layout.names, "#spare"],  # which catches rows with a cell too many
+                names=[*layout.names, _SPARE],
                 index_col=False,
                 dtype=dict.fromkeys(layout.texts, object),
                 keep_default_na=False,
@@ -113,13 +166,7 @@ def _parse(block: str, line: int, layout: _Layout) -> Rows:
             )
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
-            raise too_long(line + int(found[1]) - 1) from None
+            raise _too_long(line + int(found[1]) - 1, layout) from None
         raise FluxbrokerError(
-            f"{source} has a broken row from line {line} on: {str(error).strip()}"
+            f"{layout.source} has a broken row from line {line} on: {str(error).strip()}"
         ) from None
-    rows = tidy(source, frame.set_axis(frame.index + line), layout.key)
-    if "'" in block:
-        rows = Rows(source, rows.frame.replace(dict.fromkeys(layout.texts, _GUARD), "", regex=True))
-    if (extra := rows.text("#spare") != "").any():
-        raise too_long(extra.idxmax())
-    return rows

@@ -34,11 +34,11 @@ def ids_in(rows: Rows, *columns: str) -> pd.Series | None:
     column = rows.first_of(*columns)
     if column is None:
         return None
-    named = rows.text(column)
-    if (given := named[named != ""]).nunique() > 1:
-        return rows.ids(column)
-    if given.empty:
+    is_named = rows.is_filled(column)
+    if not is_named.any():
         return None
+    if is_named.all() or rows.text(column)[is_named].nunique() > 1:
+        return rows.ids(column)
     return Rows(rows.source, rows.frame[[column]].ffill().bfill()).ids(column)
 
 

@@ -25,9 +25,8 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
     scale = scales.stated_scale(rows, columns, header) or scales.at_zero_point(PLASTICC_ZERO_POINT)
 
     def read(rows: Rows) -> Measured:
-        bands = rows.text("passband")
         rows.refuse(
-            ~bands.isin([*_BANDS, ""]),
+            rows.each("passband", lambda bands: ~bands.isin([*_BANDS, ""])),
             "passband",
             "is not one of PLAsTiCC's 0 to 5; for band names, call the column `band`",
         )
@@ -40,7 +39,7 @@ def reader_for(rows: Rows, header: Header) -> Reader | None:
         factor = scale.njy_per_unit(rows)
         return Measured(
             times.mjd_of(rows, columns["time"]),
-            bands,
+            rows.text("passband"),
             flux * factor,
             err * factor,
             detected,

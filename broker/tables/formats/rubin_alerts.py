@@ -94,7 +94,7 @@ def _read(rows: Rows, columns: dict[str, Column], unit: scale.Scale) -> Measured
 def _is_source(rows: Rows, otherwise: Bools) -> Bools:
     """As opposed to a forced source, where the columns tell them apart."""
     if "diaforcedsourceid" in rows:
-        return np.asarray(rows.text("diaforcedsourceid") == "")
+        return np.asarray(~rows.is_filled("diaforcedsourceid"))
     if column := rows.first_of("diasourceid", "reliability", "snr"):
-        return np.asarray((rows.text(column) != "") | otherwise)
+        return np.asarray(rows.is_filled(column) | otherwise)
     return otherwise
