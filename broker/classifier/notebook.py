@@ -38,15 +38,17 @@ def by_night(
     metadata: TableLike | None,
     object_id: str | int | None,
     flux_unit: str | None = None,
+    redshift: float | None = None,
 ) -> Iterator[dict[float, Asked]]:
     """For the object that was named, or else for each: its question at the end of each night.
 
     A night knows only what had been measured by then. The last knows all that `classify` does.
     """
-    reader = CurveReader(lightcurves, flux_unit=flux_unit, keeps_dates=True)
+    reader = CurveReader(
+        lightcurves, flux_unit=flux_unit, keeps_dates=True, object_id=object_id, redshift=redshift
+    )
     contexts, default_sky = read_metadata(metadata), cache(Sky.default)
-    curves = [pair for pair in reader if object_id is None or pair[0] == str(object_id)]
-    if not curves:
+    if not (curves := list(reader)):
         raise FluxbrokerError(f"the light curves have no object {object_id or ''}".strip())
     reader.check_any_in(contexts)
     reader.warn_of_drops()
@@ -68,6 +70,7 @@ def history(
     metadata: TableLike | None = None,
     *,
     object_id: str | int | None = None,
+    redshift: float | None = None,
     flux_unit: str | None = None,
     model: str | Path | None = None,
     prior: Mapping[str, float] = {},
@@ -81,7 +84,7 @@ def history(
     """
     check_days(forecast)
     classifier, frames = Classifier(model, prior=prior, forecasts=forecast is not None), []
-    for nights in by_night(lightcurves, metadata, object_id, flux_unit):
+    for nights in by_night(lightcurves, metadata, object_id, flux_unit, redshift):
         frames.append(
             answer_rows(classifier, [*nights.values()], forecast).assign(mjd=list(nights))
         )

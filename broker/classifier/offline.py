@@ -68,6 +68,7 @@ def classify(
     lightcurves: TableLike | Iterable[TableLike],
     metadata: TableLike | None = None,
     *,
+    redshift: float | None = None,
     flux_unit: str | None = None,
     model: str | Path | None = None,
     engine: str = "compiled",
@@ -81,8 +82,10 @@ def classify(
     Points with a missing value or in an unknown band are left out, with a warning that counts them.
 
     Args:
-        lightcurves: Files, folders, DataFrames or astropy Tables, in any known format.
+        lightcurves: Files, folders, DataFrames, astropy Tables, dicts of arrays or a broker's
+            parsed reply, in any known format.
         metadata: A table with `object_id` and facts such as `ra`, `dec` and `redshift`.
+        redshift: The spectroscopic redshift, if there is only one light curve.
         flux_unit: For tables that state none: "nJy", "uJy", "mJy", "Jy" or, say, "zp=27.5".
         model: A model's name or folder. By default, each light curve's depth chooses it.
         engine: The solver of the Gaussian process: "compiled", or "gpflow" for checking.
@@ -100,7 +103,7 @@ def classify(
     classifier = Classifier(model, engine, prior, forecasts=forecast is not None)
     contexts = read_metadata(metadata)
     workers = workers if engine == "compiled" else 1  # TensorFlow does not survive a fork
-    reader = CurveReader(lightcurves, workers=workers, flux_unit=flux_unit)
+    reader = CurveReader(lightcurves, workers=workers, flux_unit=flux_unit, redshift=redshift)
     chunks = in_groups(questions_in(reader, contexts, reader), CHUNK_OBJECTS)
     frames, done = [], 0
     for frame in ordered_map(partial(answer_rows, classifier, days=forecast), chunks, workers):

@@ -20,6 +20,7 @@ def plot(
     metadata: TableLike | None = None,
     *,
     object_id: str | int | None = None,
+    redshift: float | None = None,
     flux_unit: str | None = None,
     model: str | Path | None = None,
     prior: Mapping[str, float] = {},
@@ -32,7 +33,7 @@ def plot(
     with `whole`. It shows fluxes, unless you ask for `magnitudes`. The other arguments are those
     of `classify`.
     """
-    objects = by_night(lightcurves, metadata, object_id, flux_unit)
+    objects = by_night(lightcurves, metadata, object_id, flux_unit, redshift)
     nights = next(objects)
     name, question, _ = [*nights.values()][-1]
     if next(objects, None):

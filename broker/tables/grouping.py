@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
+from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,13 @@ import pandas as pd
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
 from broker.context.merging import better_redshift, merged
-from broker.context.record import NO_CONTEXT, PLASTICC_FACTS, Context
+from broker.context.record import (
+    FROM_USER,
+    MAX_REDSHIFT,
+    NO_CONTEXT,
+    PLASTICC_FACTS,
+    Context,
+)
 from broker.photometry.curve import LightCurve
 from broker.tables.containers import OnProgress, TableLike
 from broker.tables.dated import DatedFacts
@@ -61,7 +68,12 @@ class CurveReader:
         workers: int = 1,
         flux_unit: str | None = None,
         keeps_dates: bool = False,  # of the facts, for `dated_facts`
+        *,
+        object_id: str | int | None = None,  # the only object to give
+        redshift: float | None = None,  # the user's own, of the only object
     ) -> None:
+        self._only = None if object_id is None else str(object_id)
+        self._told = _told_redshift(redshift)
         self._keeps_dates = keeps_dates
         self._sources = sources_of(tables, flux_unit)
         self._on_progress, self._workers = on_progress, workers
@@ -78,19 +90,27 @@ class CurveReader:
         with tempfile.TemporaryDirectory(prefix="fluxbroker-") as name:
             folder = Path(name)
             ids = self._ids = self._spill(folder)
+            if self._told.known and self._only is None and len(ids) > 1:
+                raise FluxbrokerError(
+                    f"a redshift is for one light curve, and there are {len(ids):,}: "
+                    "give theirs in the metadata"
+                )
             for part in range(-(-len(ids) // OBJECTS_PER_FILE)):
                 records = np.fromfile(folder / str(part), dtype=_OWNED_POINT)
                 (folder / str(part)).unlink()
                 for owner, own in _runs(records["owner"], records["point"]):
-                    curve, dropped = curve_from(own, ids[owner])
-                    self.n_dropped += dropped
-                    yield ids[owner], curve
+                    if self._only in (None, ids[owner]):
+                        curve, dropped = curve_from(own, ids[owner])
+                        self.n_dropped += dropped
+                        yield ids[owner], curve
 
     def context_of(self, object_id: str, told: Context = NO_CONTEXT) -> Context:
         """What the files say of an object. What the user has `told` outranks that.
 
         A photo-z that was told gives way to a better redshift.
         """
+        if self._told is not NO_CONTEXT:
+            told = self._told.over(told)
         own = self._contexts.get(object_id, NO_CONTEXT)
         for contexts in self._beside.values():
             own = contexts.get(object_id, NO_CONTEXT).over(own)
@@ -162,6 +182,18 @@ class CurveReader:
             if template := self._templates.get(name):
                 facts = {"template_flux_njy": template.flux_njy}
                 self._contexts[name] = self._contexts[name].updated(facts)
+
+
+def _told_redshift(redshift: float | None) -> Context:
+    if redshift is None:
+        return NO_CONTEXT
+    if isinstance(redshift, bool) or not (
+        isinstance(redshift, Real) and 0 < redshift <= MAX_REDSHIFT
+    ):
+        raise FluxbrokerError(
+            f"redshift: give a number above 0 and at most {MAX_REDSHIFT:g}, not {redshift!r:.40}"
+        )
+    return Context.of(redshift=redshift, redshift_source=FROM_USER)
 
 
 def is_plasticc(context: Context) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from broker.base.errors import FluxbrokerError
-from broker.tables.containers import OnProgress, TableLike, place_of, sheets_of, snana
+from broker.tables.containers import OnProgress, TableLike, nested, place_of, sheets_of, snana
 from broker.tables.conventions.columns import LIGHT_CURVES
 from broker.tables.conventions.scale import told_scale
 from broker.tables.opening import NO_DATA, NotSought
@@ -36,7 +36,8 @@ def sources_of(
     if flux_unit is not None:
         told_scale(flux_unit)  # refuses a wrong one now, whether or not a table needs it
     sources = []
-    for item in given if isinstance(given, list | tuple) else [given]:
+    are_several = isinstance(given, list | tuple) and not nested.are_records(given)
+    for item in given if are_several else [given]:
         if not isinstance(item, str | os.PathLike):
             sources.append(Source(item))
         elif (path := Path(item).expanduser()).is_dir():

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +15,8 @@ from broker.tables.opening import Stream, buffered, refusing, streams_in
 from broker.tables.rows import tidy
 from broker.tables.sheet import CHUNK_ROWS, Block, Sheet, Sought, ready, rows_of
 
-# A path, a DataFrame or an astropy `Table`, which is slow to import and so goes unnamed.
+# A path, a DataFrame, a dict of arrays, parsed JSON, or an astropy `Table`, which is slow to import
+# and so goes unnamed.
 TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Any
 OnProgress = Callable[[float], None]  # receives the fraction of a file that has been read
 
@@ -71,11 +72,16 @@ def _sheets_in(stream: Stream, path: Path, sought: Sought) -> Iterator[Sheet]:
 
 
 def _in_memory(table: TableLike, sought: Sought) -> Sheet:
+    if isinstance(table, Mapping) and astronomical.has_astropy_columns(table):
+        table = astronomical.table_of_columns(table, IN_MEMORY)
+    elif isinstance(table, Mapping | list | tuple):
+        return nested.parsed_sheet(table, IN_MEMORY, sought)
     if hasattr(table, "colnames"):
         return astronomical.sheet_of_table(table, IN_MEMORY, sought, "astropy")
     if not isinstance(table, pd.DataFrame):
         raise FluxbrokerError(
-            f"give a path, a DataFrame or an astropy Table, and not a {type(table).__name__}"
+            "give a path, a DataFrame, an astropy Table, a dict of arrays or a list of records, "
+            f"and not a {type(table).__name__}"
         )
     table = nested.flattened(table)
     if any(name is not None and name not in table.columns for name in table.index.names):

@@ -2,12 +2,14 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from broker.base.errors import FluxbrokerError
 from broker.photometry.times import mjd_from_utc
 from broker.tables.containers import votable
 from broker.tables.opening import Stream, whole, whole_text
@@ -60,6 +62,20 @@ def _fixed_width(lines: list[str], sought: Sought) -> Any:
     )
     table.meta["comments"] = lines[:first]
     return table
+
+
+def has_astropy_columns(columns: Mapping[str, Any]) -> bool:
+    """pandas would drop the unit of a `Quantity`, and the scale of a `Time`."""
+    return any(type(column).__module__.startswith("astropy.") for column in columns.values())
+
+
+def table_of_columns(columns: Mapping[str, Any], source: str) -> Any:
+    from astropy.table import Table
+
+    try:
+        return Table(dict(columns))
+    except (ValueError, TypeError) as error:
+        raise FluxbrokerError(f"cannot read {source}: {error}") from None
 
 
 def sheet_of_table(table: Any, source: Path | str, sought: Sought, container: str) -> Sheet:

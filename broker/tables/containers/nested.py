@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,18 @@ def is_nested(record: Record) -> bool:
     """A catalogue's `detections` may be only a count."""
     has_trigger = any(isinstance(record.get(name), dict) for name in _TRIGGERS)
     return has_trigger or any(isinstance(record.get(n), list | np.ndarray) for n in _HISTORIES)
+
+
+def are_records(items: Sequence[Any]) -> bool:
+    """Whether a list holds one table's points or packets, and not several tables."""
+
+    def is_record(item: Any) -> bool:
+        if not isinstance(item, Mapping) or "data" in item:
+            return False
+        n_columns = sum(map(pd.api.types.is_list_like, item.values()))
+        return is_nested(item) or 2 * n_columns < len(item)
+
+    return bool(items) and all(map(is_record, items))
 
 
 def flattened(frame: pd.DataFrame) -> pd.DataFrame:
@@ -118,8 +130,13 @@ def json_sheet(stream: Stream, path: Path, sought: Sought) -> Sheet:
             json.dumps(document, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise FluxbrokerError(f"{path} is not valid JSON: {error}") from None
+    return parsed_sheet(document, path, sought)
+
+
+def parsed_sheet(document: Any, path: Path | str, sought: Sought) -> Sheet:
+    """From what `json.loads` gives, or from a dict of arrays."""
     header = Header()
-    if isinstance(document, dict) and "data" in document:  # sncosmo's, and SkyPortal's API's
+    if isinstance(document, Mapping) and "data" in document:  # sncosmo's, and SkyPortal's API's
         meta = document.get("meta")
         header = Header(as_values(meta) if isinstance(meta, dict) else {})
         document = document["data"]
@@ -128,11 +145,13 @@ def json_sheet(stream: Stream, path: Path, sought: Sought) -> Sheet:
     except (ValueError, TypeError, AttributeError):
         raise NotSought(
             f"{path} holds no table: give a list of records, or a list for each column"
+            ", all of one length"
         ) from None
     return Sheet("JSON", one_block(frame, path, sought), header)
 
 
 def _frame(document: Any) -> pd.DataFrame:
+    document = dict(document) if isinstance(document, Mapping) else list(document)
     records = [document] if isinstance(document, dict) else document
     if any(map(is_nested, records)):
         return points_frame(records)
