@@ -121,7 +121,7 @@ def _points(rows: Rows, reader: Reader, default_id: str) -> tuple[TablePoints, _
         Counter(unknown),
         {name: line for line, name in unknown.drop_duplicates().items()},
     )
-    points = np.empty(len(measured.mjd), dtype=POINT)
+    points: Array = np.empty(len(measured.mjd), dtype=POINT)
     points["wavelength_aa"] = np.array([b.wavelength_aa if b else np.nan for b in bands])[codes]
     for field in ("mjd", "flux_njy", "flux_err_njy", "detected", "flagged"):
         points[field] = getattr(measured, field)

@@ -36,8 +36,10 @@ def sources_of(
     if flux_unit is not None:
         told_scale(flux_unit)  # refuses a wrong one now, whether or not a table needs it
     sources = []
-    are_several = isinstance(given, list | tuple) and not nested.are_records(given)
-    for item in given if are_several else [given]:
+    items = [given]
+    if isinstance(given, list | tuple) and not nested.are_records(given):
+        items = list(given)
+    for item in items:
         if not isinstance(item, str | os.PathLike):
             sources.append(Source(item))
         elif (path := Path(item).expanduser()).is_dir():
