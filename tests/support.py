@@ -23,8 +23,7 @@ from broker.classifier.live import LiveRecipe
 from broker.context.record import Context
 from broker.context.sky import Sky
 from broker.objects.answering import Answerer
-from broker.objects.taking import take
-from broker.objects.tracking import Tracked
+from broker.objects.planning import questions_of
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
 from broker.service.ingest import ingest
@@ -77,13 +76,8 @@ def alerts_of(curve, name="1", *, history=True, survey="rubin", sent_ms=None, **
 
 def answered(alerts, classifier, sky=None):
     """The classifications that one object's alerts give, without a database."""
-    tracked = Tracked(1, alerts[0].key)
-    for alert in alerts:
-        take(tracked, alert)
-    answerer = Answerer(classifier, sky or Sky())
-    answerer.add(tracked)
-    answerer.finish()
-    return [item.classification for item in tracked.waiting.answered]
+    answers = Answerer(classifier, sky or Sky()).answer(questions_of(alerts))
+    return [one.classification for one in answers]
 
 
 def watch_fits(monkeypatch, look):

@@ -3,9 +3,10 @@
 import io
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import fastavro
 from pydantic.alias_generators import to_camel
@@ -28,8 +29,7 @@ _FACT_FIELDS = {name: to_camel(name) for name in FACTS if name not in ("ra", "de
 _RESIDUAL, _NOT_CLASSIFIED = 200, 300
 
 
-@dataclass(frozen=True, kw_only=True)
-class Classification:
+class Classification(NamedTuple):
     id: str
     survey: str
     object_id: str
@@ -52,15 +52,17 @@ class Classification:
 
 
 @cache
-def _context_fields() -> tuple[str, ...]:
+def _blank_context() -> dict[str, Any]:
     """The record `context` can't grow, since consumers' schemas have other fields after it."""
     (field,) = (f for f in own_schema("classification")["fields"] if f["name"] == "context")
-    return tuple(inner["name"] for inner in field["type"][1]["fields"])
+    return dict.fromkeys(inner["name"] for inner in field["type"][1]["fields"])
 
 
 def _own_record(c: Classification) -> dict[str, Any]:
-    known = {_FACT_FIELDS[n]: value for n, value in c.context.known.items() if n in _FACT_FIELDS}
-    context = {field: known.pop(field, None) for field in _context_fields()}
+    context, more = _blank_context().copy(), dict[str, Any]()
+    for name, value in c.context.known.items():
+        if field := _FACT_FIELDS.get(name):
+            (context if field in context else more)[field] = value
     return {
         "classificationId": c.id,
         "survey": c.survey,
@@ -72,7 +74,7 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "mjdTai": c.mjd,
         "ra": c.context.ra,
         "dec": c.context.dec,
-        "status": c.answer.status.value,
+        "status": c.answer.status,
         "topClass": c.answer.top_class,
         "topProbability": c.answer.top_probability,
         "probabilities": c.answer.probabilities,
@@ -87,7 +89,7 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "context": context,
         "forecast": _forecast_record(c.answer.forecast) if c.answer.forecast else None,
         "otherIds": list(c.other_ids),
-        "moreContext": known,
+        "moreContext": more,
         "supernovaProbability": c.answer.supernova_probability,
         "kinds": c.answer.kinds or None,
         "forecastAs": c.answer.forecast_as,
@@ -161,10 +163,14 @@ class Encoding:
         return json.dumps(headers, separators=(",", ":"))
 
     def encode(self, classification: Classification) -> bytes:
+        return self.encode_all([classification])[0]
+
+    def encode_all(self, classifications: Sequence[Classification]) -> list[bytes]:
+        records = list(map(_RECORDS[self.schema], classifications))
         if self.format == "json":
-            return json.dumps(_own_record(classification), separators=(",", ":")).encode()
+            return [json.dumps(record, separators=(",", ":")).encode() for record in records]
         frame = b"\0" + self.schema_id.to_bytes(4) if self.format == "registry" else b""
-        return frame + encode(classification, self.schema)
+        return [frame + body for body in _writer(self.schema)(records)]
 
 
 @cache
@@ -172,11 +178,7 @@ def _writer(schema: str) -> Writer:
     return writer_of(current(schema).parsed)
 
 
-def encode(classification: Classification, schema: str = OWN_SCHEMA) -> bytes:
-    return _writer(schema)(_RECORDS[schema](classification))
-
-
 def decode(body: bytes, schema: str = OWN_SCHEMA) -> dict[str, Any]:
-    """What `encode` wrote. `messages.py` reads other releases and formats too."""
+    """What `Encoding` wrote. `messages.py` reads other releases and formats too."""
     record = fastavro.schemaless_reader(io.BytesIO(body), current(schema).parsed, None)
     return cast(dict[str, Any], record)

@@ -1,24 +1,27 @@
-"""An Avro writer for the few types in our own schemas.
+"""An Avro writer for the few types in our own schemas, which writes a column of values at a time.
 
 It gives the bytes that fastavro does. That looks at the schema for each value, and tries each
-branch of a union in turn, which costs a worker as much as the network does.
+branch of a union in turn, which costs a worker more than the network does.
 """
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 from numbers import Real
+from operator import itemgetter
 from typing import Any
 
 from broker.alerts.plan import Schema
 
-Writer = Callable[[Any], bytes]
+Writer = Callable[[Sequence[Any]], list[bytes]]  # gives the bytes of each value
 
-_END_OF_BLOCKS = b"\0"
+_END_OF_BLOCKS, _NULL_BRANCH, _OTHER_BRANCH = b"\0", b"\0", b"\2"
 _FLOAT_CODES = {"float": "f", "double": "d"}
-_PYTHON_TYPES: dict[str, Any] = {"boolean": bool, "double": Real, "string": str}
+_PYTHON_TYPES: dict[str, Any] = {"boolean": bool, "double": float | Real, "string": str}
 
 
+@lru_cache(maxsize=1024)
 def _long(number: int) -> bytes:
     rest, sevens = (number << 1) ^ (number >> 63), []
     while rest > 0x7F:
@@ -27,16 +30,12 @@ def _long(number: int) -> bytes:
     return bytes((*sevens, rest))
 
 
-_count = lru_cache(maxsize=256)(_long)
-
-
+@lru_cache(maxsize=1024)
 def _string(text: str) -> bytes:
-    return _count(len(data := text.encode())) + data
+    return _long(len(data := text.encode())) + data
 
 
-_key = lru_cache(maxsize=256)(_string)
-
-_PRIMITIVES: dict[str, Writer] = {
+_PRIMITIVES: dict[str, Callable[[Any], bytes]] = {
     "int": _long,
     "long": _long,
     "string": _string,
@@ -48,30 +47,45 @@ _PRIMITIVES: dict[str, Writer] = {
 def writer_of(schema: Schema) -> Writer:
     """A timestamp is given as its number. A value is not checked against its type."""
     if isinstance(schema, str):
-        return _PRIMITIVES[schema]
+        return lambda values: list(map(_PRIMITIVES[schema], values))
     if isinstance(schema, list):
-        return _union(schema)
+        return _optional(writer_of(schema[1])) if schema[0] == "null" else _union(schema)
     match schema["type"]:
         case "record":
             return _record(schema["fields"])
         case "array":
             return _array(schema["items"])
         case "map":
-            return _map(writer_of(schema["values"]))
+            return _map(schema["values"])
     return writer_of(schema["type"])
 
 
 def _record(fields: Sequence[Schema]) -> Writer:
-    parts = [(field["name"], writer_of(field["type"])) for field in fields]
-    return lambda record: b"".join([write(record[name]) for name, write in parts])
+    take = itemgetter(*(field["name"] for field in fields))
+    writers = [writer_of(field["type"]) for field in fields]
+
+    def write(records: Sequence[Mapping[str, Any]]) -> list[bytes]:
+        columns = zip(writers, zip(*map(take, records), strict=True), strict=False)
+        return list(map(b"".join, zip(*[own(column) for own, column in columns], strict=True)))
+
+    return write
 
 
-def _union(branches: list[Schema]) -> Writer:
-    """Of null and one other type, or else of plain types that Python can tell apart."""
-    if len(branches) == 2 and branches[0] == "null":
-        null, other, write = _long(0), _long(1), writer_of(branches[1])
-        return lambda value: null if value is None else other + write(value)
-    options = [(_PYTHON_TYPES[n], _long(i), writer_of(n)) for i, n in enumerate(branches)]
+def _optional(write_known: Writer) -> Writer:
+    """A union of null and one other type."""
+
+    def write(values: Sequence[Any]) -> list[bytes]:
+        if not (known := [value for value in values if value is not None]):
+            return [_NULL_BRANCH] * len(values)
+        written = iter(write_known(known))
+        return [_NULL_BRANCH if one is None else _OTHER_BRANCH + next(written) for one in values]
+
+    return write
+
+
+def _union(branches: list[str]) -> Writer:
+    """Of plain types that Python can tell apart."""
+    options = [(_PYTHON_TYPES[n], _long(i), _PRIMITIVES[n]) for i, n in enumerate(branches)]
 
     def write_first_that_fits(value: Any) -> bytes:
         for kind, index, write in options:
@@ -79,22 +93,31 @@ def _union(branches: list[Schema]) -> Writer:
                 return index + write(value)
         raise ValueError(f"{value!r} is none of {branches}")
 
-    return write_first_that_fits
+    return lambda values: list(map(write_first_that_fits, values))
 
 
 def _block(count: int, items: bytes) -> bytes:
-    return _count(count) + items + _END_OF_BLOCKS if count else _END_OF_BLOCKS
+    return _long(count) + items + _END_OF_BLOCKS if count else _END_OF_BLOCKS
+
+
+def _blocks(collections: Sequence[Sequence[Any]], items: Sequence[bytes]) -> list[bytes]:
+    rest = iter(items)
+    return [_block(n, b"".join(islice(rest, n))) for n in map(len, collections)]
 
 
 def _array(items: Schema) -> Writer:
     if isinstance(items, str) and (code := _FLOAT_CODES.get(items)):
-        return lambda values: _block(len(values), struct.pack(f"<{len(values)}{code}", *values))
+        return lambda arrays: [_block(len(a), struct.pack(f"<{len(a)}{code}", *a)) for a in arrays]
     write = writer_of(items)
-    return lambda values: _block(len(values), b"".join(map(write, values)))
+    return lambda arrays: _blocks(arrays, write(list(chain.from_iterable(arrays))))
 
 
-def _map(write: Writer) -> Writer:
-    def write_pairs(pairs: Mapping[str, Any]) -> bytes:
-        return _block(len(pairs), b"".join([_key(key) + write(one) for key, one in pairs.items()]))
+def _map(values: Schema) -> Writer:
+    write_values = writer_of(values)
 
-    return write_pairs
+    def write(maps: Sequence[Any]) -> list[bytes]:
+        keys = map(_string, chain.from_iterable(maps))
+        written = write_values(list(chain.from_iterable(map(dict.values, maps))))
+        return _blocks(maps, list(map(bytes.__add__, keys, written)))
+
+    return write

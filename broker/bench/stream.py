@@ -21,7 +21,6 @@ import numpy as np
 from pydantic import SecretStr
 
 from broker.alerts import classification
-from broker.alerts.received import Received
 from broker.alerts.replay import Packet
 from broker.alerts.schemas import own_schema
 from broker.base.arrays import Array
@@ -32,6 +31,7 @@ from broker.bench.measure import Measure, memory_mb, processor_log, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
 from broker.local.postgres import Postgres
+from broker.objects.planning import Offer
 from broker.objects.tracking import Key
 from broker.service.connect import database_url
 from broker.service.pipeline import Pipeline
@@ -90,12 +90,12 @@ def _work(settings: Settings, count: int, keras: bool) -> Pass:
 def _work_without_linking(settings: Settings, count: int, keras: bool) -> Pass:
     """No position is looked for, in the database or in the batch."""
 
-    def nowhere(batch: Sequence[Received]) -> dict[Key, tuple[()]]:
-        return {alert.key: () for message in batch for alert in message.alerts}
+    def nowhere(offers: Sequence[Offer]) -> dict[Key, tuple[()]]:
+        return {offer.alert.key: () for offer in offers}
 
     with (
         patch("broker.service.ingest.places_of", nowhere),
-        patch("broker.service.intake.note_neighbours", lambda *_: None),
+        patch("broker.objects.planning.note_neighbours", lambda *_: None),
     ):
         return _work(settings, count, keras)
 

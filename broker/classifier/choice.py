@@ -1,15 +1,13 @@
 """Which model answers for a light curve."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from broker.base import resources
-from broker.base.arrays import Ints
 from broker.base.parallel import in_groups
 from broker.classifier.answer import Answer
 from broker.classifier.card import Card
@@ -54,18 +52,14 @@ class Classifier:
         home: Path = resources.MODELS,
         *,
         forecasts: bool = True,
-        second_thread: bool = False,
     ) -> None:
-        """Without a name, it chooses among the models in `home`.
-
-        With a second thread, the parts of a large batch are fitted two at a time.
-        """
-        self._threads = ThreadPoolExecutor(2, "fits") if second_thread else None
+        """Without a name, it chooses among the models in `home`."""
         self._forecaster = Forecaster() if forecasts else None
         self._engine, self._prior = engine, dict(prior)
         self.default = Model(name or home / DEFAULT_MODEL, engine, prior)
         self._shallow = {} if name else _shallow_models(home)
         self._loaded: dict[Path, Model] = {}
+        self._loading = threading.Lock()
 
     @property
     def forecast_version(self) -> str | None:
@@ -87,13 +81,14 @@ class Classifier:
         sound, models = curves.unflagged(), [self.default] * len(curves)
         for folder, least_error_njy in reversed(self._shallow.items()):
             n_shallow = sound.count(sound.points.flux_err_njy > least_error_njy)
-            for row in np.flatnonzero((n_shallow > 0) & (2 * n_shallow >= sound.lengths)):
-                models[row] = self._shallow_model(folder)
+            for row in np.flatnonzero((n_shallow > 0) & (2 * n_shallow >= sound.lengths)).tolist():
+                models[row] = self._loaded.get(folder) or self._shallow_model(folder)
         return models
 
     def _shallow_model(self, folder: Path) -> Model:
-        if folder not in self._loaded:
-            self._loaded[folder] = Model(folder, self._engine, self._prior)
+        with self._loading:
+            if folder not in self._loaded:
+                self._loaded[folder] = Model(folder, self._engine, self._prior)
         return self._loaded[folder]
 
     def provenances(self, catalogs: str) -> dict[str, Provenance]:
@@ -116,20 +111,13 @@ class Classifier:
 
     def answer(self, batch: Questions) -> list[Answer]:
         """Classify a batch, and give each likely transient its luminosity and forecast."""
-        models = self.models_for(batch.curves)
-        tasks = [
-            (model, np.array(rows))
-            for model in dict.fromkeys(models)
-            for rows in in_groups((r for r, one in enumerate(models) if one is model), ROWS_AT_ONCE)
-        ]
-
-        def run(task: tuple[Model, Ints]) -> Iterable[tuple[int, Answer]]:
-            model, rows = task
-            part = batch.chosen(rows)
-            return zip(rows.tolist(), self._completed(model.answer(part), part), strict=True)
-
-        done = self._threads.map(run, tasks) if self._threads and tasks[1:] else map(run, tasks)
-        by_row = dict(chain.from_iterable(done))
+        models, by_row = self.models_for(batch.curves), dict[int, Answer]()
+        for model in dict.fromkeys(models):
+            for rows in in_groups(
+                (r for r, one in enumerate(models) if one is model), ROWS_AT_ONCE
+            ):
+                part = batch.chosen(np.array(rows))
+                by_row.update(zip(rows, self._completed(model.answer(part), part), strict=True))
         return [by_row[row] for row in range(len(batch))]
 
     def _completed(self, answers: list[Answer], batch: Questions) -> list[Answer]:

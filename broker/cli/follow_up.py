@@ -130,12 +130,12 @@ def _correct(
             f"warning: left out {n_dropped} points with a missing or impossible value",
             file=sys.stderr,
         )
-    for tracked in changed:
-        was, answer = before.facts, tracked.latest_answer
+    for one in changed:
+        was, answer = before.facts, one.classification.answer
         old = verdict(was["top_class"], was["top_probability"], was["status"])
         new = verdict(answer.top_class, answer.top_probability, answer.status)
         print(f"{key[1]} was {old}, from {_basis(len(before.curve), was['redshift'])}.")
-        basis = _basis(len(joint_of(tracked).curve), tracked.latest_context.redshift)
+        basis = _basis(len(joint_of(one.tracked).curve), one.classification.context.redshift)
         print(f"{key[1]} {'would be' if dry_run else 'is now'} {new}, from {basis}.")
 
 

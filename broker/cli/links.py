@@ -54,10 +54,10 @@ def _relink(
         with p.database.reading() as connection:
             keys = [lookup.key_of(connection, name) for name in names]
         changed = revise_together(p, keys, "user", change_both, dry_run=dry_run)
-    if (arcsec := arcsec_apart(*(tracked.now for tracked in changed))) is not None:
+    if (arcsec := arcsec_apart(*(one.tracked.now for one in changed))) is not None:
         print(f"They are {arcsec:.1f} arcsec apart.")
-    for tracked in changed:
-        answer = tracked.latest_answer
+    for one in changed:
+        tracked, answer = one.tracked, one.classification.answer
         company = f"together with {', '.join(tracked.other_ids)}" if tracked.others else "alone"
         print(
             f"{name_of_key(tracked.key)} {'would be' if dry_run else 'is now'} "

@@ -79,9 +79,9 @@ def reclassify(
         size, done, moved = revise.CHUNK_OBJECTS, 0, 0
         chunks = (keys[start : start + size] for start in range(0, len(keys), size))
         for chunk in chunks if keys else all_keys(p.database, size):
-            for tracked in revise.revise(p, chunk, "reclassify", change):
+            for one in revise.revise(p, chunk, "reclassify", change):
                 done += 1
-                moved += tracked.stored.top_class != tracked.latest_answer.top_class
+                moved += one.tracked.stored.top_class != one.classification.answer.top_class
     print(f"Reclassified {done:,} objects; the top class changed for {moved:,}.")
 
 

@@ -12,8 +12,7 @@ from broker.classifier.choice import Classifier
 from broker.context.record import Context
 from broker.context.sky import Sky
 from broker.objects.answering import Answerer
-from broker.objects.taking import take
-from broker.objects.tracking import Tracked
+from broker.objects.planning import questions_of
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
 
@@ -31,13 +30,7 @@ def warm_up() -> int:
     classifier.warm_up()
     with Replay([("1", _supernova())], {"1": Context(ra=10.0, dec=-20.0)}) as packets:
         alerts = [alert for packet in packets for alert in decoder.decode(packet.data)]
-    tracked = Tracked(1, alerts[0].key)
-    for alert in alerts:
-        take(tracked, alert)
-    answerer = Answerer(classifier, Sky.default())
-    answerer.add(tracked)
-    answerer.finish()
-    return len(tracked.waiting.answered)
+    return len(Answerer(classifier, Sky.default()).answer(questions_of(alerts)))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,11 @@
-"""One id while its row is locked: as it is stored, as it is now, and what waits to be saved."""
+"""One id of an object: as it is stored, and as a batch or a command is changing it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from broker.alerts.alert import Alert
-from broker.alerts.classification import Classification
-from broker.classifier.answer import Answer
-from broker.classifier.questions import Question
 from broker.context.record import NO_CONTEXT, Context
 from broker.objects.points import Points
 from broker.objects.remarks import Remark
-from broker.photometry.summary import Summary
 
 Key = tuple[str, str]  # survey and object id
 
@@ -40,68 +34,36 @@ class State(NamedTuple):
     told: Context = NO_CONTEXT  # the sky adds the rest to each answer
     hidden_redshift: Context | None = None  # the alerts', which holds again if a user's is cleared
     newest: AlertIds = AlertIds()
-    revision: int = 0  # the next answer's is one more
     has_user_data: bool = False
     parted_from: frozenset[Key] = frozenset()  # this and the next are a user's doing
     joined_with: frozenset[Key] = frozenset()
 
 
 class Stored(NamedTuple):
-    """As it was read from the database."""
+    """An id as it was read from the database. A batch changes nothing of this."""
 
+    id: int  # of its row
     state: State = State()
+    revision: int = 0  # the next answer's is one more
     other_ids: tuple[str, ...] = ()
     context: Context = NO_CONTEXT  # of its current answer
     top_class: str | None = None
     is_listed: bool = False
     last_part: int = -1  # of its light curve
     cutouts_mjd: float | None = None
-    answer: Answer | None = None  # loaded only where a refresh may repeat it
-
-
-class Asked(NamedTuple):
-    question: Question  # its context is what was told, without dust and matches
-    last_context: Context  # as the sky last completed it
-    classification: Callable[..., Classification]  # lacks what the `Answerer` adds
-    now_mjd: float  # to which filters count ages
-
-
-class Answered(NamedTuple):
-    classification: Classification
-    facts: dict[str, Any] | None  # for filters to test; None if they should not
-    now_mjd: float = 0.0
-
-
-@dataclass
-class Waiting:
-    """For the classifier, and then for the database."""
-
-    asked: list[Asked] = field(default_factory=list)
-    answered: list[Answered] = field(default_factory=list)
-    summary: Summary | None = None  # as of the latest answer
-    with_cutouts: Alert | None = None  # the newest of those that it has taken
-
-    def copy(self) -> "Waiting":
-        return Waiting(list(self.asked), list(self.answered), self.summary, self.with_cutouts)
+    remarks: tuple[Remark, ...] = ()  # those that stand
+    is_new: bool = True  # none of its answers is stored
 
 
 class Tracked:
-    def __init__(self, row_id: int, key: Key, stored: Stored | None = None) -> None:
-        self.id, self.key = row_id, key
-        self.stored = stored or Stored()
-        self.now = self.stored.state
-        self.waiting = Waiting()
+    """A working copy of an id, to which a batch or a command makes its changes."""
+
+    def __init__(self, key: Key, stored: Stored) -> None:
+        self.id, self.key, self.stored, self.now = stored.id, key, stored, stored.state
+        self.survey, self.object_id = key
+        self.revision = stored.revision
         self.others: tuple[Tracked, ...] = ()  # the ids with which it is one object
         self.nearby: tuple[Tracked, ...] = ()  # those with which it could become one
-        self.own_remarks: list[Remark] = []  # those that stand
-
-    @property
-    def survey(self) -> str:
-        return self.key[0]
-
-    @property
-    def object_id(self) -> str:
-        return self.key[1]
 
     @property
     def ids(self) -> tuple["Tracked", ...]:
@@ -110,25 +72,29 @@ class Tracked:
 
     @property
     def other_ids(self) -> tuple[str, ...]:
-        return tuple(sorted(name_of_key(other.key) for other in self.others))
+        return tuple(sorted([name_of_key(other.key) for other in self.others]))
 
     @property
     def remarks(self) -> list[Remark]:
         """Those that stand, under any of its object's ids."""
-        return [remark for one in self.ids for remark in one.own_remarks]
+        return [remark for one in self.ids for remark in one.stored.remarks]
 
     @property
-    def is_new(self) -> bool:
-        """None of its answers is stored."""
-        return not self.stored.state.revision
+    def is_asked(self) -> bool:
+        """Whether it has an answer coming."""
+        return self.revision > self.stored.revision
 
-    @property
-    def latest_answer(self) -> Answer:
-        return self.waiting.answered[-1].classification.answer
-
-    @property
-    def latest_context(self) -> Context:
-        return self.waiting.answered[-1].classification.context
+    def next_revision(self) -> int:
+        self.revision += 1
+        return self.revision
 
     def change(self, **values: Any) -> None:
         self.now = self.now._replace(**values)
+
+
+def working_copies(stored: Mapping[Key, Stored]) -> dict[Key, Tracked]:
+    copies = {key: Tracked(key, one) for key, one in stored.items()}
+    for tracked in copies.values():
+        if names := tracked.stored.other_ids:
+            tracked.others = tuple(copies[key] for key in map(key_of_name, names) if key in copies)
+    return copies

@@ -17,7 +17,7 @@ from broker.context.sky import Sky
 from broker.context.unchecked import Lacking
 from broker.store import catalogs
 from broker.store.catalogs import STAND_INS, UNKNOWN_EDITION, Key, Record
-from broker.store.database import Database
+from broker.store.database import Connection, Database
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class SiteCatalogs:
         self._mending = threading.Thread()
         self.shortfall = ""  # in words, as of the latest `sky`, to follow a worker's other settings
 
-    def sky(self) -> Sky:
+    def sky(self, connection: Connection) -> Sky:
         """It follows the disk and the record, so a running worker gets each day's list from TNS."""
         if not self._is_prepared:
             library.prepare()
@@ -52,7 +52,7 @@ class SiteCatalogs:
         library.close_those_that_have_gone()
         copies = library.copies()
         self._mend_defaults(copies)
-        standings = _compared(self._updated_record(copies), copies)
+        standings = _compared(self._updated_record(catalogs.read(connection), copies), copies)
         short = [one for one in standings if one.state in SHORTFALLS]
         self._note(short)
         used = (one.copy for one in standings if one.state != "removed")
@@ -61,9 +61,10 @@ class SiteCatalogs:
             [Lacking(one.name, one.record.roles) for one in short if one.record],
         )
 
-    def _updated_record(self, copies: Sequence[Copy]) -> dict[Key, Record]:
-        with self._database.reading() as connection:
-            records = catalogs.read(connection)
+    def _updated_record(
+        self, records: dict[Key, Record], copies: Sequence[Copy]
+    ) -> dict[Key, Record]:
+        """News is written apart from any batch, so that no other worker waits for that."""
         if not (news := _news(records, copies)):
             return records
         with self._database.writing() as connection:

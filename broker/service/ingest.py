@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from broker.alerts.received import DeadLetter, Position, Received
+from broker.objects.counted import DEAD_LETTERS
+from broker.objects.planning import Offer
+from broker.objects.repeats import with_an_id
 from broker.objects.routing import Router
-from broker.service.intake import Intake, places_of, take_in
+from broker.service.intake import Intake, places_of
 from broker.service.pipeline import Pipeline
-from broker.store import clocks, counts, dead_letters, objects, outbox, positions
+from broker.store import clocks, counts, dead_letters, outbox, positions
 from broker.store.database import Connection
 from broker.store.neighbours import Area, with_neighbours
 from broker.store.positions import Reading
@@ -38,23 +41,23 @@ def ingest(
     `revived` says how many of the messages have until now counted as dead letters.
     """
     are_first = _first_readings(connection, batch, reading)
-    topic = next((message.position.topic for message in batch if message.position), None)
+    offers = [
+        Offer(with_an_id(alert), message, is_first)
+        for message, is_first in zip(batch, are_first, strict=True)
+        for alert in message.alerts
+    ]
 
     def attempt(area: Area) -> Intake:
-        intake = take_in(connection, pipeline, area, batch, are_first)
-        letters = [one.dead_letter for one in batch if one.dead_letter] + intake.unanswered
-        n_letters = _keep_dead_letters(connection, letters, pipeline.router)
-        intake.totals[counts.DEAD_LETTERS] = n_letters - revived
-        intake.totals.update(
-            objects.save(connection, intake.locked.values(), pipeline.router, topic)
-        )
+        (intake := Intake(connection, pipeline, area, offers)).run()
         return intake
 
-    intake = with_neighbours(connection, places_of(batch), attempt)
+    intake = with_neighbours(connection, places_of(offers), attempt)
+    letters = [one.dead_letter for one in batch if one.dead_letter] + intake.unanswered
     totals = intake.totals
+    totals[DEAD_LETTERS] = _keep_dead_letters(connection, letters, pipeline.router) - revived
     clocks.advance(connection, intake.ticks)
     counts.add(connection, totals)
-    return Outcome(totals, intake.unanswered, intake.seconds)
+    return Outcome(totals, intake.unanswered, intake.classify_seconds)
 
 
 def _first_readings(
@@ -77,7 +80,7 @@ def _keep_dead_letters(
 ) -> int:
     """Returns how many are new."""
     new = dead_letters.add(connection, letters)
-    outbox.add(connection, map(router.dead_letter, new))
+    outbox.add(connection, list(map(router.dead_letter, new)))
     if new:
         log.warning("%d dead letters, such as %s: %s", len(new), new[0].source, new[0].cause)
     return len(new)

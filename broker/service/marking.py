@@ -11,7 +11,7 @@ from broker.objects.filters import Filter
 from broker.objects.linking import listed_id
 from broker.objects.notices import Owed
 from broker.objects.remarks import Remark, Saying, Standing, checked_author
-from broker.objects.tracking import Key, Tracked
+from broker.objects.tracking import Key, Tracked, working_copies
 from broker.store import locking, lookup, notices, remarks, skymaps
 from broker.store.database import Connection, Database
 from broker.store.neighbours import Area, with_neighbours
@@ -113,7 +113,7 @@ class Marking:
         """With all of the object's ids locked, so that no worker links or saves them meanwhile."""
 
         def attempt(area: Area) -> T:
-            tracked = locking.lock(connection, area.keys, least_revision=0).get(key)
+            tracked = working_copies(locking.lock(connection, area.keys, least_revision=0)).get(key)
             if tracked is None:
                 raise lookup.NotFound(f"{key[1]} has just been pruned")
             result = change(tracked)

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -17,9 +18,10 @@ from broker.classifier.classes import ANY_SUPERNOVA, UNCLASSIFIED, default_tree,
 from broker.classifier.tree import Tree
 from broker.context.record import Context
 from broker.context.sky import Sky
+from broker.objects.answering import PARTS_AT_ONCE, Answerer
 from broker.objects.routing import Router
 from broker.objects.selection import Selection
-from broker.objects.tracking import Key, Tracked
+from broker.objects.tracking import Key, Stored
 from broker.service.catalogs import SiteCatalogs
 from broker.service.connect import database_url, open_decoder
 from broker.service.settings import Settings
@@ -36,6 +38,7 @@ class Pipeline:
         self.settings = settings
         self.database = Database(database_url(settings), stall_seconds)
         migrate.check(self.database, create=create)
+        self._threads = ThreadPoolExecutor(PARTS_AT_ONCE, "fits")
         self.catalogs = SiteCatalogs(self.database)
         self.highest_published: restores.HighestPublished = lambda: 0  # unless Kafka is at hand
 
@@ -46,11 +49,16 @@ class Pipeline:
     @cached_property
     def classifier(self) -> Classifier:
         settings = self.settings
-        return Classifier(settings.model, settings.engine, settings.prior, second_thread=True)
+        return Classifier(settings.model, settings.engine, settings.prior)
 
     @property
     def sky(self) -> Sky:
-        return self.catalogs.sky()
+        with self.database.reading() as connection:
+            return self.catalogs.sky(connection)
+
+    def answerer(self, connection: Connection) -> Answerer:
+        """For one batch, with the catalogues as they are now."""
+        return Answerer(self.classifier, self.catalogs.sky(connection), self._threads)
 
     @cached_property
     def router(self) -> Router:
@@ -96,11 +104,10 @@ class Pipeline:
         connection: Connection,
         keys: Collection[Key],
         create: Collection[Key] = (),
-        peeked: Mapping[Key, Tracked] = {},
-    ) -> dict[Key, Tracked]:
+    ) -> dict[Key, Stored]:
         """The objects, ready for new answers, and held until the transaction ends."""
         least = restores.least_revision(connection, self.highest_published)
-        return locking.lock(connection, keys, least, create, peeked)
+        return locking.lock(connection, keys, least, create)
 
     def compare_with_workers(self) -> None:
         """For a command that makes answers beside the running workers."""

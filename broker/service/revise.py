@@ -7,9 +7,9 @@ from broker.alerts.alert import Unreadable
 from broker.alerts.classification import Trigger
 from broker.alerts.received import Received, printable
 from broker.objects import linking
-from broker.objects.answering import Answerer
-from broker.objects.taking import ask_again
-from broker.objects.tracking import Key, Tracked
+from broker.objects.answering import Answered
+from broker.objects.asking import ask_current
+from broker.objects.tracking import Key, Tracked, working_copies
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
 from broker.store import clocks, counts, dead_letters, locking, migrate, objects
@@ -25,7 +25,7 @@ def revise(
     change: Callable[[Tracked], None] = lambda _: None,
     *,
     dry_run: bool = False,
-) -> list[Tracked]:
+) -> list[Answered]:
     """Change each of these objects, classify it again, and queue the answer for publishing."""
 
     def change_each(found: Sequence[Tracked]) -> None:
@@ -42,24 +42,27 @@ def revise_together(
     change: Callable[[Sequence[Tracked]], None],
     *,
     dry_run: bool = False,
-) -> list[Tracked]:
-    """`change` gets those of the ids that are stored, in their order. They are also returned."""
+) -> list[Answered]:
+    """`change` gets those of the ids that are stored, in their order. Returns their answers."""
 
-    def attempt(area: Area) -> tuple[list[Tracked], Counter[str]]:
-        locked = pipeline.lock(connection, area.keys)
+    def attempt(area: Area) -> tuple[list[Answered], Counter[str]]:
+        locked = working_copies(pipeline.lock(connection, area.keys))
         found = [locked[key] for key in dict.fromkeys(keys) if key in locked]
         touched = dict.fromkeys(one for tracked in found for one in tracked.ids)
         linking.note_neighbours(locked, {})
         change(found)
         for tracked in touched:
             linking.relink(tracked)
-        answerer = Answerer(pipeline.classifier, pipeline.sky)
         times = clocks.read(connection)
-        for listed in dict.fromkeys(linking.listed_id(tracked.ids) for tracked in touched):
-            ask_again([listed], trigger, max(times[one.survey].mjd for one in listed.ids))
-            answerer.add(listed)
-        answerer.finish()
-        return found, objects.save(connection, locked.values(), pipeline.router)
+        now_mjds = {
+            one: max(times[other.survey].mjd for other in one.ids)
+            for tracked in touched
+            for one in tracked.ids
+        }
+        answers = pipeline.answerer(connection).answer(ask_current(now_mjds, trigger))
+        by_id = {one.tracked: one for one in answers}
+        totals = objects.save(connection, answers, pipeline.router)
+        return [by_id[tracked] for tracked in found], totals
 
     with pipeline.database.writing() as connection:
         found, totals = with_neighbours(connection, locking.places_of(connection, keys), attempt)

@@ -23,6 +23,7 @@ catalogs = Table(
     Column("is_removed", Boolean, nullable=False),
 )
 c = catalogs.c
+_READ = sa.select(catalogs).order_by(c.is_default, c.key)
 
 Key = tuple[str, bool]
 
@@ -47,7 +48,7 @@ class Record:
 
 
 def read(connection: Connection) -> dict[Key, Record]:
-    rows = connection.execute(sa.select(catalogs).order_by(c.is_default, c.key))
+    rows = connection.execute(_READ)
     return {
         (row.key, row.is_default): Record(
             row.name,

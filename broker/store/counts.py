@@ -1,26 +1,27 @@
 """Running totals, kept in the same transactions as what they count."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
+from broker.objects.counted import NOT_CLASSIFIED
 from broker.store import notices, outbox, workers
 from broker.store.database import Connection
 from broker.store.tables import positions, rates, totals
 
-ANSWERED, DEAD_LETTERS, DROPPED_POINTS = "alerts:answered", "alerts:dead_letter", "points:dropped"
-CUT_POINTS = "points:cut"  # the oldest of an object that passed its limit
-EXPIRED = "kafka:expired"  # deleted there before they were read
-NOT_CLASSIFIED = "not classified"
-
 _LAST_BATCH = sa.select(sa.func.max(positions.c.updated_at)).correlate(None)
-
-
-def skipped(reason: str) -> str:
-    return f"alerts:skipped_{reason}"
+# In one order, so that no two workers can wait on each other.
+_ADD = sa.text("""
+    INSERT INTO totals (name, n) SELECT key, value::bigint FROM json_each_text(:changes)
+    ORDER BY key COLLATE "C" ON CONFLICT (name) DO UPDATE SET n = totals.n + excluded.n
+""")
+_ADD_TO_RATE = sa.text("""
+    INSERT INTO rates (minute, n) VALUES (date_trunc('minute', now()), :n)
+    ON CONFLICT (minute) DO UPDATE SET n = rates.n + excluded.n
+""")
 
 
 def top_classes(connection: Connection) -> list[str]:
@@ -37,16 +38,10 @@ def n_objects(connection: Connection) -> int:
 
 def add(connection: Connection, changes: Mapping[str, int]) -> None:
     """Call this last in a transaction: every worker waits for these few rows."""
-    rows = [{"name": name, "n": n} for name, n in sorted(changes.items()) if n]
-    n_alerts = sum(n for name, n in changes.items() if name.startswith("alerts:"))
-    minute = [{"minute": sa.func.date_trunc("minute", sa.func.now()), "n": n_alerts}]
-    for table, values in ((totals, rows), (rates, minute if n_alerts > 0 else [])):
-        if values:
-            new = insert(table).values(values)
-            added = {"n": table.c.n + new.excluded.n}
-            connection.execute(
-                new.on_conflict_do_update(index_elements=list(table.primary_key), set_=added)
-            )
+    if counted := {name: n for name, n in changes.items() if n}:
+        connection.execute(_ADD, {"changes": json.dumps(counted)})
+    if (n_alerts := sum(n for name, n in counted.items() if name.startswith("alerts:"))) > 0:
+        connection.execute(_ADD_TO_RATE, {"n": n_alerts})
 
 
 @dataclass(frozen=True)

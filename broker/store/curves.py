@@ -130,14 +130,12 @@ def _take_parts(connection: Connection, first_parts: Mapping[int, int]) -> dict[
     return cells
 
 
-def _row(owner: int, part: int, cells: bytes) -> dict[str, object]:
+def _row(owner: int, part: int, cells: bytes) -> tuple[int, int, bytes]:
     header = _ARRAY_HEADER.pack(2, 0, FLOAT8, len(cells) // _POINT_BYTES, 1, _N_COLUMNS, 1)
-    return {"object": owner, "part": part, "points": header + cells}
+    return owner, part, header + cells
 
 
 def _replace_own(connection: Connection, owner: int, curve: LightCurve) -> None:
     connection.execute(own_points.delete().where(own_points.c.object == owner))
     points = zip(*(column.tolist() for column in (*curve.columns, curve.flagged)), strict=True)
-    names = own_points.c.keys()
-    rows = (dict(zip(names, (owner, *point), strict=True)) for point in points)
-    copy_rows(connection, own_points, rows)
+    copy_rows(connection, own_points, [(owner, *point) for point in points])

@@ -1,11 +1,12 @@
 """Each id's current embedding."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from broker.classifier.answer import Answer
 from broker.classifier.extras import EMBEDDING_TYPE
 from broker.objects.tracking import Tracked
 from broker.store.bulk import id_array
@@ -21,10 +22,9 @@ _WRITE = sa.text("""
 """)
 
 
-def write(connection: Connection, changed: Collection[Tracked]) -> None:
+def write(connection: Connection, latest: Mapping[Tracked, Answer]) -> None:
     rows, gone = [], []
-    for tracked in changed:
-        answer = tracked.latest_answer
+    for tracked, answer in latest.items():
         if answer.embedding:
             digits = np.array(answer.embedding, EMBEDDING_TYPE).tobytes().hex()
             rows.append({"object": tracked.id, "version": answer.embedding_version, "hex": digits})

@@ -1,28 +1,33 @@
 """Save what became of the objects that are locked."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from broker.classifier.provenance import Provenance
-from broker.objects.facts import facts_of
+from broker.alerts.alert import Alert
+from broker.base.records import columns_of
+from broker.objects.answering import Answered
+from broker.objects.counted import of_class
 from broker.objects.labels import is_blind
 from broker.objects.linking import listed_id
-from broker.objects.notices import Owed
 from broker.objects.remarks import standing_of
-from broker.objects.routing import Outgoing, Router
+from broker.objects.routing import Router
 from broker.objects.tracking import Key, Tracked, name_of_key
 from broker.store import cutouts, embeddings, kinds, notices, outbox, provenances, skymaps
-from broker.store.bulk import copy_rows, id_array
-from broker.store.counts import NOT_CLASSIFIED
+from broker.store.bulk import copy_columns, id_array
 from broker.store.curves import write_points
 from broker.store.database import Connection, Database
 from broker.store.tables import classifications, objects
 
+_OF_AN_ANSWER = (  # the columns of `classifications` that an `Answer` has under the same name
+    *("status", "top_class", "top_probability", "probabilities", "other_kind", "reason"),
+    *("model", "model_version", "redshift", "n_points_used", "forecast_as"),
+    *("supernova_probability", "z_estimate", "z_estimate_err", "unusual"),
+    *("absolute_magnitude", "absolute_magnitude_err", "absolute_magnitude_basis"),
+)
 _CHANGING = [c.name for c in objects.c if c.name not in ("id", "survey", "object_id", "updated_at")]
 _CHANGES = (
     sa.func.json_to_recordset(sa.bindparam("changes"))
@@ -53,43 +58,45 @@ def all_keys(database: Database, per_chunk: int) -> Iterator[list[Key]]:
         yield [(row.survey, row.object_id) for row in rows]
 
 
+def remove(connection: Connection, ids: Collection[int]) -> None:
+    """For rows that were made for alerts which then got no answer."""
+    if ids:
+        connection.execute(objects.delete().where(objects.c.id == sa.any_(id_array(ids))))
+
+
 def save(
-    connection: Connection, locked: Collection[Tracked], router: Router, topic: str | None = None
+    connection: Connection,
+    answers: Sequence[Answered],
+    router: Router,
+    with_cutouts: Mapping[Tracked, Alert] = {},
+    topic: str | None = None,
 ) -> Counter[str]:
     """Store new points and answers, and queue the answers. Returns the changes to the totals."""
-    changed = [tracked for tracked in locked if tracked.waiting.answered]
     totals: Counter[str] = Counter()
-    if unused := [one.id for one in locked if one.is_new and not one.waiting.answered]:
-        connection.execute(objects.delete().where(objects.c.id == sa.any_(id_array(unused))))
-    if not changed:
+    if not answers:
         return totals
-    write_points(connection, changed)
-    embeddings.write(connection, changed)
-    made_by = (one.classification.provenance for t in changed for one in t.waiting.answered)
-    ids = provenances.ids_of(connection, made_by)
-    copy_rows(connection, classifications, (row for t in changed for row in _answer_rows(t, ids)))
-    events = skymaps.of_filters(connection, router.filters)
-    routed = [message for tracked in changed for message in router.route(tracked, events)]
-    outbox.add(connection, (message for message in routed if isinstance(message, Outgoing)))
-    notices.add(connection, (message for message in routed if isinstance(message, Owed)), topic)
-    cutouts_mjd = cutouts.write(connection, changed)
-    rows = [_object_row(tracked, cutouts_mjd[tracked.id]) for tracked in changed]
+    latest = {one.tracked: one for one in answers}
+    latest_answers = {tracked: one.classification.answer for tracked, one in latest.items()}
+    write_points(connection, latest)
+    embeddings.write(connection, latest_answers)
+    copy_columns(connection, classifications, _answer_columns(connection, answers))
+    routed = router.route(answers, skymaps.of_filters(connection, router.filters))
+    outbox.add(connection, routed.messages)
+    notices.add(connection, routed.owed, topic)
+    cutouts_mjd = cutouts.write(connection, latest_answers, with_cutouts)
+    rows = [_object_row(one, cutouts_mjd[tracked.id]) for tracked, one in latest.items()]
     connection.execute(_UPDATE, {"changes": to_json(rows).decode()})
-    for tracked, row in zip(changed, rows, strict=True):
-        totals[class_total(tracked.stored.top_class)] -= tracked.stored.is_listed
-        totals[class_total(tracked.latest_answer.top_class)] += row["is_listed"]
+    for tracked, row in zip(latest, rows, strict=True):
+        totals[of_class(tracked.stored.top_class)] -= tracked.stored.is_listed
+        totals[of_class(row.get("top_class"))] += row["is_listed"]
     return totals
 
 
-def _object_row(tracked: Tracked, cutouts_mjd: float | None) -> dict[str, Any]:
+def _object_row(latest: Answered, cutouts_mjd: float | None) -> dict[str, Any]:
     """Without its nulls, which Postgres would only have to parse."""
-    now, waiting, context = tracked.now, tracked.waiting, tracked.latest_context
-    assert waiting.summary is not None
-    told = vars(now.told)
-    looked_up = [name for name, value in vars(context).items() if value != told[name]]
-    facts = facts_of(
-        tracked.survey, context, waiting.summary, tracked.latest_answer, tracked.remarks
-    )
+    tracked, item, facts = latest.tracked, latest.classification, latest.facts()
+    now, told = tracked.now, vars(tracked.now.told)
+    looked_up = [name for name, value in vars(item.context).items() if value != told[name]]
     row = facts | {
         "id": tracked.id,
         "kinds": None,
@@ -100,8 +107,8 @@ def _object_row(tracked: Tracked, cutouts_mjd: float | None) -> dict[str, Any]:
         "has_user_data": now.has_user_data,
         "cutouts_mjd": cutouts_mjd,
         "hidden_redshift": now.hidden_redshift and now.hidden_redshift.known,
-        "is_active": any(item.trigger != "reclassify" for item, *_ in waiting.answered),
-        "revision": now.revision,
+        "is_active": item.trigger != "reclassify",
+        "revision": item.revision,
         "alert_mjd": now.newest.mjd,
         "alert_id": now.newest.alert_id,
         "packet_id": now.newest.packet_id,
@@ -120,50 +127,25 @@ def _links(tracked: Tracked) -> dict[str, Any]:
     }
 
 
-def class_total(top_class: str | None) -> str:
-    return f"objects:{top_class or NOT_CLASSIFIED}"
-
-
-def _time(milliseconds: int | None) -> datetime | None:
-    return None if milliseconds is None else datetime.fromtimestamp(milliseconds / 1000, UTC)
-
-
-def _answer_rows(
-    tracked: Tracked, provenance_ids: Mapping[Provenance, int]
-) -> Iterator[dict[str, Any]]:
-    said = standing_of(tracked.remarks)
-    for item, *_ in tracked.waiting.answered:
-        answer = item.answer
-        yield {
-            "object": tracked.id,
-            "revision": item.revision,
-            "classification_id": item.id,
-            "trigger": item.trigger,
-            "is_current": item.is_current,
-            "alert_id": item.alert_id,
-            "mjd": item.mjd,
-            "status": answer.status.value,
-            "top_class": answer.top_class,
-            "top_probability": answer.top_probability,
-            "probabilities": answer.probabilities,
-            "model": answer.model,
-            "model_version": answer.model_version,
-            "redshift": answer.redshift,
-            "n_points_used": answer.n_points_used,
-            "alert_sent_at": _time(item.alert_sent_ms),
-            "classified_at": _time(item.classified_ms),
-            "other_kind": answer.other_kind,
-            "reason": answer.reason,
-            "is_blind": is_blind(answer, item.context, said),
-            "forecast": answer.forecast and vars(answer.forecast),
-            "forecast_as": answer.forecast_as,
-            "supernova_probability": answer.supernova_probability,
-            **kinds.cells(answer.kinds),
-            "z_estimate": answer.z_estimate,
-            "z_estimate_err": answer.z_estimate_err,
-            "absolute_magnitude": answer.absolute_magnitude,
-            "absolute_magnitude_err": answer.absolute_magnitude_err,
-            "absolute_magnitude_basis": answer.absolute_magnitude_basis,
-            "unusual": answer.unusual,
-            "provenance": provenance_ids[item.provenance],
-        }
+def _answer_columns(
+    connection: Connection, answered: Sequence[Answered]
+) -> dict[str, Iterable[Any]]:
+    items = [one.classification for one in answered]
+    answers = [item.answer for item in items]
+    provenance_ids = provenances.ids_of(connection, [item.provenance for item in items])
+    owners = [one.tracked for one in answered]
+    said = {tracked: standing_of(tracked.remarks) for tracked in set(owners)}
+    return {
+        **columns_of(items, "revision", "trigger", "is_current", "alert_id", "mjd"),
+        **columns_of(answers, *_OF_AN_ANSWER),
+        **kinds.columns([answer.kinds for answer in answers]),
+        "object": [tracked.id for tracked in owners],
+        "classification_id": [item.id for item in items],
+        "alert_sent_at": [item.alert_sent_ms for item in items],
+        "classified_at": [item.classified_ms for item in items],
+        "forecast": [answer.forecast and vars(answer.forecast) for answer in answers],
+        "is_blind": map(
+            is_blind, answers, [i.context for i in items], map(said.__getitem__, owners)
+        ),
+        "provenance": [provenance_ids[item.provenance] for item in items],
+    }

@@ -36,8 +36,8 @@ _OLDEST = sa.text("""
 """).bindparams(count=CHUNK_MESSAGES, bytes=CHUNK_BYTES)
 
 
-def add(connection: Connection, messages: Iterable[Outgoing]) -> None:
-    copy_rows(connection, outbox, (message._asdict() for message in messages))
+def add(connection: Connection, messages: Sequence[Outgoing]) -> None:
+    copy_rows(connection, outbox, messages)
 
 
 def count(connection: Connection) -> int:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from broker.alerts.received import Position
+from broker.objects.counted import EXPIRED
 from broker.store import counts, restores
 from broker.store.database import Connection
 from broker.store.tables import marks, positions
@@ -130,7 +131,7 @@ def resume(
     if any(one.was_restored for one in found.values()):
         log.warning("Group %s is ahead of the database: reading again what that lacks", group)
         restores.note_restored(connection)
-    counts.add(connection, {counts.EXPIRED: sum(one.n_expired for one in found.values())})
+    counts.add(connection, {EXPIRED: sum(one.n_expired for one in found.values())})
     return found
 
 
@@ -140,7 +141,7 @@ def write_off(connection: Connection, group: str, topics: Collection[str]) -> in
     query = sa.select(c.end_offset - c.next_offset).where(unread).order_by(c.topic, c.partition)
     n_expired: int = sum(connection.scalars(query.with_for_update()))
     connection.execute(positions.update().where(unread).values(end_offset=c.next_offset))
-    counts.add(connection, {counts.EXPIRED: n_expired})
+    counts.add(connection, {EXPIRED: n_expired})
     return n_expired
 
 

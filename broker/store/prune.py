@@ -7,12 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from broker.objects.counted import of_class
 from broker.objects.timing import LIVE_SURVEYS
 from broker.objects.tracking import key_of_name, name_of_key
 from broker.store import counts, remarks, skymaps
 from broker.store.bulk import id_array
 from broker.store.database import Connection, Database
-from broker.store.objects import class_total
 from broker.store.tables import classifications, dead_letters, objects, pruned, rates
 
 CHUNK_IDS = 2_000  # per transaction, so that workers never wait long
@@ -51,7 +51,7 @@ def prune(database: Database, days: float, *, dry_run: bool = False) -> Counter[
                 c.classified_at < cutoff,
                 _IS_UNTOUCHED,
             )
-            gone = Counter(class_total(row.top_class) for row in rows if row.is_listed)
+            gone = Counter(of_class(row.top_class) for row in rows if row.is_listed)
             removed["objects"] += gone.total()
             counts.add(connection, {name: -n for name, n in gone.items()})
             if dry_run:

@@ -145,7 +145,7 @@ def test_every_fact_is_published(classifier):
         "redshift_kind": "photometric",
     }
     (answer,) = answered(alerts_of(curve_of(5), **facts)[-1:], classifier)
-    message = classification.encode(answer)
+    message = classification.Encoding().encode(answer)
     record = classification.decode(message)
     published = {"ra": record["ra"], "dec": record["dec"]} | record["context"]
     assert published | record["moreContext"] == {to_camel(n): value for n, value in facts.items()}

@@ -148,7 +148,7 @@ def test_elasticcs_own_schema_reads_our_reply(folder, classifier):
     first, second = answered(alerts, classifier)
     declined, classified = (
         fastavro.schemaless_reader(
-            io.BytesIO(classification.encode(c, classification.ELASTICC_SCHEMA)), theirs
+            io.BytesIO(classification.Encoding("elasticc").encode(c)), theirs
         )
         for c in (first, second)
     )

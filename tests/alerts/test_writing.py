@@ -1,12 +1,10 @@
-import io
-
-import fastavro
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from broker.alerts.output_schemas import ELASTICC_SCHEMA, OWN_SCHEMA, current
 from broker.alerts.writing import writer_of
+from tests.support import body
 
 PRIMITIVES = {
     "null": st.none(),
@@ -38,15 +36,14 @@ def values_of(schema):
 @pytest.mark.parametrize("name", [OWN_SCHEMA, ELASTICC_SCHEMA])
 @settings(max_examples=40, derandomize=True)
 @given(drawing=st.data())
-def test_any_record_has_the_bytes_that_fastavro_writes(name, drawing):
+def test_any_records_have_the_bytes_that_fastavro_writes(name, drawing):
     schema = current(name).parsed
-    record = drawing.draw(values_of(schema))
-    fastavro.schemaless_writer(expected := io.BytesIO(), schema, record)
-    assert writer_of(schema)(record) == expected.getvalue()
+    records = drawing.draw(st.lists(values_of(schema), max_size=3))
+    assert writer_of(schema)(records) == [body(schema, record) for record in records]
 
 
 def test_a_whole_number_in_a_union_is_a_double_and_no_boolean():
     write = writer_of(["boolean", "double", "string"])
-    assert write(1) == write(1.0) != write(True)
+    assert write([1]) == write([1.0]) != write([True])
     with pytest.raises(ValueError, match="none of"):
-        write(None)
+        write([None])

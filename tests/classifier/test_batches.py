@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from broker.classifier.answer import Status
-from broker.classifier.choice import ROWS_AT_ONCE, Classifier, default_recipe
+from broker.classifier.choice import ROWS_AT_ONCE, default_recipe
 from broker.classifier.paper import PLASTICC_RECIPE
 from broker.classifier.questions import Question, Questions
 from broker.context.record import Context
@@ -46,8 +46,8 @@ def test_inputs_made_together_are_to_the_bit_those_made_alone(recipe):
     assert {Status.CLASSIFIED, Status.TOO_FEW_DETECTIONS} < set(together.statuses)
 
 
-def test_an_answer_depends_on_neither_its_batch_nor_a_second_thread(classifier):
-    together = Classifier(second_thread=True).classify_all(QUESTIONS)
+def test_an_answer_does_not_depend_on_its_batch(classifier):
+    together = classifier.classify_all(QUESTIONS)
     assert together == [classifier.classify(*question) for question in QUESTIONS]
     assert {answer.model for answer in together} == {"lsst", "ztf"}
     assert classifier.classify_all([]) == []

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from broker.objects.taking import take
-from broker.objects.tracking import Tracked
+from broker.objects.taking import with_alert
+from broker.objects.tracking import State
 from broker.tables.grouping import CurveReader
 from tests.support import alerts_of, curve_of
 
@@ -22,10 +22,10 @@ def template_in(*tables):
 
 @given(st.permutations(range(3)), st.lists(st.sampled_from([None, 1e3, 2e3]), min_size=3))
 def test_of_alerts_in_any_order_the_newest_gives_it_or_none_does(order, templates):
-    tracked = Tracked(1, ("rubin", "1"))
+    state = State()
     for i in order:
-        take(tracked, alerts_of(curve_of(), template_flux_njy=templates[i])[i])
-    assert tracked.now.told.template_flux_njy == templates[2]
+        state = with_alert(state, alerts_of(curve_of(), template_flux_njy=templates[i])[i])
+    assert state.told.template_flux_njy == templates[2]
 
 
 @pytest.mark.parametrize(

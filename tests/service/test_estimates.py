@@ -3,13 +3,14 @@
 import io
 import json
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import fastavro
 import numpy as np
 import pytest
 import sqlalchemy as sa
 from astropy.cosmology import FlatLambdaCDM
+from pydantic_core import to_json
 
 from broker.alerts import classification
 from broker.alerts.schemas import own_schema
@@ -27,7 +28,7 @@ from broker.observing.targets import night_of, plan_night
 from broker.photometry.curve import LightCurve
 from broker.service.client import Client
 from broker.service.revise import revise
-from broker.store import locking, lookup
+from broker.store import lookup
 from broker.store.tables import outbox
 from tests.scripted import SCRIPT, add, scripted
 from tests.support import curve_of, fluxbroker
@@ -153,13 +154,12 @@ def test_a_crowd_of_stars_does_not_keep_a_rare_kind_off_tonights_list(postgres, 
 
 
 def test_a_stored_answer_comes_back_whole(site):
-    pipeline = site.pipeline
     for name in SCRIPT:
-        with pipeline.database.reading() as connection:
-            (tracked,) = locking.peek(connection, [("rubin", name)]).values()
-            locking.load_answers(connection, [tracked])
-        fresh = pipeline.classifier.classify(curve_of(8), tracked.stored.context)
-        assert tracked.stored.answer == fresh
+        stored = site.look_up(name)
+        fresh = site.pipeline.classifier.classify(curve_of(8), Context.in_row(stored.facts))
+        expected = json.loads(to_json(asdict(fresh)))
+        found = {**stored.facts, **stored.history[-1]}
+        assert {field: found[field] for field in expected} == expected
 
 
 def test_messages_carry_them_and_an_earlier_schema_still_reads(site):

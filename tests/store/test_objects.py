@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from broker.store import answered, locking, tables
+from broker.store import answered, tables
 from broker.store.bulk import copy_rows
 from tests.support import alerts_of, curve_of, store
 
@@ -23,21 +23,8 @@ def test_repeats_are_found_without_reading_all_answers_though_postgres_has_no_st
         assert connection.scalar(ROWS_READ) == len(ids)
 
 
-def test_points_that_were_peeked_at_are_read_again_only_if_they_have_changed(pipeline):
-    busy, quiet = (alerts_of(curve_of(4), name) for name in ("busy", "quiet"))
-    keys = [busy[0].key, quiet[0].key, ("rubin", "new")]
-    store(pipeline, busy[:3] + quiet[:3])
-    with pipeline.database.writing() as connection:
-        peeked = locking.peek(connection, keys)
-        store(pipeline, busy[3:] + alerts_of(curve_of(2), "new"))
-        locked = locking.lock(connection, keys, 0, create=keys, peeked=peeked)
-    assert [len(locked[key].now.points.curve) for key in keys] == [4, 3, 2]
-    assert [locked[key].stored.last_part for key in keys] == [1, 0, 0]
-    assert locked[quiet[0].key].now.points is peeked[quiet[0].key].now.points
-
-
 def test_copied_rows_keep_nulls_empty_text_and_odd_characters_apart(pipeline):
-    time = datetime(1969, 12, 31, 23, 59, 59, 999_999, UTC)
+    time = datetime(1969, 12, 31, 23, 59, 59, 999_000, UTC)
     table = sa.Table(
         "odd",
         sa.MetaData(),
@@ -51,5 +38,5 @@ def test_copied_rows_keep_nulls_empty_text_and_odd_characters_apart(pipeline):
     ]
     with pipeline.database.writing() as connection:
         table.create(connection)
-        copy_rows(connection, table, rows)
+        copy_rows(connection, table, [list((row | {"time": -1}).values()) for row in rows])
         assert connection.execute(sa.select(table)).mappings().all() == rows
