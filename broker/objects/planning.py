@@ -70,8 +70,7 @@ class Plan:
                     self.refused.append(message.as_dead_letter(str(error)))
                 else:
                     yield self._take(tracked, believed)
-            yield from ask_current(self._stale, "refresh")  # PER-ALERT
-            self._stale.clear()  # PER-ALERT
+        yield from ask_current(self._stale, "refresh")
         self.totals[counted.CUT_POINTS] = sum(one.now.points.n_cut for one in self.objects.values())
 
     def _take(self, tracked: Tracked, alert: Alert) -> Asked:

@@ -57,10 +57,13 @@ def test_the_answers_do_not_depend_on_the_batch_size(postgres):
             for start in range(0, 12, size):
                 store(pipeline, alerts[start : start + size])
             assert client.look_up("1").facts["mwebv"] > 0
-            return client.history("1").drop(columns=["classification_id", "classified_at"])
+            history = client.history("1").drop(columns=["classification_id", "classified_at"])
+        # A larger batch has fewer refreshes, and so other revisions.
+        answers = history.drop(columns="revision")
+        return answers[history.trigger == "alert"].reset_index(drop=True), answers.iloc[-1]
 
     a, b, c = map(history, (1, 5, 12))
-    assert a.equals(b) and a.equals(c)
+    assert all(one.equals(b[i]) and one.equals(c[i]) for i, one in enumerate(a))
 
 
 def test_an_epoch_that_returns_with_slightly_other_values_is_one_point(pipeline, client):
@@ -114,14 +117,19 @@ def fitted(pipeline, monkeypatch):
     return lengths
 
 
-def test_a_refresh_is_fitted_only_if_its_late_alert_changes_something(pipeline, client, fitted):
+def test_a_batch_of_late_alerts_ends_in_one_refresh(pipeline, client, fitted):
     alerts = alerts_of(curve_of(9))
     store(pipeline, [alerts[8]])
-    store(pipeline, [alerts[3]])
-    first, _, refresh = (row["probabilities"] for row in client.look_up("1").history)
-    assert (fitted, refresh) == ([9, 4], first)
-    store(pipeline, [alerts_of(curve_of(9), redshift=0.2)[4]])
-    assert fitted[2:] == [5, 9]
+    store(pipeline, [alerts[3], alerts_of(curve_of(9), redshift=0.2)[4], alerts[2]])
+    assert client.history("1").trigger.tolist() == [*["alert"] * 4, "refresh"]
+    assert fitted == [9, 4, 5, 3, 9]
+    assert_current_answer_is_offline_answer(client, "1")
+
+
+def test_a_late_alert_needs_no_refresh_if_a_new_one_follows_in_its_batch(pipeline, client):
+    alerts = alerts_of(curve_of(4), history=False)
+    store(pipeline, [alerts[i] for i in (0, 2, 1, 3)])
+    assert client.history("1").is_current.tolist() == [True, True, False, True]
     assert_current_answer_is_offline_answer(client, "1")
 
 
