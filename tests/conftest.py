@@ -98,7 +98,8 @@ def small_data(data, tmp_path_factory):
             index=False,
             compression={"method": "xz", "preset": 0},
         )
-    shutil.copy(data / "rare/rubin_context.csv", folder / "rare")
+    for name in ("rubin_context.csv", "hosts_objects.csv"):
+        shutil.copy(data / "rare" / name, folder / "rare")
     return folder
 
 

@@ -4,7 +4,7 @@ from broker.classifier.classes import ARTEFACT, OTHER
 from broker.classifier.tree import SUPERNOVA_FORECAST, Class, Kind, Tree
 from broker.context.record import AGN, STAR
 
-IIN, TDE, KILONOVA, CV = "IIn", "TDE", "kilonova", "CV"
+IIN, TDE, KILONOVA, CV, ASTEROID = "IIn", "TDE", "kilonova", "CV", "asteroid"
 # An invented transient of no known sort. It is no kind: the odds of it make the score `unusual`.
 STRANGE = "strange"
 
@@ -47,7 +47,7 @@ CLASSES, SUPERNOVA_CLASSES = TREE.class_names, TREE.supernova_classes
 IA_SUBTYPES = TREE.subtypes_of("Ia")
 SUPERNOVA_LABELS = [*SUPERNOVA_CLASSES, IIN]
 OTHER_KINDS = [kind.name for kind in _OTHER_KINDS]
-LOCAL_KINDS = (CV, STAR, ARTEFACT)  # which have no redshift of their own
+LOCAL_KINDS = (CV, STAR, ARTEFACT, ASTEROID)  # which have no redshift of their own
 LASTING_KINDS = (AGN, STAR, ARTEFACT)  # which were there before the survey began
 
 

@@ -13,14 +13,23 @@ from numpy.random import Generator
 from broker.base.arrays import Floats
 from broker.photometry.bands import LSST_AA, ZTF_AA
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 from broker.photometry.units import DETECTION_SNR
 from broker.training.augment import degrade
+from broker.training.augment.chance import (
+    jittered,
+    log_uniform,
+    pick,
+    pick_number,
+    quantile,
+)
 from broker.training.data.samples import Labelled
 
 LEAST_POINTS = 15
 STITCHED_DAYS = 450.0
 LONGEST_GAP_DAYS = 200.0
-N_STITCHED = 1_500
+N_STITCHED, N_RUBIN = 1_500, 4_000
+MOST_VISITS = 200  # in one of Rubin's cadences; more in a night add nothing once they are combined
 
 
 def _sky_only(curve: LightCurve) -> LightCurve:
@@ -44,13 +53,35 @@ def _stitched(parts: Sequence[LightCurve], rng: Generator) -> LightCurve:
     return cadence.until(cadence.mjd[0] + STITCHED_DAYS)
 
 
+def _like_rubins(real: Sequence[LightCurve], rng: Generator) -> LightCurve:
+    """One real object's visits, or two objects' with a gap, with fewer in each night and band."""
+    cadence = pick(real, rng)
+    if cadence.mjd[-1] - cadence.mjd[0] < 60 and rng.random() < 0.6:
+        later = pick(real, rng)
+        shift = round(cadence.mjd[-1] + log_uniform(2.0, 150.0, rng) - later.mjd[0])
+        cadence = cadence.merged(replace(later, mjd=later.mjd + shift))
+    night = np.cumsum(np.diff(cadence.mjd, prepend=0.0) > NIGHT_DAYS / 2)
+    group = night * 1e5 + cadence.wavelength_aa
+    order = np.argsort(group, kind="stable")
+    rank = np.empty(len(cadence), int)  # among the visits of its night and band
+    rank[order] = np.arange(len(cadence)) - group[order].searchsorted(group[order])
+    if rng.random() < 0.35:  # as a table of nightly means
+        return _deeper(cadence[rank == 0], log_uniform(0.3, 1.0, rng))
+    return cadence[rank < max(MOST_VISITS // np.count_nonzero(rank == 0), 2)]
+
+
 def _deeper(cadence: LightCurve, factor: float) -> LightCurve:
-    return replace(cadence, flux_err_njy=cadence.flux_err_njy * factor)
+    return cadence.with_fluxes(cadence.flux_njy, cadence.flux_err_njy * factor)
 
 
 class Cadences:
     def __init__(
-        self, ztf: Sequence[Labelled], lsst: Sequence[Labelled], griz: Sequence[Labelled]
+        self,
+        ztf: Sequence[Labelled],
+        lsst: Sequence[Labelled],
+        griz: Sequence[Labelled],
+        followed: Sequence[Labelled],
+        rubin_visits: Sequence[LightCurve],
     ) -> None:
         def usable(objects: Sequence[Labelled]) -> list[LightCurve]:
             curves = (item.curve for item in objects)
@@ -60,9 +91,13 @@ class Cadences:
         parts, rng = usable(ztf), np.random.default_rng(0)
         self._ztf = [_stitched(parts, rng) for _ in range(min(N_STITCHED, len(parts)))]
         self._lsst, self._griz = usable(lsst), usable(griz)
+        self._followed = usable(followed)
+        nights = [_sky_only(visits) for visits in rubin_visits if np.ptp(visits.mjd) > NIGHT_DAYS]
+        self._rubin = [_like_rubins(nights, rng) for _ in range(N_RUBIN if nights else 0)]
+        self._deep_fields = [_deep_field(rng) for _ in range(N_STITCHED)]
 
     def ztf(self, rng: Generator) -> LightCurve:
-        cadence = self._ztf[rng.integers(len(self._ztf))]
+        cadence = pick(self._ztf, rng)
         if rng.random() < 0.2:  # our real supernovae have no i band
             bands = np.where(rng.random(len(cadence)) < 0.2, ZTF_AA[2], cadence.wavelength_aa)
             cadence = replace(cadence, wavelength_aa=bands)
@@ -70,19 +105,26 @@ class Cadences:
 
     def lsst(self, rng: Generator) -> LightCurve:
         if rng.random() < 0.25:
-            return _deep_field(rng)
-        cadence = self._lsst[rng.integers(len(self._lsst))]
+            return pick(self._deep_fields, rng)
+        cadence = pick(self._lsst, rng)
         return _deeper(cadence, math.exp(rng.normal(0.1, 0.45)))
+
+    def rubin(self, rng: Generator) -> LightCurve:
+        return _deeper(pick(self._rubin, rng), jittered(1.0, 0.2, rng))
+
+    def followed(self, rng: Generator) -> LightCurve:
+        """ZTF's and ATLAS's forced photometry, and often Swift's."""
+        return _deeper(pick(self._followed, rng), jittered(1.0, 0.2, rng))
 
     def griz(self, rng: Generator) -> LightCurve:
         """Pan-STARRS's, SNLS's or SDSS's, or as a wide and shallow survey would have it."""
-        cadence = self._griz[rng.integers(len(self._griz))]
-        middle = rng.choice(cadence.mjd)
+        cadence = pick(self._griz, rng)
+        middle = pick_number(cadence.mjd, rng)
         cadence = cadence[np.abs(cadence.mjd - middle) < STITCHED_DAYS * rng.uniform(0.4, 1.2)]
         if rng.random() < 0.5:
             return _deeper(cadence, math.exp(rng.normal(0, 0.3)))
         shallow_njy = 1_800 * math.exp(rng.normal(0, 0.4))
-        cadence = _deeper(cadence, shallow_njy / float(np.median(cadence.flux_err_njy)))
+        cadence = _deeper(cadence, shallow_njy / quantile(cadence.flux_err_njy))
         return cadence[rng.random(len(cadence)) < rng.uniform(0.4, 1.0)]
 
 
@@ -113,6 +155,4 @@ def with_real_errors(curve: LightCurve, floor: float, rng: Generator) -> LightCu
     unreported = curve.flux_err_njy * max(rng.normal(0, 0.5), 0.0)
     scatter = rng.standard_t(3, len(curve)) if rng.random() < 0.3 else rng.normal(size=len(curve))
     noise = np.hypot(rng.uniform(0.4, 1.0) * extra, unreported) * scatter
-    return replace(
-        curve, flux_njy=curve.flux_njy + noise, flux_err_njy=np.hypot(curve.flux_err_njy, extra)
-    )
+    return curve.with_fluxes(curve.flux_njy + noise, np.hypot(curve.flux_err_njy, extra))

@@ -7,14 +7,18 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.photometry.curve import LightCurve
+from broker.training.augment.chance import (
+    pick,
+    pick_number,
+)
 
 
 def thin(curve: LightCurve, rng: Generator) -> LightCurve:
     """Lose some nights, and sometimes a band."""
-    _, night = np.unique(curve.mjd.round(), return_inverse=True)
-    keep = (rng.random(len(curve)) < rng.uniform(0.4, 1.2))[night]
+    night = curve.mjd.round()
+    keep = (rng.random(len(curve)) < rng.uniform(0.4, 1.2))[night.searchsorted(night)]
     if rng.random() < 0.1:
-        keep &= curve.wavelength_aa != rng.choice(curve.wavelength_aa)
+        keep &= curve.wavelength_aa != pick_number(curve.wavelength_aa, rng)
     return curve[keep]
 
 
@@ -26,7 +30,7 @@ def jitter(curve: LightCurve, rng: Generator) -> LightCurve:
     noise = np.where(flux == 0, 0.0, extra * err * rng.normal(size=len(mjd)))
     times = mjd[0] + (mjd - mjd[0]) * math.exp(rng.normal(0, 0.04))
     new_err = gain * err * math.hypot(1, extra)
-    return LightCurve.of(times, wavelength, gain * (flux + noise), new_err, detected)
+    return LightCurve(times, wavelength, gain * (flux + noise), new_err, detected, curve.flagged)
 
 
 def redetect(curve: LightCurve, rng: Generator) -> LightCurve:
@@ -59,13 +63,17 @@ def with_less_history(curve: LightCurve, rng: Generator) -> LightCurve:
     if draw < 0.13:
         curve = as_limits(curve)
     if rng.random() < 0.15:
-        return curve[curve.mjd >= curve.mjd[curve.detected][0] - rng.choice([0, 30, 30])]
+        return curve[curve.mjd >= curve.mjd[curve.detected][0] - pick((0, 30, 30), rng)]
     return curve
 
 
 def cut(curve: LightCurve, rng: Generator) -> LightCurve:
-    """The curve as known at some moment from its second detection on, most often early."""
-    seen, draw = curve.mjd[curve.detected][1:], rng.random()
+    """The curve as known at some moment from its second detection on, most often early.
+
+    If it has only one detection, the moment may be any after that.
+    """
+    seen, draw = curve.mjd[curve.detected], rng.random()
+    seen = seen[1:] if len(seen) > 1 else seen
     if draw < 0.27:
         return curve
     if draw < 0.45:

@@ -101,18 +101,17 @@ def whole(
 def at_alerts(
     objects: Sequence[Labelled], recipe: LiveRecipe, classes: Sequence[str], per_object: int = 6
 ) -> Batch:
-    """Each object whole, and as it stood at a few evenly spread alerts."""
+    """Each object whole, at its first answer, and at a few evenly spread alerts."""
 
     def examples() -> Iterator[Example]:
         for item in objects:
-            alerts = item.curve.mjd[item.curve.detected][1:]
+            alerts = item.curve.mjd[item.curve.detected][recipe.min_detections - 1 :]
             if item.label not in classes or not len(alerts):
                 continue
-            spread = ((np.arange(per_object - 1) + 0.5) / (per_object - 1) * len(alerts)).astype(
-                int
-            )
-            for mjd in (*alerts[spread], np.inf):
-                question = Question(item.curve.until(mjd), item.context)
+            shares = (np.arange(per_object - 1) + 0.5) / (per_object - 1)
+            for mjd in (alerts[0], *alerts[(shares * len(alerts)).astype(int)], np.inf):
+                known = item.until(mjd)
+                question = Question(known.curve, known.context)
                 yield Example(question, classes.index(item.label), item.true_redshift)
 
     return prepared(list(examples()), recipe)[0]

@@ -11,6 +11,10 @@ from broker.photometry.curve import LightCurve
 from broker.photometry.extinction import transmission
 from broker.photometry.units import DETECTION_SNR
 from broker.training.augment import degrade
+from broker.training.augment.chance import (
+    pick,
+    quantile,
+)
 
 
 def with_wild_point(curve: LightCurve, times_peak: float, rng: Generator) -> LightCurve:
@@ -28,7 +32,7 @@ def with_false_limits(curve: LightCurve, share: float, rng: Generator) -> LightC
     return replace(
         curve,
         flux_njy=np.where(missed, 0.0, curve.flux_njy),
-        flux_err_njy=np.where(missed, np.percentile(curve.flux_err_njy, 25), curve.flux_err_njy),
+        flux_err_njy=np.where(missed, quantile(curve.flux_err_njy, 0.25), curve.flux_err_njy),
         detected=curve.detected & ~missed,
     )
 
@@ -53,9 +57,9 @@ def behind_dust(curve: LightCurve, ebv: float) -> LightCurve:
 
 def in_other_bands(curve: LightCurve, rng: Generator) -> LightCurve:
     """Another telescope's g and r lie a few per cent off, and must give the same answer."""
-    bands, band = np.unique(curve.wavelength_aa, return_inverse=True)
-    moved = bands * np.exp(rng.normal(-0.01, 0.025, len(bands)))
-    return replace(curve, wavelength_aa=moved[band])
+    band = np.sort(curve.wavelength_aa).searchsorted(curve.wavelength_aa)
+    shifts = np.exp(rng.normal(-0.01, 0.025, len(curve)))
+    return replace(curve, wavelength_aa=curve.wavelength_aa * shifts[band])
 
 
 def with_faults(curve: LightCurve, rng: Generator) -> LightCurve:
@@ -63,10 +67,10 @@ def with_faults(curve: LightCurve, rng: Generator) -> LightCurve:
     if rng.random() < 0.06:
         curve = degrade.with_stray(curve, rng)
     if rng.random() < 0.1:
-        size = math.exp(rng.normal(0.5, 0.9)) * rng.choice([-1, 1])
+        size = math.exp(rng.normal(0.5, 0.9)) * pick((-1, 1), rng)
         curve = with_wild_point(curve, size, rng)
     if rng.random() < 0.08:
         curve = with_light_in_template(curve, rng.uniform(0.05, 0.45), rng)
     if rng.random() < 0.08:
         curve = with_false_limits(curve, rng.uniform(0.05, 0.35), rng)
-    return in_other_bands(curve, rng) if rng.random() < 0.3 else curve
+    return curve

@@ -17,6 +17,7 @@ from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment import contexts, degrade, histories, redshifts
 from broker.training.augment.cadences import with_real_errors
+from broker.training.augment.chance import choose
 from broker.training.augment.population import Population, training_cadences
 from broker.training.augment.simulate import Placed, is_detectable
 from broker.training.data.datasets import Datasets
@@ -94,7 +95,7 @@ class FutureSimulator:
         rows: list[Futures] = []
         n_vain = 0  # of the latest draws
         while len(rows) < count:
-            new = list(self._examples(_choose(origins, rng), labels, rng))
+            new = list(self._examples(choose(origins, rng), labels, rng))
             n_vain = 0 if new else n_vain + 1
             rows += new
             if n_vain > MAX_VAIN_DRAWS:
@@ -108,7 +109,7 @@ class FutureSimulator:
     ) -> Iterator[Futures]:
         """None, if this origin has no such objects."""
         for _ in range(MAX_TRIES):
-            label = _choose(labels, rng)
+            label = choose(labels, rng)
             if (placed := self._place(origin, label, rng)) and is_detectable(placed.curve):
                 break
         else:
@@ -166,11 +167,6 @@ class FuturePlan(NamedTuple):
 
     def chunk(self, size: int, rng: Generator) -> Columns:
         return self.simulator.draw(size, rng, self.origins, self.labels)._asdict()
-
-
-def _choose(shares: Mapping[str, float], rng: Generator) -> str:
-    bounds = np.cumsum(list(shares.values()))
-    return list(shares)[int(bounds.searchsorted(bounds[-1] * rng.random()))]
 
 
 def _partly_missed(curve: LightCurve, rng: Generator) -> LightCurve:

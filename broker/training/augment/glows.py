@@ -10,6 +10,10 @@ from broker.base.arrays import Floats
 from broker.photometry.cosmology import dimming
 from broker.photometry.curve import LightCurve
 from broker.training.augment.cadences import observed
+from broker.training.augment.chance import (
+    pick_number,
+    quantile,
+)
 from broker.training.augment.simulate import Placed
 from broker.training.augment.spectra import HC_OVER_K, black_body
 
@@ -40,9 +44,9 @@ def seen_in(glow: Glow, cadence: LightCurve, rng: Generator) -> Placed:
     """At a distance from which this survey can see it, and most often only just."""
     peak = glow(_PROBED_DAYS, np.full(len(_PROBED_DAYS), 5_500.0)).max()
     snr = 6 * (BRIGHTEST_SNR / 6) ** rng.random() ** 2
-    wanted_njy = snr * float(np.percentile(cadence.flux_err_njy, 40))
+    wanted_njy = snr * quantile(cadence.flux_err_njy, 0.4)
     needed = peak / (4 * math.pi * HUBBLE_CM**2 * wanted_njy * NJY)
     redshift = float(np.interp(needed, _DIMMINGS, REDSHIFTS))
-    days = cadence.mjd - rng.choice(cadence.mjd) + 0.3 * 10 ** rng.random()
+    days = cadence.mjd - pick_number(cadence.mjd, rng) + 0.3 * 10 ** rng.random()
     true = flux_njy(glow, days, cadence.wavelength_aa, redshift)
     return Placed(observed(cadence, true, rng), redshift)

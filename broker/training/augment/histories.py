@@ -5,16 +5,24 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from broker.photometry.bands import BY_NAME, ZTF_AA
 from broker.photometry.curve import LightCurve
 from broker.training.augment import degrade
+from broker.training.augment.chance import (
+    choose,
+    pick_number,
+)
 
 PACKET_DAYS = 30.0  # of history in a ZTF packet, and of the earlier photometry that Rubin plans
 SEASON_DAYS = 100.0
+_ATLAS_AA = tuple(BY_NAME[name].wavelength_aa for name in ("atlasc", "atlaso"))
+_TELESCOPES = {(): 0.48, _ATLAS_AA: 0.32, ZTF_AA: 0.12, (*_ATLAS_AA, *ZTF_AA): 0.08}  # () is all
 
 
 def as_rubin_sends(curve: LightCurve) -> LightCurve:
-    """Forced photometry starts at the second detection. The curve needs two."""
-    return curve[curve.detected | (curve.mjd >= curve.mjd[curve.detected][1])]
+    """Forced photometry starts at the second detection."""
+    seen = curve.mjd[curve.detected]
+    return curve[curve.detected | (curve.mjd >= (seen[1] if len(seen) > 1 else np.inf))]
 
 
 def in_packets(curve: LightCurve) -> LightCurve:
@@ -25,11 +33,13 @@ def in_packets(curve: LightCurve) -> LightCurve:
 
 def joined_late(curve: LightCurve, rng: Generator) -> LightCurve:
     """As known to a broker that started, or a survey that came, in the middle of it."""
-    return curve[curve.mjd >= rng.choice(curve.mjd[curve.detected]) - rng.uniform(0, PACKET_DAYS)]
+    return curve[
+        curve.mjd >= pick_number(curve.mjd[curve.detected], rng) - rng.uniform(0, PACKET_DAYS)
+    ]
 
 
 def one_season(curve: LightCurve, rng: Generator) -> LightCurve:
-    start = rng.choice(curve.mjd[curve.detected]) - rng.uniform(0, 0.8 * SEASON_DAYS)
+    start = pick_number(curve.mjd[curve.detected], rng) - rng.uniform(0, 0.8 * SEASON_DAYS)
     return curve[(curve.mjd >= start) & (curve.mjd < start + SEASON_DAYS * rng.uniform(0.8, 1.8))]
 
 
@@ -67,6 +77,22 @@ def lsst_history(curve: LightCurve, whole: bool, rng: Generator) -> LightCurve:
     elif draw < 0.74:
         curve = degrade.as_limits(curve)
     return curve if whole else degrade.cut(curve, rng)
+
+
+def rubin_history(curve: LightCurve, whole: bool, rng: Generator) -> LightCurve:
+    if rng.random() < 0.85:
+        curve = as_rubin_sends(curve)
+    return curve if whole or rng.random() < 0.15 else degrade.cut(curve, rng)
+
+
+def followed_history(curve: LightCurve, whole: bool, rng: Generator) -> LightCurve:
+    """Forced photometry, from some or all of the telescopes that followed it."""
+    if bands := choose(_TELESCOPES, rng):
+        part = curve[(curve.wavelength_aa[:, None] == bands).any(axis=1)]
+        curve = part if part.detected.any() else curve
+    if rng.random() < 0.1:
+        curve = degrade.as_limits(curve)
+    return curve if whole or rng.random() < 0.35 else degrade.cut(curve, rng)
 
 
 def griz_history(curve: LightCurve, whole: bool, rng: Generator) -> LightCurve:

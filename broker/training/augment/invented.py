@@ -1,4 +1,4 @@
-"""Sources of which no multi-band set is public: dwarf novae, novae, flat sources and artefacts.
+"""Sources of which no multi-band set is public: dwarf novae, novae, artefacts and asteroids.
 
 Each function gives a light curve at the times, bands and depth of a cadence.
 """
@@ -11,11 +11,19 @@ from numpy.random import Generator
 
 from broker.base.arrays import Floats
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 from broker.training.augment.cadences import observed
+from broker.training.augment.chance import (
+    pick_number,
+    quantile,
+)
+
+SOLAR_SLOPE = 1.3  # of an asteroid's reflected light, which is level beyond the i band
+CROSSING_DAYS = 0.003  # an asteroid is still too near for a clean non-detection
 
 
 def _peak_njy(cadence: LightCurve, rng: Generator, brightest_snr: float) -> float:
-    return float(np.median(cadence.flux_err_njy) * 6 * (brightest_snr / 6) ** rng.random() ** 1.4)
+    return float(quantile(cadence.flux_err_njy) * 6 * (brightest_snr / 6) ** rng.random() ** 1.4)
 
 
 def _spectrum(cadence: LightCurve, slope: Floats | float) -> Floats:
@@ -33,7 +41,7 @@ def _outburst(days: Floats, plateau_days: float, rng: Generator) -> Floats:
 
 def dwarf_nova(cadence: LightCurve, rng: Generator) -> LightCurve:
     """One superoutburst, or many outbursts of a few days. Either is blue at its peak."""
-    start = rng.choice(cadence.mjd) - rng.uniform(0, 3)
+    start = pick_number(cadence.mjd, rng) - rng.uniform(0, 3)
     is_super = rng.random() < 0.65
     plateau = rng.uniform(6, 28) if is_super else rng.uniform(1, 6)
     flux = 10 ** (-0.4 * _outburst(cadence.mjd - start, plateau, rng))
@@ -54,7 +62,7 @@ def in_outburst(of_peak: Floats, cadence: LightCurve, rng: Generator) -> Floats:
 
 def nova(cadence: LightCurve, rng: Generator) -> LightCurve:
     """Up in days, and down as a power of time, reddening as Hα takes over."""
-    days = cadence.mjd - rng.choice(cadence.mjd) + rng.uniform(0, 3)
+    days = cadence.mjd - pick_number(cadence.mjd, rng) + rng.uniform(0, 3)
     after, fading_days = np.maximum(days, 0), 3 * 8 ** rng.random()
     flux = np.exp(np.minimum(days, 0) / rng.uniform(0.3, 1.5)) * (1 + after / fading_days) ** -1.6
     slope = rng.normal(0.3, 0.6) + after / (after + fading_days)
@@ -91,8 +99,31 @@ def bad_subtraction(cadence: LightCurve, rng: Generator) -> LightCurve:
 
 
 def strays(cadence: LightCurve, rng: Generator) -> LightCurve:
-    """A few false detections, such as cosmic rays, glints or unknown asteroids, and else noise."""
+    """A few false detections, such as cosmic rays or glints, and else noise."""
     true = np.zeros(len(cadence))
-    for place in rng.integers(len(cadence), size=rng.integers(2, 5)):
+    for place in rng.integers(len(cadence), size=rng.integers(1, 5)):
         true[place] = _peak_njy(cadence, rng, 40)
+    return observed(cadence, true, rng)
+
+
+def bad_visits(cadence: LightCurve, rng: Generator) -> LightCurve:
+    """A steady star, in a survey whose flux scale is wrong for one night and band."""
+    visit = rng.integers(len(cadence))
+    is_bad = np.abs(cadence.mjd - cadence.mjd[visit]) < NIGHT_DAYS
+    is_bad &= cadence.wavelength_aa == cadence.wavelength_aa[visit]
+    level = _peak_njy(cadence, rng, 200) * (1 if rng.random() < 0.8 else -1)
+    seeing = np.exp(rng.normal(0, rng.uniform(0.02, 0.25), len(cadence)))
+    return observed(cadence, level * seeing * is_bad, rng)
+
+
+def asteroid(cadence: LightCurve, rng: Generator) -> LightCurve:
+    """One detection, most often a faint one, at a place that is dark at every other visit."""
+    visit_mjd = pick_number(cadence.mjd, rng)
+    days = np.abs(cadence.mjd - visit_mjd)
+    cadence = cadence[(days == 0) | (days > CROSSING_DAYS)]
+    level = 5 * quantile(cadence.flux_err_njy) / rng.uniform(0.005, 1.0) ** 1.1
+    colour = (np.minimum(cadence.wavelength_aa, 7_500) / 5_500) ** SOLAR_SLOPE
+    true = np.zeros(len(cadence))
+    visit = cadence.mjd.searchsorted(visit_mjd)
+    true[visit] = level * colour[visit]
     return observed(cadence, true, rng)

@@ -12,15 +12,12 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.base.arrays import Floats
+from broker.training.augment.chance import log_uniform
 from broker.training.augment.glows import LIGHT_CM_S, SIGMA_SB, Glow, spectral_luminosity
 
 DAY_S, SUN_G = 86_400.0, 1.989e33
 DIFFUSION_CONSTANT = 13.8
 DAYS = np.geomspace(0.02, 40.0, 60)
-
-
-def _log_uniform(low: float, high: float, rng: Generator) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 class Ejecta(NamedTuple):
@@ -32,9 +29,9 @@ class Ejecta(NamedTuple):
     @classmethod
     def drawn(cls, opacities: tuple[float, float], rng: Generator) -> Self:
         return cls(
-            mass_suns=_log_uniform(0.001, 0.1, rng),
+            mass_suns=log_uniform(0.001, 0.1, rng),
             speed_c=rng.uniform(0.05, 0.35),
-            opacity_cm2_g=_log_uniform(*opacities, rng),
+            opacity_cm2_g=log_uniform(*opacities, rng),
             floor_k=rng.uniform(1_000, 4_000),
         )
 

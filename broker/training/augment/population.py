@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -26,21 +26,48 @@ from broker.training.augment import (
     variables,
 )
 from broker.training.augment.cadences import Cadences
-from broker.training.augment.relocate import Move, Source, at_other_times, draw_move
+from broker.training.augment.chance import (
+    choose,
+    pick,
+    quantile,
+)
+from broker.training.augment.relocate import (
+    Source,
+    at_other_times,
+    draw_move,
+    draw_nearer_move,
+)
 from broker.training.augment.simulate import ERRATIC, Placed, PlasticcSimulator, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.listing import Use
 from broker.training.data.real_sky import model_labelled
 from broker.training.data.samples import Labelled, Part
-from broker.training.kinds import CV, IIN, KILONOVA, STRANGE, SUPERNOVA_LABELS, TDE
+from broker.training.kinds import ASTEROID, CV, IIN, KILONOVA, STRANGE, SUPERNOVA_LABELS, TDE
 
 T = TypeVar("T")
 
 _PLASTICC_KINDS = {"15": TDE, "88": AGN, "64": KILONOVA}  # its other classes are stars
 PHOTOMETRIC_WEIGHT = 0.2  # of an object whose label is another classifier's
 MOST_QUASAR_SOURCES = 1_200
-FOUND_LATE, MOST_DAYS_UNSEEN = 0.3, 120.0  # it exploded while the survey could not look
+MOST_DAYS_UNSEEN = 170.0
+INFANT_DAYS = (0.15, 4.0)
 _R_BAND = 2
+_ARTEFACTS = {
+    invented.flat: 0.25,
+    invented.bad_subtraction: 0.3,
+    invented.bad_visits: 0.3,
+    invented.strays: 0.15,
+}
+
+
+class Finding(NamedTuple):
+    """How a survey comes upon transients. Each is a share of those that are moved to it."""
+
+    late: float = 0.3  # it exploded while the survey could not look
+    at_any_distance: float = 0.1  # and not only where most are, near the survey's limit
+
+
+USUAL_FINDING = Finding()
 
 
 def _weight(item: Labelled) -> float:
@@ -77,13 +104,14 @@ def with_forced(catalog: Sequence[Labelled]) -> list[Labelled]:
 
 def _as_measured(objects: Iterable[Labelled]) -> Pool[Labelled]:
     corrected = (replace(i, curve=dereddened(i.curve, i.context.mwebv)) for i in objects)
-    return Pool((item, item) for item in corrected if is_detectable(item.curve))
+    usable = (i for i in corrected if is_detectable(i.curve) or i.label in (ASTEROID, ARTEFACT))
+    return Pool((item, item) for item in usable if item.curve.detected.any())
 
 
 def _sources(
     objects: Iterable[Labelled], make: Callable[[Labelled], Source | None]
-) -> Pool[Source]:
-    return Pool((item, source) for item in objects if (source := make(item)))
+) -> list[tuple[Labelled, Source]]:
+    return [(item, source) for item in objects if (source := make(item))]
 
 
 def training_cadences(data: Datasets) -> Cadences:
@@ -94,6 +122,8 @@ def training_cadences(data: Datasets) -> Cadences:
         ztf=real["ztf"].train,
         lsst=[i for i in simulated if i.curve.detected.sum() < 20 and np.ptp(i.curve.mjd) > 300],
         griz=[*real["deep_ia"].train, *seasons, *with_forced(real["catalog"].train)],
+        followed=data.used_as(Use.FOLLOWED, "train"),
+        rubin_visits=data.rubin_visits,
     )
 
 
@@ -110,14 +140,18 @@ class Population:
         self._periodic = _as_measured(item for item in totals if item.label == STAR)
         self._ztf_periodic = _as_measured(item for item in totals if item.source.startswith("ztf"))
         self._dwarf_novae = _as_measured(data.used_as(Use.OUTBURSTS, part))
+        followed = data.used_as(Use.FOLLOWED, part)
+        self._followed = _as_measured(followed)
         transients = [
             item
-            for item in (*ztf, *griz, *data.used_as(Use.MOVED, part))
+            for item in (*ztf, *griz, *followed, *data.used_as(Use.MOVED, part))
             if item.true_redshift and item.label in (*SUPERNOVA_LABELS, TDE)
         ]
-        self._transients = _sources(transients, templates.transient_source)
+        sources = _sources(transients, templates.transient_source)
+        self._transients = Pool(sources)
+        self._seen_to_rise = Pool((item, source) for item, source in sources if source.join)
         quasars = [item for item in totals if item.label == AGN][:MOST_QUASAR_SOURCES]
-        self._quasars = _sources(quasars, templates.quasar_source)
+        self._quasars = Pool(_sources(quasars, templates.quasar_source))
 
     def from_ztf(self, label: str, rng: Generator) -> Placed | None:
         if label == STAR and rng.random() < 0.25:
@@ -128,6 +162,9 @@ class Population:
         if label in (STAR, AGN):
             return self._total(self._stripe_82, label, rng)
         return _varied(item, rng) if (item := self._in_griz.draw(label, rng)) else None
+
+    def from_followed(self, label: str, rng: Generator) -> Placed | None:
+        return _varied(item, rng) if (item := self._followed.draw(label, rng)) else None
 
     def from_plasticc(self, label: str, rng: Generator) -> Placed | None:
         if not self.plasticc.knows(label):
@@ -145,14 +182,24 @@ class Population:
             return None
         return placed._replace(curve=placed.curve.until(seen[1] + age_days))
 
-    def simulated_in(self, cadence: LightCurve, label: str, rng: Generator) -> Placed | None:
-        return (
-            _moved(self.plasticc.source(label, rng), cadence, rng)
-            if self.plasticc.knows(label)
-            else None
-        )
+    def simulated_in(
+        self, cadence: LightCurve, label: str, rng: Generator, finding: Finding = USUAL_FINDING
+    ) -> Placed | None:
+        if not self.plasticc.knows(label):
+            return None
+        return _moved(self.plasticc.source(label, rng), cadence, finding, rng)
 
-    def real_in(self, cadence: LightCurve, label: str, rng: Generator) -> Placed | None:
+    def infant_in(self, cadence: LightCurve, label: str, rng: Generator) -> Placed | None:
+        """A real supernova at any distance, which explodes shortly before one of the visits."""
+        if (source := self._seen_to_rise.draw(label, rng)) is None:
+            return None
+        move = draw_nearer_move(source, rng, _depth_ratio(cadence, source))
+        move = replace(move, infant_days=rng.uniform(*INFANT_DAYS))
+        return Placed(at_other_times(source, move, cadence, rng, erratic=False), move.redshift)
+
+    def real_in(
+        self, cadence: LightCurve, label: str, rng: Generator, finding: Finding = USUAL_FINDING
+    ) -> Placed | None:
         if label == STAR:
             return self._star_in(cadence, rng)
         if label == CV:
@@ -162,12 +209,13 @@ class Population:
         if label == STRANGE:
             return self._strange_in(cadence, rng)
         if label == ARTEFACT:
-            kinds = invented.flat, invented.bad_subtraction, invented.strays
-            return Placed(kinds[rng.choice(3, p=(0.4, 0.4, 0.2))](cadence, rng))
+            return Placed(choose(_ARTEFACTS, rng)(cadence, rng))
+        if label == ASTEROID:
+            return Placed(invented.asteroid(cadence, rng))
         if label == AGN and (quasar := self._quasars.draw(AGN, rng)):
             return Placed(variables.quasar_in(quasar, cadence, rng), quasar.item.true_redshift)
         source = self._transients.draw(label, rng)
-        return _moved(source, cadence, rng) if source else None
+        return _moved(source, cadence, finding, rng) if source else None
 
     def _total(self, pool: Pool[Labelled], label: str, rng: Generator) -> Placed | None:
         if (item := pool.draw(label, rng)) is None:
@@ -192,23 +240,26 @@ class Population:
     def _strange_in(self, cadence: LightCurve, rng: Generator) -> Placed | None:
         if rng.random() < 0.6:
             return glows.seen_in(strange.strange_glow(rng), cadence, rng)
-        if (source := self._transients.draw(str(rng.choice(["Ia", "Ibc", IIN])), rng)) is None:
+        if (source := self._transients.draw(pick(("Ia", "Ibc", IIN), rng), rng)) is None:
             return None
-        move = strange.strange_move(_move_to(cadence, source, rng), rng)
+        move = strange.strange_move(draw_move(source, rng, _depth_ratio(cadence, source)), rng)
         return Placed(at_other_times(source, move, cadence, rng, erratic=False), move.redshift)
 
 
-def _move_to(cadence: LightCurve, source: Source, rng: Generator) -> Move:
-    """To a distance at which this survey finds such objects."""
+def _depth_ratio(cadence: LightCurve, source: Source) -> float:
+    """The survey's errors against the source's own, near the r band."""
     r_band = cadence.flux_err_njy[np.abs(cadence.wavelength_aa - LSST_AA[_R_BAND]) < 1_600]
-    sky = np.median(r_band if len(r_band) else cadence.flux_err_njy)
-    return draw_move(source, rng, float(sky / source.depth_njy[_R_BAND]))
+    sky_njy = quantile(r_band if len(r_band) else cadence.flux_err_njy)
+    return sky_njy / float(source.depth_njy[_R_BAND])
 
 
-def _moved(source: Source, cadence: LightCurve, rng: Generator) -> Placed:
-    move = _move_to(cadence, source, rng)
-    if rng.random() < FOUND_LATE:
-        move = replace(move, days_unseen=rng.uniform(0, MOST_DAYS_UNSEEN))
+def _moved(source: Source, cadence: LightCurve, finding: Finding, rng: Generator) -> Placed:
+    is_anywhere = source.join and rng.random() < finding.at_any_distance
+    move = (draw_nearer_move if is_anywhere else draw_move)(
+        source, rng, _depth_ratio(cadence, source)
+    )
+    if rng.random() < finding.late:
+        move = replace(move, days_unseen=MOST_DAYS_UNSEEN * rng.random() ** 1.4)
     curve = at_other_times(source, move, cadence, rng, erratic=source.item.kind in ERRATIC)
     return Placed(curve, move.redshift)
 
@@ -221,7 +272,7 @@ def _varied(item: Labelled, rng: Generator) -> Placed:
     if rng.random() < 0.75 or not len(curve):
         return Placed(curve, redshift, like=item)
     gain = 0.25 ** rng.random()
-    sky = np.where(curve.detected, np.percentile(curve.flux_err_njy, 25), curve.flux_err_njy)
+    sky = np.where(curve.detected, quantile(curve.flux_err_njy, 0.25), curve.flux_err_njy)
     err = np.maximum(gain * curve.flux_err_njy, sky)
     noise = np.sqrt(err**2 - (gain * curve.flux_err_njy) ** 2) * rng.normal(size=len(curve))
     flux = np.where(curve.flux_njy == 0, 0.0, gain * curve.flux_njy + noise)

@@ -1,10 +1,9 @@
 """The kinds of survey in which examples are placed, and where each class's objects come from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from broker.classifier.classes import ARTEFACT
@@ -12,9 +11,10 @@ from broker.context.record import AGN, STAR
 from broker.photometry.curve import LightCurve
 from broker.training.augment import histories
 from broker.training.augment.cadences import Cadences
-from broker.training.augment.population import Population
+from broker.training.augment.chance import choose
+from broker.training.augment.population import USUAL_FINDING, Finding, Population
 from broker.training.augment.simulate import Placed
-from broker.training.kinds import CV, IA_SUBTYPES, IIN, KILONOVA, STRANGE, TDE
+from broker.training.kinds import ASTEROID, CV, IA_SUBTYPES, IIN, KILONOVA, STRANGE, TDE
 
 
 class Origins(NamedTuple):
@@ -25,7 +25,7 @@ class Origins(NamedTuple):
     elasticc: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setting:
     share: float
     cadence: Callable[[Cadences, Generator], LightCurve]
@@ -42,15 +42,18 @@ class Setting:
     in_the_plane: float  # of the Milky Way's objects; the others lie where galaxies are seen
     one_season: float = 0.25  # of the transients
     with_packet: float = 0.0
-    with_template: float = 0.04
+    with_host_table: float = 0.1  # the nearest source alone, for those that have no packet
+    with_template: float = 0.04  # and what else Rubin's packets say
+    finding: Finding = USUAL_FINDING
     # How often a kind is drawn here, against the others, where depth truly changes the mix.
     abundance: dict[str, float] = field(default_factory=dict)
 
 
 _PAST_THE_MILKY_WAY = {CV: 0.25}  # a deeper survey finds more supernovae, but few more dwarf novae
 _INVENTED = Origins(own=0.0, real=1.0)
+_ONLY_INVENTED = (CV, ARTEFACT, STRANGE, ASTEROID)
 _ZTF = Setting(
-    share=0.37,
+    share=0.35,
     cadence=Cadences.ztf,
     own=Population.from_ztf,
     history=histories.ztf_history,
@@ -66,6 +69,7 @@ _ZTF = Setting(
         ARTEFACT: Origins(own=0.1, real=0.9),
         KILONOVA: Origins(own=0.0, real=0.85),
         STRANGE: _INVENTED,
+        ASTEROID: Origins(own=0.3, real=0.7),
     },
     error_floor=(0.02, 0.07),
     usual_redshift=0.06,
@@ -74,10 +78,11 @@ _ZTF = Setting(
     with_position=0.8,
     in_the_plane=0.9,
     one_season=0.0,  # its packets already leave out the times far from a detection
-    with_packet=0.42,
+    with_packet=0.45,
+    with_host_table=0.4,
 )
 _LSST = Setting(
-    share=0.43,
+    share=0.24,
     cadence=Cadences.lsst,
     own=Population.from_plasticc,
     history=histories.lsst_history,
@@ -90,7 +95,7 @@ _LSST = Setting(
         "Ibc": Origins(own=0.5, real=0.38, elasticc=0.04),
         STAR: Origins(own=0.65, real=0.25),
         KILONOVA: Origins(own=0.3, real=0.6),
-        **dict.fromkeys((CV, ARTEFACT, STRANGE), _INVENTED),
+        **dict.fromkeys(_ONLY_INVENTED, _INVENTED),
     },
     error_floor=(0.0, 0.03),
     usual_redshift=0.3,
@@ -102,7 +107,7 @@ _LSST = Setting(
     abundance=_PAST_THE_MILKY_WAY,
 )
 _GRIZ = Setting(
-    share=0.2,
+    share=0.13,
     cadence=Cadences.griz,
     own=Population.from_griz,
     history=histories.griz_history,
@@ -116,7 +121,7 @@ _GRIZ = Setting(
         "Ibc": Origins(own=0.25, real=0.55),
         AGN: Origins(own=0.6, real=0.3),
         KILONOVA: Origins(own=0.0, real=0.85),
-        **dict.fromkeys((CV, ARTEFACT, STRANGE), _INVENTED),
+        **dict.fromkeys(_ONLY_INVENTED, _INVENTED),
     },
     error_floor=(0.0, 0.04),
     usual_redshift=0.2,
@@ -127,9 +132,53 @@ _GRIZ = Setting(
     one_season=0.15,
     abundance=_PAST_THE_MILKY_WAY | {STAR: 0.5},  # their fields avoid the stars
 )
-SETTINGS = (_ZTF, _LSST, _GRIZ)
+# Rubin as it has observed so far: a few nights in one or two bands, and gaps of months.
+_RUBIN = Setting(
+    share=0.19,
+    cadence=Cadences.rubin,
+    own=Population.from_plasticc,
+    history=histories.rubin_history,
+    origins=Origins(own=0.0, real=0.82),
+    origins_by_class={
+        **dict.fromkeys(IA_SUBTYPES, Origins(own=0.0, real=0.3)),
+        **dict.fromkeys((*_ONLY_INVENTED, IIN), _INVENTED),
+    },
+    error_floor=(0.0, 0.025),
+    usual_redshift=0.25,
+    detections_only=0.45,
+    with_photo_z=0.2,
+    with_position=0.6,
+    in_the_plane=0.3,
+    one_season=0.0,
+    with_template=0.8,
+    finding=Finding(late=0.5, at_any_distance=0.5),
+    abundance={CV: 0.5},
+)
+# Bright transients in ZTF's and ATLAS's forced photometry, which Swift may have followed too.
+FOLLOWED = Setting(
+    share=0.09,
+    cadence=Cadences.followed,
+    own=Population.from_followed,
+    history=histories.followed_history,
+    origins=Origins(own=0.0, real=0.85),
+    origins_by_class={
+        **dict.fromkeys(("Ia", "II"), Origins(own=0.35, real=0.62)),
+        **dict.fromkeys(("Ibc", "SLSN-I", TDE), Origins(own=0.2, real=0.75)),
+        **dict.fromkeys(IA_SUBTYPES, Origins(own=0.0, real=0.4)),
+        IIN: Origins(own=0.2, real=0.8),
+        **dict.fromkeys(_ONLY_INVENTED, _INVENTED),
+    },
+    error_floor=(0.0, 0.04),
+    usual_redshift=0.04,
+    detections_only=0.12,
+    with_photo_z=0.12,
+    with_position=0.8,
+    in_the_plane=0.7,
+    one_season=0.05,
+    finding=Finding(late=0.12, at_any_distance=0.45),
+)
+SETTINGS = (_ZTF, _LSST, _RUBIN, _GRIZ, FOLLOWED)
 
 
-def setting_for(label: str, rng: Generator) -> Setting:
-    shares = np.array([own.share * own.abundance.get(label, 1.0) for own in SETTINGS])
-    return SETTINGS[rng.choice(len(SETTINGS), p=shares / shares.sum())]
+def setting_for(label: str, settings: Sequence[Setting], rng: Generator) -> Setting:
+    return choose({own: own.share * own.abundance.get(label, 1.0) for own in settings}, rng)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.base.arrays import Floats
+from broker.training.augment.chance import log_uniform
 from broker.training.augment.glows import Glow, spectral_luminosity
 from broker.training.augment.relocate import Move
 
@@ -19,15 +20,11 @@ TEMPERATURES_K = (3_500.0, 40_000.0)
 LUMINOSITIES = (1e41, 2e45)  # erg/s
 
 
-def _log_uniform(bounds: tuple[float, float], rng: Generator) -> float:
-    return float(bounds[0] * (bounds[1] / bounds[0]) ** rng.random())
-
-
 def _bump(rng: Generator) -> Glow:
-    rise_days = _log_uniform(RISE_DAYS, rng)
+    rise_days = log_uniform(*RISE_DAYS, rng)
     fall_days = float(np.clip(rise_days * math.exp(rng.normal(0.7, 0.9)), *FALL_DAYS))
     index = rng.uniform(0.8, 3.0) if rng.random() < 0.5 else 30.0  # a high one is exponential
-    first_k, luminosity = _log_uniform(TEMPERATURES_K, rng), _log_uniform(LUMINOSITIES, rng)
+    first_k, luminosity = log_uniform(*TEMPERATURES_K, rng), log_uniform(*LUMINOSITIES, rng)
     last_k = max(first_k * rng.uniform(0.2, 1.2), 2_500.0)
     cooling_days = (rise_days + fall_days) * math.exp(rng.normal(0, 0.7))
 
@@ -45,7 +42,7 @@ def strange_glow(rng: Generator) -> Glow:
     first = _bump(rng)
     if rng.random() < 0.85:
         return first
-    delay_days, height = _log_uniform((5.0, 100.0), rng), math.exp(rng.normal(-0.3, 0.5))
+    delay_days, height = log_uniform(5.0, 100.0, rng), math.exp(rng.normal(-0.3, 0.5))
     return lambda days, rest_aa: first(days, rest_aa) + height * first(days - delay_days, rest_aa)
 
 

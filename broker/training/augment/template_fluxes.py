@@ -1,42 +1,102 @@
-"""The flux in Rubin's template, for examples.
+"""The flux in Rubin's template, in each band, for examples.
 
-No training set has it. Its ratio to the object's peak is drawn from broad distributions, which
-follow from how much each kind of source changes, and from the brightness of supernovae's hosts.
+No training set has it. Under a transient it is the light of a real host, at the transient's offset.
+For a variable, its ratio to the largest change is drawn from broad distributions, which follow from
+how much each kind of source changes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from broker.classifier.classes import ARTEFACT
-from broker.context.record import AGN, STAR
+from broker.context.record import AGN, STAR, TEMPLATE_FACTS
+from broker.photometry.bands import BY_NAME, LSST_AA
 from broker.photometry.curve import LightCurve
-from broker.training.kinds import CV, TDE
+from broker.photometry.units import NJY_ZERO_POINT
+from broker.training.augment.chance import choose, jittered, quantile
+from broker.training.augment.neighbours import Neighbour
+from broker.training.kinds import ASTEROID, CV
+
+R_BAND_AA = LSST_AA[2]
+PSF_ARCSEC = 0.8
+LATEST_ONLY, BY_BAND_ONLY = 0.2, 0.05  # a user's table may have either sort of column alone
+_FACTS = tuple(TEMPLATE_FACTS.values())
+_BANDS_AA = np.array([BY_NAME[name].wavelength_aa for name in TEMPLATE_FACTS])
 
 
-class Ratios(NamedTuple):
-    """A share of a kind's objects, with a normal distribution of the ratio's logarithm."""
+class Light(NamedTuple):
+    """A spectrum that is a power of the wavelength."""
 
-    share: float
+    r_njy: float
+    slope: float
+
+
+class _Ratios(NamedTuple):
+    """A normal distribution of the logarithm of the template's flux over the largest change."""
+
     mean_dex: float
     spread_dex: float
 
 
-_EMPTY = -3.0
-_BESIDE_A_GALAXY = (Ratios(0.88, -0.45, 0.7), Ratios(0.12, _EMPTY, 0.0))
-_BY_KIND = {
-    TDE: (Ratios(1.0, 0.2, 0.5),),
-    AGN: (Ratios(0.95, 0.65, 0.4), Ratios(0.05, 0.0, 0.5)),
-    STAR: (Ratios(0.8, 0.8, 0.6), Ratios(0.2, -0.2, 0.7)),  # the second are flares and Miras
-    CV: (Ratios(0.8, -0.9, 0.7), Ratios(0.2, _EMPTY, 0.0)),
-    ARTEFACT: (Ratios(0.65, 1.2, 0.9), Ratios(0.35, _EMPTY, 0.0)),
+class _Variable(NamedTuple):
+    ratios: dict[_Ratios, float]  # with their shares
+    slope: float  # its usual one, for when one band does not show the change's colour
+    redder: float  # how much the slope exceeds that of the change
+
+
+_EMPTY = _Ratios(-4.0, 0.0)
+VARIABLES = {
+    AGN: _Variable({_Ratios(0.75, 0.42): 0.95, _Ratios(0.0, 0.5): 0.05}, 0.8, 0.8),
+    # The second are flares and Miras.
+    STAR: _Variable({_Ratios(0.9, 0.6): 0.82, _Ratios(-0.1, 0.6): 0.18}, 1.8, 0.7),
+    CV: _Variable({_Ratios(-1.1, 0.7): 0.55, _Ratios(0.1, 0.4): 0.35, _EMPTY: 0.1}, 0.3, 0.8),
+    # A wrong flux scale leaves a tenth to a half of a star, and a poor PSF less of a bright one.
+    ARTEFACT: _Variable(
+        {_Ratios(0.7, 0.35): 0.42, _Ratios(1.5, 0.6): 0.33, _EMPTY: 0.25}, 1.8, 0.0
+    ),
+    ASTEROID: _Variable({_EMPTY: 0.93, _Ratios(-0.8, 0.7): 0.07}, 1.8, 0.0),
 }
 
 
-def template_flux_njy(label: str, whole: LightCurve, rng: Generator) -> float:
-    first, *rest = _BY_KIND.get(label, _BESIDE_A_GALAXY)
-    ratios = first if rng.random() < first.share else rest[0]
-    peak_njy = np.abs(whole.flux_njy[whole.detected]).max()
-    noise = 0.4 * np.median(whole.flux_err_njy) * rng.normal()
-    return float(peak_njy * 10 ** rng.normal(ratios.mean_dex, ratios.spread_dex) + noise)
+def light_of_host(host: Neighbour | None, rng: Generator) -> Light:
+    """What a PSF takes in of an exponential disc, which is the larger the brighter it looks."""
+    if host is None:
+        return Light(0.0, 0.0)
+    radius_arcsec = 2.4 * 10 ** (-0.13 * (host.r_mag - 17))
+    at_centre = 1 / (1 + (radius_arcsec / PSF_ARCSEC) ** 2)
+    share = at_centre * math.exp(-1.5 * host.arcsec / math.hypot(radius_arcsec, PSF_ARCSEC))
+    total_njy = 10 ** (0.4 * (NJY_ZERO_POINT - host.r_mag))
+    slope = 0.4 * (host.g_r + host.r_i) / math.log10(LSST_AA[3] / LSST_AA[1])
+    return Light(jittered(total_njy * share, 0.7, rng), rng.normal(0.9 * slope, 0.3))
+
+
+def light_of_variable(label: str, whole: LightCurve, rng: Generator) -> Light:
+    """A variable changes by a like share of its light in all bands, or more in the blue."""
+    kind, seen = VARIABLES[label], whole.detections()
+    changes_njy, colours = np.abs(seen.flux_njy) + 1.0, np.log(seen.wavelength_aa / R_BAND_AA)
+    spread = colours - colours.mean()
+    slope = kind.slope
+    if (weight := float(spread @ spread)) > 0.01:
+        slope = min(max(float(spread @ np.log(changes_njy)) / weight + kind.redder, -2.0), 6.0)
+    slope = rng.normal(slope, 0.7)
+    peak = changes_njy.argmax()
+    ratio = 10 ** rng.normal(*choose(kind.ratios, rng))
+    return Light(float(ratio * changes_njy[peak] * math.exp(-slope * colours[peak])), slope)
+
+
+def template_facts(light: Light, known: LightCurve, rng: Generator) -> dict[str, float]:
+    """Rubin gives the template's flux with each detection, and so only in those bands."""
+    bands = np.abs(known.wavelength_aa[known.detected, None] - _BANDS_AA).argmin(axis=1).tolist()
+    colour = np.log(_BANDS_AA / R_BAND_AA)
+    flattened = np.where(colour > 0.2, 0.1 + colour / 2, colour)  # stars' spectra turn over past i
+    scatter, noise = rng.standard_normal((2, len(colour)))
+    fluxes = light.r_njy * np.exp(light.slope * flattened + 0.12 * scatter)
+    fluxes = (fluxes + jittered(0.4, 0.7, rng) * quantile(known.flux_err_njy) * noise).tolist()
+    by_band = {_FACTS[band]: fluxes[band] for band in set(bands)}
+    latest, draw = {"template_flux_njy": fluxes[bands[-1]]}, rng.random()
+    return (
+        latest if draw < LATEST_ONLY else by_band if draw > 1 - BY_BAND_ONLY else by_band | latest
+    )

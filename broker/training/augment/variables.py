@@ -9,6 +9,10 @@ from numpy.random import Generator
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import DETECTION_SNR
 from broker.training.augment.cadences import observed
+from broker.training.augment.chance import (
+    pick_number,
+    quantile,
+)
 from broker.training.augment.invented import in_outburst
 from broker.training.augment.relocate import Source
 
@@ -31,9 +35,9 @@ def less_template(curve: LightCurve, total: LightCurve, template_mjd: float) -> 
 
 def as_measured(total: LightCurve, rng: Generator) -> LightCurve:
     """A year or so of the object's own points."""
-    part = total[np.abs(total.mjd - rng.choice(total.mjd)) < 100 * 5 ** rng.random()]
+    part = total[np.abs(total.mjd - pick_number(total.mjd, rng)) < 100 * 5 ** rng.random()]
     part = part[:: len(part) // 300 + 1]
-    return less_template(part, total, rng.choice(total.mjd))
+    return less_template(part, total, pick_number(total.mjd, rng))
 
 
 def quasar_in(source: Source, cadence: LightCurve, rng: Generator) -> LightCurve:
@@ -42,12 +46,12 @@ def quasar_in(source: Source, cadence: LightCurve, rng: Generator) -> LightCurve
     start = rng.uniform(own[0], max(own[-1] - 200, own[0]))
     cadence = cadence.until(cadence.mjd[0] + own[-1] - start)
     times = cadence.mjd - cadence.mjd[0] + start
-    template_times = np.full(len(cadence), rng.choice(own))
+    template_times = np.full(len(cadence), pick_number(own, rng))
     template = source.flux(template_times, cadence.wavelength_aa) * math.exp(
         rng.normal(-0.05, 0.15)
     )
     change = source.flux(times, cadence.wavelength_aa) - template
-    wanted_njy = np.median(cadence.flux_err_njy) * 4 * 10 ** rng.random() ** 1.5
+    wanted_njy = quantile(cadence.flux_err_njy) * 4 * 25 ** rng.random() ** 1.7
     return observed(cadence, change * wanted_njy / np.abs(change).max(), rng)
 
 
@@ -63,14 +67,14 @@ def periodic_in(total: LightCurve, cadence: LightCurve, rng: Generator) -> Light
         levels = np.sort(total.flux_njy[total.wavelength_aa == bands[index]])
         chosen = (np.abs(2 * phase[nearest == index] - 1) * (len(levels) - 1)).astype(int)
         change[nearest == index] = levels[chosen] - levels[int(template_phase * len(levels))]
-    wanted_njy = np.median(cadence.flux_err_njy) * 6 * 40 ** rng.random()
+    wanted_njy = quantile(cadence.flux_err_njy) * 6 * 40 ** rng.random()
     return observed(cadence, change * wanted_njy / (np.abs(change).max() + 1e-9), rng)
 
 
 def dwarf_nova_in(one_band: LightCurve, cadence: LightCurve, rng: Generator) -> LightCurve:
     """A real one's outbursts, with the blue colour that such stars have at their peaks."""
     outburst_mjd = rng.choice(one_band.mjd[one_band.flux_njy > 0.4 * one_band.flux_njy.max()])
-    times = cadence.mjd - rng.choice(cadence.mjd) + outburst_mjd + rng.uniform(-1, 1)
+    times = cadence.mjd - pick_number(cadence.mjd, rng) + outburst_mjd + rng.uniform(-1, 1)
     is_noise = np.abs(one_band.flux_njy) < QUIET_SNR * one_band.flux_err_njy
     flux = np.interp(times, one_band.mjd, np.where(is_noise, 0.0, one_band.flux_njy), 0.0, 0.0)
     flux /= np.abs(flux).max() + 1e-9

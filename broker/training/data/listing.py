@@ -22,6 +22,8 @@ from broker.training.data.splits import (
 )
 from broker.training.data.truth import in_test_split, in_wfd_test_split
 
+HOSTS_TABLE = "rare/hosts_objects.csv"
+
 Reader = Callable[[Path], list[Labelled]]  # it is given the set's folder
 
 
@@ -30,6 +32,7 @@ class Use(Enum):
 
     ZTF = auto()  # as ZTF saw them, and its transients also moved to other surveys
     GRIZ = auto()  # likewise, for a deep survey in griz
+    FOLLOWED = auto()  # likewise, for forced photometry from ZTF, ATLAS and Swift
     MOVED = auto()  # only moved: no other class was seen by its telescopes, which would mark it
     TOTAL_FLUX = auto()  # variables, from which a template is first taken
     OUTBURSTS = auto()  # shapes for simulated dwarf novae
@@ -73,7 +76,13 @@ def _ztf(folder: Path) -> list[Labelled]:
 
 
 def _rubin(folder: Path) -> list[Labelled]:
-    return with_template_fluxes(read_set(folder, "rubin"), folder.parent / "rare/rubin_context.csv")
+    table = folder.parent / "rare/rubin_context.csv"
+    return with_template_fluxes(read_set(folder, "rubin"), table, "template_flux")
+
+
+def _rubin_typed(folder: Path) -> list[Labelled]:
+    table = folder / "rubin_typed_lightcurves.csv.xz"
+    return with_template_fluxes(read_set(folder, "rubin_typed"), table, "template_nJy")
 
 
 def _plasticc(_: Path) -> list[Labelled]:
@@ -85,7 +94,8 @@ def _wfd(_: Path) -> list[Labelled]:
 
 
 # Supernovae among the alerts count double, since they came as the real variables did. So do the
-# few SLSN-II. The few real, faint supernovae that are no Ia count four times.
+# few SLSN-II. The few real, faint supernovae that are no Ia count four times. Those with real
+# ultraviolet and forced photometry count three times.
 SETS = {
     "plasticc": DataSet("", _plasticc, by_id(in_test_split, 0.15), Use.SIMULATED),
     "wfd": DataSet("", _wfd, by_id(in_wfd_test_split, 0.3), Use.SIMULATED),
@@ -102,7 +112,9 @@ SETS = {
     "dwarf_novae": DataSet("rare", _tables("ogledn"), by_checksum, Use.OUTBURSTS),
     "rubin": DataSet("sky", _rubin, only_to_test, Use.NONE),
     "fast": DataSet("rare", _tables("fast"), only_to_test, Use.NONE),
-    "ultraviolet": DataSet("more", _tables("ultraviolet"), by_checksum, Use.MOVED, optional=True),
+    "ultraviolet": DataSet(
+        "more", _tables("ultraviolet"), by_checksum, Use.FOLLOWED, weight=3, optional=True
+    ),
     "stripped": DataSet("more", _tables("stripped"), by_checksum, Use.MOVED, optional=True),
-    "rubin_typed": DataSet("more", _tables("rubin_typed"), only_to_test, Use.NONE, optional=True),
+    "rubin_typed": DataSet("more", _rubin_typed, only_to_test, Use.NONE, optional=True),
 }

@@ -10,12 +10,12 @@ import pandas as pd
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import ARTEFACT
 from broker.classifier.vetoes import LEAST_REAL_BOGUS, veto_of
-from broker.context.record import AGN, FACTS, STAR, Context
+from broker.context.record import AGN, FACTS, STAR, TEMPLATE_FACTS, Context
 from broker.photometry.bands import band_name
 from broker.photometry.times import JD_MINUS_MJD
 from broker.tables.grouping import CurveReader
 from broker.training.data.samples import Labelled
-from broker.training.kinds import CV, IIN, KILONOVA, STRANGE, TDE, observers_class
+from broker.training.kinds import ASTEROID, CV, IIN, KILONOVA, STRANGE, TDE, observers_class
 
 SUPERNOVA = "SN"  # of no known class
 UNLABELLED = ""
@@ -33,14 +33,14 @@ _CLASS_BY_TYPE = {
     "SNII": "II",
 }
 _TYPED_GROUPS = (SUPERNOVA, "II")  # whose published types say more
-_KIND_BY_GROUP = {name: name for name in (STAR, CV, AGN, TDE, "Ia", "Ibc", "SLSN-I")}
+_KIND_BY_GROUP = {name: name for name in (STAR, CV, AGN, TDE, ASTEROID, "Ia", "Ibc", "SLSN-I")}
 _KIND_BY_GROUP |= {"YSO": STAR, "KN": KILONOVA, "fast": STRANGE}
 # Rubin's objects are labelled with SIMBAD's and VSX's own types.
 _KIND_BY_GROUP |= dict.fromkeys(("QSO", "Sy1", "LIN"), AGN)
 _KIND_BY_GROUP |= dict.fromkeys(("*", "EB*", "HB*", "RR*", "Ro*", "ROT"), STAR)
 # The first three have rules of their own. The rest tell of the label, and not of an alert.
 _NOT_AS_GIVEN = {"mwebv", "real_bogus", "first_seen_mjd"}
-_NOT_AS_GIVEN |= {"redshift_kind", "tns_name", "tns_type", "sherlock_class"}
+_NOT_AS_GIVEN |= {"redshift_kind", "tns_name", "tns_type", "sherlock_class", "asteroid_arcsec"}
 _CATACLYSMIC_IN_VSX = re.compile(r"(UG\w*|CV|NL|AM|DQ|N[ABCR]?)\b")
 
 
@@ -92,21 +92,22 @@ def read_set(folder: Path, name: str) -> list[Labelled]:
         row, context = rows[key], _context(rows[key])
         group = row["label"]
         label = class_of_type(row["type"]) if group in _TYPED_GROUPS else _KIND_BY_GROUP.get(group)
-        if group != "asteroid":  # the broker skips those
-            name_too = row.get("name")
-            found.append(
-                Labelled(
-                    row["object_id"],
-                    label or UNLABELLED,
-                    curve,
-                    context,
-                    context.redshift,
-                    kind=str(group),
-                    aliases=(name_too.replace(" ", ""),) if isinstance(name_too, str) else (),
-                    source=str(row.get("source", name)),
-                    published_type=str(row.get("type", "")),
-                )
+        if group == ASTEROID:  # no model has that kind
+            continue
+        name_too = row.get("name")
+        found.append(
+            Labelled(
+                row["object_id"],
+                label or UNLABELLED,
+                curve,
+                context,
+                context.redshift,
+                kind=str(group),
+                aliases=(name_too.replace(" ", ""),) if isinstance(name_too, str) else (),
+                source=str(row.get("source", name)),
+                published_type=str(row.get("type", "")),
             )
+        )
     return found
 
 
@@ -123,16 +124,25 @@ def with_published_types(objects: list[Labelled], metadata: Path) -> list[Labell
     return [replace(item, published_type=str(types.get(item.object_id, ""))) for item in objects]
 
 
-def with_template_fluxes(objects: list[Labelled], table: Path) -> list[Labelled]:
-    """Each has the one in the band of its latest detection, as a stream would leave it."""
-    fluxes = _read(table).set_index(["object_id", "band"])["template_flux"].to_dict()
+def with_template_fluxes(objects: list[Labelled], table: Path, column: str) -> list[Labelled]:
+    """From a table with one row or more for each object and band, as a stream would leave them."""
+    fluxes = _read(table).groupby(["object_id", "band"])[column].median().to_dict()
 
-    def with_flux(item: Labelled) -> Labelled:
-        band = band_name(item.curve.wavelength_aa[item.curve.detected][-1])
-        template = Context.of(template_flux_njy=fluxes.get((item.object_id, band)))
-        return replace(item, context=item.context.over(template))
+    def with_fluxes(item: Labelled) -> Labelled:
+        bands = list(map(band_name, item.curve.wavelength_aa[item.curve.detected]))
+        facts = {TEMPLATE_FACTS[band]: fluxes.get((item.object_id, band)) for band in bands}
+        templates = Context.of(**facts, template_flux_njy=facts[TEMPLATE_FACTS[bands[-1]]])
+        return replace(item, context=item.context.over(templates))
 
-    return [with_flux(item) for item in objects if item.curve.detected.any()]
+    return [with_fluxes(item) for item in objects if item.curve.detected.any()]
+
+
+def read_nearest_sources(table: Path) -> dict[str, dict[str, Any]]:
+    """The facts of each object's nearest source, from a table of hosts."""
+    columns = {f"nearest_{band}": f"nearest_{band}_mag" for band in "gri"}
+    rows = _read(table).rename(columns=columns).set_index("object_id")
+    facts = rows[["nearest_arcsec", *columns.values()]].dropna(subset="nearest_arcsec")
+    return {str(name): Context.of(**row).known for name, row in facts.iterrows()}
 
 
 def model_labelled(objects: list[Labelled]) -> list[Labelled]:

@@ -1,5 +1,6 @@
 """Labelled objects, and the arrays that a network learns from."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +9,14 @@ from typing import Literal, Self
 import numpy as np
 
 from broker.base.arrays import Bools, Floats, Ints
-from broker.context.record import NO_CONTEXT, REDSHIFT_FACTS, Context
+from broker.context.record import NO_CONTEXT, REDSHIFT_FACTS, TEMPLATE_FACTS, Context
+from broker.photometry.bands import band_name
 from broker.photometry.curve import LightCurve
+from broker.photometry.times import NIGHT_DAYS
 from broker.training.data import shards
 
 Part = Literal["train", "validation", "test"]
+LONG_KNOWN_DAYS = 150.0  # a source that was first seen longer ago was not simply seen rising
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,27 @@ class Labelled:
     source: str = ""  # within its set
     published_type: str = ""
     weight: float = 1.0  # how often it is drawn, against others of its class
+
+    def until(self, mjd: float) -> Self:
+        """The object as it was known then, without its later points or their facts."""
+        curve, context = self.curve.until(mjd), self.context
+        if len(curve) == len(self.curve):
+            return self
+        seen, facts = curve.detections(), dict[str, float | None]()
+        if context.n_times_seen and len(seen):
+            n_later = np.count_nonzero(self.curve.detected) - len(seen)
+            is_older = seen.mjd[0] - (context.first_seen_mjd or math.inf) > NIGHT_DAYS
+            # Weak sightings count too. A new source had its share of them only as it went on.
+            share = len(seen) / (len(seen) + n_later) if mjd - seen.mjd[0] > NIGHT_DAYS else 0.0
+            is_old = seen.mjd[0] - (context.first_seen_mjd or math.inf) > LONG_KNOWN_DAYS
+            then = context.n_times_seen - n_later if is_old else context.n_times_seen * share
+            facts["n_times_seen"] = float(max(then, len(seen) + is_older))
+        if any(getattr(context, name) is not None for name in TEMPLATE_FACTS.values()):
+            bands = [band_name(wavelength) for wavelength in seen.wavelength_aa]
+            facts |= {name: None for band, name in TEMPLATE_FACTS.items() if band not in bands}
+            latest = TEMPLATE_FACTS.get(bands[-1]) if bands else None
+            facts["template_flux_njy"] = getattr(context, latest) if latest else None
+        return replace(self, curve=curve, context=context.updated(facts) if facts else context)
 
 
 def without_redshifts(objects: Sequence[Labelled]) -> list[Labelled]:

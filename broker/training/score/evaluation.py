@@ -81,7 +81,7 @@ class Predictor:
 
 def after_second_detection(objects: Sequence[Labelled], days: float) -> list[Labelled]:
     return [
-        replace(item, curve=item.curve.until(seen[1] + days))
+        item.until(seen[1] + days)
         for item in objects
         if len(seen := item.curve.mjd[item.curve.detected]) > 1
     ]

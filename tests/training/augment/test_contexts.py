@@ -15,6 +15,7 @@ KNOWN = Context.of(
     first_seen_mjd=59_999,
     n_times_seen=30,
     real_bogus=0.9,
+    asteroid_arcsec=2,
     tns_type="SN Ia",
 )
 

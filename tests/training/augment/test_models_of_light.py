@@ -43,7 +43,7 @@ def test_a_type_ii_seen_in_g_and_r_is_given_the_u_and_i_that_it_had(data):
         if not (source := templates.transient_source(replace(item, curve=g_and_r))):
             continue
         near = curve[(abs(curve.mjd - source.peak_mjd) < 20) & curve.detected]
-        near = near[source.trusted[source.day_of(near.mjd).round().astype(int)]]
+        near = near[source.is_trusted(near.mjd)]
         for band, middle_aa in (("u", 3_550), ("i", 7_700)):
             if len(own := near[abs(near.wavelength_aa - middle_aa) < 450]):
                 misses[band].append(
