@@ -44,7 +44,3 @@ class Alert(NamedTuple):
     @property
     def key(self) -> tuple[str, str]:
         return self.survey, self.object_id
-
-    @property
-    def n_points(self) -> int:
-        return len(self.curve) + sum(len(other.curve) for other in self.companions)

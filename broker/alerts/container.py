@@ -13,7 +13,8 @@ import cramjam
 from fastavro import parse_schema, schemaless_reader, schemaless_writer
 
 from broker.alerts import limits
-from broker.alerts.alert import Alert, Unreadable
+from broker.alerts.alert import Unreadable
+from broker.alerts.fields import Walked
 from broker.alerts.packet import PacketReader
 
 MAGIC = b"Obj\x01"
@@ -112,13 +113,13 @@ def split(file: IO[bytes]) -> Iterator[bytes]:
         yield header + block
 
 
-def read_container(data: bytes) -> list[Alert]:
+def walk_container(data: bytes) -> list[Walked]:
     stream = io.BytesIO(data)
     stream.seek(len(MAGIC))
     header = _next(stream, _HEADER)
     reader = _reader(header.get("avro.schema", b""))
     codec = header.get("avro.codec", b"null").decode(errors="replace")
-    alerts: list[Alert] = []
+    packets: list[Walked] = []
     claimed = points = 0
     for count, block in _blocks(stream, len(data), codec):
         claimed += max(count, 1)
@@ -128,15 +129,15 @@ def read_container(data: bytes) -> list[Alert]:
             )
         at = 0
         for _ in range(count):
-            alert, at = reader.read(block, at)
-            alerts.append(alert)
-            if (points := points + alert.n_points) > limits.MAX_POINTS_PER_MESSAGE:
+            packet, at = reader.walk(block, at)
+            packets.append(packet)
+            if (points := points + len(packet.rows)) > limits.MAX_POINTS_PER_MESSAGE:
                 raise Unreadable(
                     f"the container has more than the limit of "
                     f"{limits.MAX_POINTS_PER_MESSAGE:,} points"
                 )
         if at != len(block):
             raise Unreadable("a block of the container does not follow its schema")
-    if not alerts:
+    if not packets:
         raise Unreadable("the container holds no alert")
-    return alerts
+    return packets

@@ -10,6 +10,7 @@ from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.container import inflate
 from broker.base.arrays import Array, Floats
 from broker.base.jit import compiled
+from broker.base.ordering import median
 from broker.photometry.cleaning.nights import MAD_TO_SIGMA
 
 MAX_SIDE = 63  # pixels; of a larger image, the middle is kept
@@ -110,8 +111,8 @@ def _stretched(pixels: Floats) -> Array:
     good, levels = pixels[np.isfinite(pixels)], np.zeros(len(pixels), np.uint8)
     if not len(good):
         return levels
-    sky = np.median(good)
-    noise = max(MAD_TO_SIGMA * np.median(np.abs(good - sky)), 1e-30)
+    sky = median(good)
+    noise = max(MAD_TO_SIGMA * median(np.abs(good - sky)), 1e-30)
     low = math.asinh(-DARKEST_SIGMAS / SOFTENING_SIGMAS)
     high = math.asinh(max((good.max() - sky) / noise, LEAST_TOP_SIGMAS) / SOFTENING_SIGMAS)
     high = min(high, math.asinh(100.0))  # a bright star in the field must not hide the rest

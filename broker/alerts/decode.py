@@ -1,10 +1,11 @@
 """From the bytes of a message or file to its alerts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from broker.alerts import container
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.limits import MAX_MESSAGE_BYTES
+from broker.alerts.reading import Unread, alerts_in
 from broker.alerts.schemas import Schemas
 from broker.alerts.topics import names_topic
 from broker.alerts.wrappers import fink, lasair
@@ -31,6 +32,10 @@ class Decoder:
 
     def decode(self, data: bytes, topic: str | None = None) -> list[Alert]:
         """Raises `Unreadable`, or `Outage` if the schema cannot be had just now."""
+        return alerts_in(self.walk(data, topic))
+
+    def walk(self, data: bytes, topic: str | None = None) -> Sequence[Unread]:
+        """The first half of `decode`. The second is far quicker for many messages together."""
         if not data:
             raise Unreadable("the message is empty")
         if len(data) > MAX_MESSAGE_BYTES:
@@ -42,15 +47,15 @@ class Decoder:
         if bare is None and data.startswith(GZIP_MAGIC):
             data = container.inflate("gzip", data)
         if data.startswith(container.MAGIC):
-            return container.read_container(data)
+            return container.walk_container(data)
         if bare is None and lasair.is_json(data):
-            return [lasair.read(data)]
+            return [lasair.walk(data)]
         # Schema ids are signed. A body of Fink's can start with a zero too, but then has a sign.
         if bare is None and len(data) > 5 and data[0] == 0 and data[1] < 0x80:
-            return [self._schemas.by_id(int.from_bytes(data[1:5])).read_whole(data, 5)]
+            return [self._schemas.by_id(int.from_bytes(data[1:5])).walk_whole(data, 5)]
         name = bare or (BARE_FILE_SCHEMA if topic is None else None)
         if name and (reader := self._schemas.by_name(name)):
-            return [reader.read_whole(data)]
+            return [reader.walk_whole(data)]
         raise Unreadable(
             "not an Avro container or JSON, and without a schema id; "
             "a message from Fink needs its schema as the key, and "

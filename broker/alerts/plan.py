@@ -30,12 +30,17 @@ _PRIMITIVES = {
 class Wanted:
     groups: Mapping[Path, int] = field(default_factory=dict)  # the records that become rows
     columns: Sequence[str] = ()  # their fields
+    flags: Sequence[str] = ()  # those of their fields of which it only matters whether any is set
     head: Sequence[Path] = ()  # single values
+
+    @property
+    def width(self) -> int:
+        return walk.FLAGGED + 1 + len(self.columns)
 
     @cached_property
     def column_of(self) -> dict[str, int]:
-        """Column 0 is the row's group."""
-        return {name: number for number, name in enumerate(self.columns, start=1)}
+        own = {name: number for number, name in enumerate(self.columns, start=walk.FLAGGED + 1)}
+        return own | dict.fromkeys(self.flags, walk.FLAGGED)
 
     @cached_property
     def slot_of(self) -> dict[Path, int]:

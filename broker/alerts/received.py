@@ -1,13 +1,18 @@
 """A message once it has been read: its alerts, or else a dead letter."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.decode import Decoder
+from broker.alerts.fields import Walked
+from broker.alerts.reading import Unread, alerts_in
 
 _LATEST_MS = 4_102_444_800_000  # the year 2100: a producer may set any timestamp
+_ALERT_BYTES, _POINT_BYTES = 1_000, 40  # in memory, once they are read
 
 
 class Position(NamedTuple):
@@ -31,8 +36,7 @@ class DeadLetter:
         return hashlib.sha256(origin.encode() + self.payload).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
-class Received:
+class Received(NamedTuple):
     alerts: list[Alert]
     dead_letter: DeadLetter | None = None
     position: Position | None = None
@@ -42,35 +46,67 @@ class Received:
     topic: str | None = None
     sent_ms: int | None = None
 
-    @property
-    def n_bytes(self) -> int:
-        """About how much memory it holds."""
-        # Cutouts keep alive the bytes that they are in, which may have been decompressed.
-        holders = [alert.cutouts.science.obj for alert in self.alerts if alert.cutouts]
-        sizes = {id(data): memoryview(data).nbytes for data in (self.data, *holders)}
-        return sum(sizes.values()) + sum(1_000 + 40 * alert.n_points for alert in self.alerts)
-
     def as_dead_letter(self, cause: str) -> DeadLetter:
         return DeadLetter(
             printable(self.source), self.topic, printable(cause), self.data, self.sent_ms
         )
 
+    def refused(self, error: Unreadable) -> "Received":
+        return self._replace(dead_letter=self.as_dead_letter(str(error)))
 
-def receive(
+
+class Opened(NamedTuple):
+    """A message whose packets have been walked. It has no alerts yet."""
+
+    message: Received
+    packets: Sequence[Unread] = ()
+
+    @property
+    def n_bytes(self) -> int:
+        """About how much memory it holds. Its packets may be in blocks that were decompressed."""
+        sizes, n_own = {id(self.message.data): len(self.message.data)}, 0
+        for packet in self.packets:
+            if isinstance(packet, Walked):
+                sizes[id(packet.data)] = len(packet.data)
+                n_own += _ALERT_BYTES + _POINT_BYTES * len(packet.rows)
+        return n_own + sum(sizes.values())
+
+
+def open_message(
     decoder: Decoder, data: bytes, origin: Position | str, sent_ms: int | None = None
-) -> Received:
+) -> Opened:
     """`origin` is a place in Kafka, or a file's name."""
     position = origin if isinstance(origin, Position) else None
     topic = position.topic if position else None
     source = "{}[{}]@{}".format(*position) if position else str(origin)
+    message = Received([], None, position, data, source, topic, sent_ms)
     try:
-        alerts = decoder.decode(data, topic)
+        return Opened(message, decoder.walk(data, topic))
     except Unreadable as error:
-        unread = Received([], None, position, data, source, topic, sent_ms)
-        return replace(unread, dead_letter=unread.as_dead_letter(str(error)))
-    if sent_ms is not None and 0 < sent_ms < _LATEST_MS:
-        alerts = [alert._replace(sent_ms=sent_ms) for alert in alerts]
-    return Received(alerts, None, position, data, source, topic, sent_ms)
+        return Opened(message.refused(error))
+
+
+def read_all(opened: Sequence[Opened]) -> list[Received]:
+    """Read the alerts of all these messages at once. If one is unreadable, halving finds it."""
+    try:
+        alerts = iter(alerts_in([packet for one in opened for packet in one.packets]))
+    except Unreadable as error:
+        if len(opened) == 1:
+            return [opened[0].message.refused(error)]
+        return read_all(opened[: len(opened) // 2]) + read_all(opened[len(opened) // 2 :])
+    return [_with_alerts(message, list(islice(alerts, len(own)))) for message, own in opened]
+
+
+def _with_alerts(message: Received, alerts: list[Alert]) -> Received:
+    if message.sent_ms is not None and 0 < message.sent_ms < _LATEST_MS:
+        alerts = [alert._replace(sent_ms=message.sent_ms) for alert in alerts]
+    return message._replace(alerts=alerts)
+
+
+def receive(
+    decoder: Decoder, data: bytes, origin: Position | str, sent_ms: int | None = None
+) -> Received:
+    return read_all([open_message(decoder, data, origin, sent_ms)])[0]
 
 
 def printable(text: str) -> str:

@@ -15,6 +15,9 @@ from broker.base.jit import compiled, inlined
 # instruction for each of its symbols, whose argument is that symbol's `text_code`.
 LONG, FLOAT, DOUBLE, BOOLEAN, BYTES, FIXED, UNION, JUMP, BLOCK, NEXT, ROW, SKIP, ENUM = range(13)
 HEAD = 1024  # added to a column: the value goes to the head, not to the current row
+GROUP, FLAGGED = range(
+    2
+)  # the first columns of a row; the second is positive if any of its flags is set
 SHORT_TEXT_BYTES = 6  # as many as a float holds exactly
 
 BROKEN, TOO_MANY_ROWS = -1, -2
@@ -76,8 +79,8 @@ def walk(
 ) -> tuple[int, int]:
     """Read the record at `at`. Returns the number of rows, or a fault, and the record's end.
 
-    Column 0 of a row is its group. A null stays NaN, and text becomes its `text_code`. `exact` has
-    the head's integers with all their digits, and for text its start × 2³² + length.
+    A null stays NaN, and text becomes its `text_code`. `exact` has the head's integers with all
+    their digits, and for text its start × 2³² + length.
     """
     left = np.zeros(64, dtype=np.int64)  # items to go, in each open array
     depth = step = 0
@@ -152,11 +155,11 @@ def walk(
                 return TOO_MANY_ROWS, at
             for i in range(rows.shape[1]):
                 rows[row, i] = np.nan
-            rows[row, 0] = argument
+            rows[row, GROUP] = argument
         if at > len(data):
             break
         if column >= HEAD:
             head[column - HEAD], exact[column - HEAD] = value, whole
-        elif column >= 0 and row >= 0:
+        elif row >= 0 and (column > FLAGGED or (column == FLAGGED and value > 0)):
             rows[np.uint64(row), np.uint64(column)] = value
     return BROKEN, at

@@ -28,7 +28,9 @@ def merged(older: Context, newer: Context) -> Context:
             facts[name] = extreme(facts[name], before)
     if newer.host_name not in (None, older.host_name):  # the older distance is to another galaxy
         facts["host_arcsec"] = newer.host_arcsec
-    return older.updated(facts | better_redshift(older, newer))
+    if older.redshift is not None or newer.redshift is not None:
+        facts |= better_redshift(older, newer)
+    return older.updated(facts)
 
 
 def better_redshift(first: Context, second: Context) -> dict[str, Any]:

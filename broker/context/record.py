@@ -1,7 +1,7 @@
 """The `Context` record. Tables, packets, the database, filters and pages all follow its fields."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Self, get_args
 
@@ -72,6 +72,11 @@ def _redshift_kind(value: object) -> str | None:
 
 def _right_ascension(degrees: float) -> float | None:
     return float(degrees) % 360 if abs(degrees) <= 360 else None
+
+
+def _as_list(column: Any) -> Any:
+    """Python's own numbers are quicker to test than an array's."""
+    return column if isinstance(column, list) else column.tolist()
 
 
 @dataclass(frozen=True)
@@ -173,9 +178,10 @@ class Context:
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From values as surveys and catalogues write them, placeholders included."""
-        known = {
-            name: FACTS[name].usable(value) for name, value in given.items() if value is not None
-        }
+        return cls._of_usable({n: FACTS[n].usable(v) for n, v in given.items() if v is not None})
+
+    @classmethod
+    def _of_usable(cls, known: dict[str, Any]) -> Self:
         if known.get("ra") is None or known.get("dec") is None:  # half a position is none
             known |= {"ra": None, "dec": None}
         if known.get("redshift") is None:
@@ -185,15 +191,32 @@ class Context:
         return cls._from(_UNKNOWN | known)
 
     @classmethod
+    def of_each(
+        cls,
+        columns: Mapping[str, Any],
+        added: Iterable[Mapping[str, Any]] = (),
+        common: Mapping[str, Any] = {},
+    ) -> list[Self]:
+        """`of` for each row of these columns, with the `common` facts.
+
+        `added` may give each row some facts, which count where it has none of its own.
+        """
+        usable = [map(FACTS[name].usable, _as_list(column)) for name, column in columns.items()]
+        rows = [dict(zip(columns, row, strict=True), **common) for row in zip(*usable, strict=True)]
+        for known, more in zip(rows, added, strict=False):
+            known |= {n: FACTS[n].usable(v) for n, v in more.items() if known.get(n) is None}
+        return list(map(cls._of_usable, rows))
+
+    @classmethod
     def in_row(cls, row: Mapping[Any, Any]) -> Self:
         """From a row that has a column for each fact, among others."""
         return cls._from({name: row[name] for name in FACTS})
 
     @classmethod
-    def _from(cls, every_fact: Mapping[str, Any]) -> Self:
+    def _from(cls, every_fact: dict[str, Any]) -> Self:
         """A frozen class is slow to set its fields one by one, and each alert makes several."""
         context = object.__new__(cls)
-        vars(context).update(every_fact)
+        object.__setattr__(context, "__dict__", every_fact)
         return context
 
     @property

@@ -19,6 +19,7 @@ import numpy as np
 from broker.base.arrays import Floats, Ints
 from broker.base.jit import compiled, inlined
 from broker.base.lanes import WIDTH, Lanes, filled, load, store, total
+from broker.base.ordering import rising_order
 
 SQRT3 = math.sqrt(3.0)
 
@@ -96,7 +97,7 @@ def series_of(points: Points) -> tuple[Series, Floats]:
         if not _is_among(value, bands, count):
             bands[count] = value
             count += 1
-    bands, places = np.sort(bands[:count]), np.zeros(len(day), np.int64)
+    bands, places = bands[rising_order(bands[:count])], np.zeros(len(day), np.int64)
     for value in bands:
         for t in range(len(day)):
             places[t] += value < wavelength_aa[t]

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from broker.base.arrays import Bools, Floats, Ints
-from broker.base.jit import compiled
+from broker.base.jit import compiled, inlined
+from broker.base.ordering import sort_places
 
 # Values past these are placeholders or corruption, and would overflow a fit.
 MAX_FLUX_NJY = 1e14  # AB magnitude −3.6
@@ -26,48 +27,50 @@ def points_at(points: Columns, places: Ints) -> Columns:
     return mjd[places], wavelength[places], flux[places], err[places], detected[places]
 
 
+@inlined
+def _rank(table: Floats, i: int) -> tuple[bool, bool, bool, float, float]:
+    """Of the points of one epoch, the lowest is kept."""
+    flux, err, detected, flagged = table[2, i], table[3, i], table[4, i], table[5, i]
+    return detected == 0, flux == 0, flagged == 0, err, -flux
+
+
+@inlined
+def _is_valid(table: Floats, i: int) -> bool:
+    mjd, wavelength, flux, err = table[0, i], table[1, i], table[2, i], table[3, i]
+    is_placed = abs(mjd) < MAX_ABS_MJD and wavelength > 0
+    return bool(is_placed and abs(flux) < MAX_FLUX_NJY and MIN_FLUX_ERR_NJY < err < MAX_FLUX_NJY)
+
+
 @compiled
-def _outranks(table: Floats, i: int, j: int) -> bool:
-    def rank(k: int) -> tuple[bool, bool, bool, float, float]:
-        flux, err, detected, flagged = table[2, k], table[3, k], table[4, k], table[5, k]
-        return detected == 0, flux == 0, flagged == 0, err, -flux
+def canonical(table: Floats, starts: Ints) -> tuple[Floats, Ints, Ints]:
+    """Sort each curve's points, drop the invalid ones, and keep one for each epoch.
 
-    return rank(i) < rank(j)
-
-
-@compiled
-def _canonical(table: Floats) -> tuple[Floats, int]:
-    mjd, wavelength, flux, err = table[0], table[1], table[2], table[3]
-    order = np.nonzero(
-        (np.abs(mjd) < MAX_ABS_MJD)
-        & (wavelength > 0)
-        & (np.abs(flux) < MAX_FLUX_NJY)
-        & (err > MIN_FLUX_ERR_NJY)
-        & (err < MAX_FLUX_NJY)
-    )[0]
-    if (np.diff(mjd[order]) < 0).any():
-        order = order[np.argsort(mjd[order], kind="mergesort")]
-    start = 0
-    for stop in range(1, len(order) + 1):  # then by wavelength, where times are equal
-        if stop == len(order) or mjd[order[stop]] != mjd[order[start]]:
-            tied = order[start:stop]
-            if len(tied) > 2 or wavelength[tied[0]] > wavelength[tied[-1]]:
-                for k, i in enumerate(tied[np.argsort(wavelength[tied], kind="mergesort")]):
-                    tied[k] = i
-            start = stop
-    kept = 0
-    for i in order:
-        last = order[max(kept - 1, 0)]
-        if not kept or mjd[i] != mjd[last] or wavelength[i] != wavelength[last]:
-            order[kept] = i
-            kept += 1
-        elif _outranks(table, i, last):
-            order[kept - 1] = i
-    out = np.empty((len(table), kept))
+    The table has a row for each field of `LightCurve`, and holds curves end to end. Returns the new
+    table, its starts, and the number of each curve's invalid points.
+    """
+    mjd, wavelength = table[0], table[1]
+    order, n_kept = np.empty(len(mjd), np.int64), 0
+    kept_starts, n_invalid = np.zeros(len(starts), np.int64), np.zeros(len(starts) - 1, np.int64)
+    for row in range(len(starts) - 1):
+        first = stop = n_kept
+        for place in range(starts[row], starts[row + 1]):
+            order[stop] = place
+            stop += _is_valid(table, place)
+        n_invalid[row] = (starts[row + 1] - starts[row]) - (stop - first)
+        sort_places(order[first:stop], mjd, wavelength)
+        for place in order[first:stop]:
+            last = order[max(n_kept - 1, first)]
+            if n_kept == first or mjd[place] != mjd[last] or wavelength[place] != wavelength[last]:
+                order[n_kept] = place
+                n_kept += 1
+            elif _rank(table, place) < _rank(table, last):
+                order[n_kept - 1] = place
+        kept_starts[row + 1] = n_kept
+    kept = np.empty((len(table), n_kept))
     for column in range(len(table)):
-        for k in range(kept):
-            out[column, k] = table[column, order[k]]
-    return out, len(mjd) - len(order)
+        for i in range(n_kept):
+            kept[column, i] = table[column, order[i]]
+    return kept, kept_starts, n_invalid
 
 
 _WithFlags = tuple[Floats, Floats, Floats, Floats, Bools, Bools]
@@ -133,8 +136,14 @@ class LightCurve:
     ) -> tuple[Self, int]:
         """As `of`, with the number of invalid points."""
         flags = np.zeros(np.shape(columns[0])) if flagged is None else flagged
-        table, n_dropped = _canonical(np.array((*columns, flags), dtype=np.float64))
-        return cls(table[0], table[1], table[2], table[3], table[4] > 0, table[5] > 0), n_dropped
+        given = np.array((*columns, flags), dtype=np.float64)
+        table, _, n_dropped = canonical(given, np.array([0, given.shape[1]]))
+        return cls.in_table(table), int(n_dropped[0])
+
+    @classmethod
+    def in_table(cls, table: Floats) -> Self:
+        """From what `canonical` gives."""
+        return cls(table[0], table[1], table[2], table[3], table[4] > 0, table[5] > 0)
 
     @property
     def columns(self) -> Columns:
@@ -199,10 +208,10 @@ class LightCurve:
         places = _absent((*other.columns, other.flagged), (*self.columns, self.flagged))
         if not len(places):
             return self
-        new = other[places]
-        is_later = new.mjd[0] > self.mjd[-1]
-        if is_later and len(other) == len(self) + len(new):  # most packets repeat the history
+        is_later = other.mjd[places[0]] > self.mjd[-1]
+        if is_later and len(other) == len(self) + len(places):  # most packets repeat the history
             return cast(Self, other)
+        new = other[places]
         pairs = zip((*self.columns, self.flagged), (*new.columns, new.flagged), strict=True)
         columns: list[Any] = list(map(np.concatenate, pairs))
         if is_later:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
+from broker.base import ragged
 from broker.base.arrays import Array, Bools, Floats, Ints
 from broker.base.jit import compiled
-from broker.photometry.curve import NO_POINTS, Columns, LightCurve
+from broker.photometry.curve import NO_POINTS, Columns, LightCurve, canonical
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,15 @@ class Curves:
     @classmethod
     def of(cls, curves: Sequence[LightCurve]) -> Self:
         columns = zip(*(vars(curve).values() for curve in (NO_POINTS, *curves)), strict=True)
-        return cls(LightCurve(*map(np.concatenate, columns)), _starts(list(map(len, curves))))
+        return cls(
+            LightCurve(*map(np.concatenate, columns)), ragged.starts_of(list(map(len, curves)))
+        )
+
+    @classmethod
+    def counting_drops(cls, columns: Sequence[Array], starts: Ints) -> tuple[Self, Ints]:
+        """`LightCurve.counting_drops`, for curves that lie end to end. The flags come last."""
+        table, kept_starts, n_dropped = canonical(np.array(columns, np.float64, order="C"), starts)
+        return cls(LightCurve.in_table(table), kept_starts), n_dropped
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -34,7 +44,7 @@ class Curves:
         return self.points[self.starts[row] : self.starts[row + 1]]
 
     def __iter__(self) -> Iterator[LightCurve]:
-        return map(self.__getitem__, range(len(self)))
+        return (self.points[start:stop] for start, stop in pairwise(self.starts.tolist()))
 
     @cached_property
     def lengths(self) -> Ints:
@@ -55,11 +65,11 @@ class Curves:
 
     def count(self, is_counted: Bools) -> Ints:
         """How many of each curve's points are marked."""
-        return _counts(is_counted, self.starts)
+        return ragged.count(is_counted, self.starts)
 
     def argmax(self, values: Floats, among: Bools) -> Ints:
         """The place of each curve's highest value among the marked points, or −1 if none is."""
-        return _argmax(values, among, self.starts)
+        return ragged.argmax(values, among, self.starts)
 
     def n_bands(self, most: int) -> Ints:
         """How many wavelengths each curve has, counted up to `most`."""
@@ -69,11 +79,11 @@ class Curves:
         """The same curves, with only the marked points."""
         if is_kept.all():
             return self
-        return type(self)(self.points[is_kept], _starts(self.count(is_kept)))
+        return type(self)(self.points[is_kept], ragged.starts_of(self.count(is_kept)))
 
     def between(self, first: Ints, stop: Ints) -> Self:
         """A curve for each range of places."""
-        starts = _starts(stop - first)
+        starts = ragged.starts_of(stop - first)
         if np.array_equal(starts, self.starts) and np.array_equal(first, self.first):
             return self
         places = np.repeat(first - starts[:-1], stop - first) + np.arange(starts[-1])
@@ -92,31 +102,6 @@ def points_between(points: Columns, starts: Ints, row: int) -> Columns:
     own = slice(starts[row], starts[row + 1])
     mjd, wavelength, flux, err, detected = points
     return mjd[own], wavelength[own], flux[own], err[own], detected[own]
-
-
-def _starts(lengths: Ints | list[int]) -> Ints:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:], dtype=np.int64)
-    return starts
-
-
-@compiled
-def _counts(is_counted: Bools, starts: Ints) -> Ints:
-    counts = np.zeros(len(starts) - 1, np.int64)
-    for row in range(len(counts)):
-        for place in range(starts[row], starts[row + 1]):
-            counts[row] += is_counted[place]
-    return counts
-
-
-@compiled
-def _argmax(values: Floats, among: Bools, starts: Ints) -> Ints:
-    found = np.full(len(starts) - 1, -1)
-    for row in range(len(found)):
-        for place in range(starts[row], starts[row + 1]):
-            if among[place] and (found[row] < 0 or values[place] > values[found[row]]):
-                found[row] = place
-    return found
 
 
 @compiled

@@ -18,9 +18,15 @@ def main_peak(mjd: Floats, flux: Floats, err: Floats) -> int:
     Each point's say is capped, so that one stray detection cannot outvote a supernova.
     """
     evidence = np.minimum(np.maximum(np.abs(flux) / err - LEAST_SNR, 0.0), MOST_EVIDENCE)
-    totals = np.concatenate((np.zeros(1), np.cumsum(evidence)))
-    first = np.searchsorted(mjd, mjd - EVENT_DAYS)
-    last = np.searchsorted(mjd, mjd + EVENT_DAYS, side="right")
+    totals = np.zeros(len(mjd) + 1)  # of the evidence before each point
+    first, last = np.empty(len(mjd), np.int64), np.empty(len(mjd), np.int64)  # within its reach
+    start = stop = 0
+    for i in range(len(mjd)):
+        while mjd[start] < mjd[i] - EVENT_DAYS:
+            start += 1
+        while stop < len(mjd) and mjd[stop] <= mjd[i] + EVENT_DAYS:
+            stop += 1
+        totals[i + 1], first[i], last[i] = totals[i] + evidence[i], start, stop
     peak, most = len(mjd) - 1, 0.0
     for i in range(len(mjd)):
         support = totals[last[i]] - totals[first[i]]

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from broker.context.record import FACT_TYPES, FACTS, NO_CONTEXT, Context
-from broker.objects.points import Points
 from broker.objects.remarks import Remark
 from broker.objects.tracking import AlertIds, Key, State, Stored, key_of_name
 from broker.store import curves, remarks
@@ -54,7 +53,6 @@ _PRUNED = sa.text("""
     SELECT id, pruned.revision FROM objects JOIN pruned USING (object_id, survey)
     WHERE id = ANY(CAST(:ids AS bigint[]))
 """)
-_NOTHING = curves.Stored(Points(), last_part=-1)
 
 _Row = dict[str, Any]
 
@@ -134,7 +132,7 @@ def _loaded(connection: Connection, rows: Sequence[_Row]) -> dict[Key, Stored]:
         if remark.stands:
             said[remark.survey, remark.object_id].append(remark)
     return {
-        _key(row): _stored(row, points.get(row["id"], _NOTHING), said.get(_key(row), ()))
+        _key(row): _stored(row, points.get(row["id"], curves.NOTHING), said.get(_key(row), ()))
         for row in rows
     }
 

@@ -4,11 +4,11 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Protocol, TypeVar
 
-from broker.alerts.received import Position, Received, receive
+from broker.alerts.received import Opened, Position, Received, open_message, read_all
 from broker.base.errors import Outage
 from broker.service.ingest import ingest
 from broker.service.pipeline import Pipeline
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.5
 MAX_BATCH_BYTES = 64 * 2**20
+GROUP_BYTES = 8 * 2**20  # so few messages' points stay in the processor's cache
 BACKOFF_SECONDS = (0.25, 15.0)
 
 T = TypeVar("T")
@@ -77,19 +78,31 @@ class Worker:
     def _read(self) -> list[Received]:
         """Wait for one message, then take only what has already arrived."""
         batch: list[Received] = []
-        size, decoder = 0, self.pipeline.decoder
+        for group in self._arrivals():
+            read = self.tally.timed("decode", partial(read_all, group))
+            letters = (m.dead_letter for m, one in zip(read, group, strict=True) if one.packets)
+            self._floodgate.note_unanswered(filter(None, letters))
+            batch += read
+        return in_time_order(batch)
+
+    def _arrivals(self) -> Iterator[list[Opened]]:
+        """A batch's messages, in groups that are to be decoded together."""
+        group, count, size, size_before = list[Opened](), 0, 0, 0
         most = self._floodgate.batch_size(self.pipeline.settings.batch_size)
-        while len(batch) < most and size < MAX_BATCH_BYTES:
-            stage, wait = ("poll", 0.0) if batch else ("idle", IDLE_SECONDS)
+        while count < most and size < MAX_BATCH_BYTES:
+            stage, wait = ("poll", 0.0) if count else ("idle", IDLE_SECONDS)
             if (raw := self._retry(stage, partial(self._source.poll, wait))) is None:
                 break
-            message = self._retry("decode", partial(receive, decoder, *raw))
-            if message.position and not self._floodgate.admits(message):
-                self._source.postpone(message.position)
+            opened = self._retry("decode", partial(open_message, self.pipeline.decoder, *raw))
+            if opened.message.position and not self._floodgate.admits(opened.message):
+                self._source.postpone(opened.message.position)
                 continue
-            batch.append(message)
-            size += message.n_bytes
-        return in_time_order(batch)
+            group.append(opened)
+            count, size = count + 1, size + opened.n_bytes
+            if size > size_before + GROUP_BYTES:
+                yield group
+                group, size_before = [], size
+        yield group
 
     def _store(self, batch: list[Received]) -> None:
         reading = Reading(self.pipeline.settings.group, self._source.offset_ranges())

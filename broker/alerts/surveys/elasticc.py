@@ -13,7 +13,7 @@ _COLUMNS = {"midPointTai": NUMBER, "filterName": CODE, "psFlux": NUMBER, "psFlux
 _DRAFT_NJY_PER_COUNT = float(njy_per_count(PLASTICC_ZERO_POINT))
 
 
-def _read(fields: Fields) -> Alert:
+def _read(fields: Fields) -> list[Alert]:
     # SNANA's packet writer rescales to nJy. The draft, which has no photo-z, predates that.
     is_draft = _PHOTO_Z not in fields.schema_fields and "cutoutDifference" in fields.schema_fields
     scale = _DRAFT_NJY_PER_COUNT if is_draft else 1.0
@@ -23,24 +23,28 @@ def _read(fields: Fields) -> Alert:
         flux_njy=fields.column("psFlux") * scale,
         flux_err_njy=fields.column("psFluxErr") * scale,
         detected=fields.groups != FORCED,
+        flagged=fields.flagged,
     )
-    context = Context.of(
-        ra=fields.number("diaSource.ra"),
-        dec=fields.number("diaSource.decl"),
-        redshift=fields.number(_PHOTO_Z),
-        redshift_err=fields.number(f"{_PHOTO_Z}_err"),
-        redshift_source=FROM_SURVEY,
-        mwebv=fields.number("diaObject.mwebv"),  # unlike PLAsTiCC's, these fluxes hold the dust
-        simulated=True,
-    )
-    number = fields.integer("diaSource.diaObjectId") or fields.integer("diaObject.diaObjectId")
-    return fields.alert(
-        str(number) if number else "",
+    facts = {
+        "ra": fields.number("diaSource.ra"),
+        "dec": fields.number("diaSource.decl"),
+        "redshift": fields.number(_PHOTO_Z),
+        "redshift_err": fields.number(f"{_PHOTO_Z}_err"),
+        "mwebv": fields.number("diaObject.mwebv"),  # unlike PLAsTiCC's, these fluxes hold the dust
+    }
+    numbers = _first_given(fields, "diaSource.diaObjectId", "diaObject.diaObjectId")
+    return fields.alerts(
+        [str(number) if number else "" for number in numbers],
         points,
-        context,
+        Context.of_each(facts, common={"redshift_source": FROM_SURVEY, "simulated": True}),
         alert_id_field="diaSource.diaSourceId",
-        packet_id=fields.integer("alertId"),
+        packet_id=_first_given(fields, "alertId", "diaSource.diaSourceId"),
     )
+
+
+def _first_given(fields: Fields, path: str, other_path: str) -> list[int]:
+    pairs = zip(fields.integer(path), fields.integer(other_path), strict=True)
+    return [one or other for one, other in pairs]
 
 
 SURVEY = Survey(

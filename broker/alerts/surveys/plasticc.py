@@ -7,19 +7,18 @@ from broker.alerts.surveys import rubin
 from broker.context.record import FROM_SURVEY, PLASTICC_FACTS, Context
 
 
-def _read(fields: Fields) -> Alert:
-    context = Context.of(
-        ra=fields.number("diaSource.ra"),
-        dec=fields.number("diaSource.dec"),
-        redshift=fields.number("diaObject.hostPhotoZ"),
-        redshift_err=fields.number("diaObject.hostPhotoZErr"),
-        redshift_source=FROM_SURVEY,
-        **PLASTICC_FACTS,
-    )
-    return fields.alert(
-        str(fields.integer("diaSource.diaObjectId")),
+def _read(fields: Fields) -> list[Alert]:
+    fixed = PLASTICC_FACTS | {"redshift_source": FROM_SURVEY}
+    facts = {
+        "ra": fields.number("diaSource.ra"),
+        "dec": fields.number("diaSource.dec"),
+        "redshift": fields.number("diaObject.hostPhotoZ"),
+        "redshift_err": fields.number("diaObject.hostPhotoZErr"),
+    }
+    return fields.alerts(
+        list(map(str, fields.integer("diaSource.diaObjectId"))),
         rubin.points_of(fields),
-        context,
+        Context.of_each(facts, common=fixed),
         alert_id_field="diaSource.diaSourceId",
     )
 

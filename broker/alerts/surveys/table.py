@@ -23,9 +23,9 @@ def _context(text: str) -> Context:
         raise Unreadable("the context is not a JSON object of facts") from None
 
 
-def _read(fields: Fields) -> Alert:
-    name = fields.text("objectId")
-    if len(name) > MAX_ID_CHARS or any(character < " " for character in name):
+def _read(fields: Fields) -> list[Alert]:
+    names = fields.text("objectId")
+    if any(len(name) > MAX_ID_CHARS or min(name, default=" ") < " " for name in names):
         raise Unreadable(f"objectId must be at most {MAX_ID_CHARS} printable characters")
     points = PacketPoints(
         mjd=fields.column("mjd"),
@@ -33,9 +33,10 @@ def _read(fields: Fields) -> Alert:
         flux_njy=fields.column("fluxNjy"),
         flux_err_njy=fields.column("fluxErrNjy"),
         detected=fields.groups != FORCED,
-        flagged=fields.column("flagged") > 0,
+        flagged=fields.flagged,
     )
-    return fields.alert(name, points, _context(fields.text("context")), alert_id_field="alertId")
+    contexts = list(map(_context, fields.text("context")))
+    return fields.alerts(names, points, contexts, alert_id_field="alertId")
 
 
 SURVEY = Survey(
@@ -43,6 +44,6 @@ SURVEY = Survey(
     schema_prefix="fluxbroker.v1.TableAlert",
     needs=Needs(_HEAD | within(*_GROUPS, **_COLUMNS)),
     bands={},
-    wanted=Wanted(_GROUPS, columns=tuple(_COLUMNS), head=tuple(_HEAD)),
+    wanted=Wanted(_GROUPS, columns=_NUMBERS, flags=("flagged",), head=tuple(_HEAD)),
     read=_read,
 )

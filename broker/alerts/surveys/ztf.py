@@ -17,6 +17,7 @@ from broker.alerts.plan import Wanted
 from broker.alerts.surveys import motion
 from broker.alerts.walk import text_code
 from broker.alerts.wrappers import fink
+from broker.base.arrays import Bools
 from broker.context.record import Context
 from broker.photometry import quality, ztf
 from broker.photometry.times import mjd_from_jd
@@ -40,9 +41,10 @@ def with_flags(fields: Fields, points: PacketPoints) -> PacketPoints:
     status = fields.column("procstatus")
     has_bad_pixel = (status[:, None] == _BAD_PIXEL_STATUSES).any(axis=1)
     is_warned = (status >= 0) & (status[:, None] != _SOUND_STATUSES).all(axis=1)
-    has_failed = ztf.flagged_by_status(
-        is_warned, has_bad_pixel, points.mjd, points.flux_njy, points.flux_err_njy
-    )
+    has_failed = is_warned.copy()
+    for _, own in fields.spans_with(has_bad_pixel):  # which is judged by the object's other points
+        mjd, flux, err = points.mjd[own], points.flux_njy[own], points.flux_err_njy[own]
+        has_failed[own] = ztf.flagged_by_status(is_warned[own], has_bad_pixel[own], mjd, flux, err)
     holds_asteroid = quality.holds_asteroid(
         fields.column("ssdistnr"), fields.column("ssmagnr"), fields.column("magpsf")
     )
@@ -68,28 +70,27 @@ def _points(fields: Fields) -> PacketPoints:
         flux_njy=flux,
         flux_err_njy=err,
         detected=~is_forced & ~is_limit,
+        flagged=fields.flagged,
     )
 
 
-def is_asteroid(fields: Fields, points: PacketPoints) -> bool:
-    """Whether a known one is there, and nothing was on any earlier night."""
-    if fields.text("candidate.ssnamenr") in ("", "null"):
-        return False
-    trigger = fields.groups == TRIGGER
-    if (fields.column("ssdistnr")[trigger] > quality.ASTEROID_ARCSEC).any():
-        return False
-    tonight = points.mjd[trigger].max(initial=-np.inf) - ESTABLISHED_DAYS
-    return not (points.detected & (points.mjd < tonight)).any()
+def are_asteroids(fields: Fields, points: PacketPoints) -> Bools:
+    """For each packet, whether a known one is there, and nothing was on any earlier night."""
+    is_named = [name not in ("", "null") for name in fields.text("candidate.ssnamenr")]
+    is_far = fields.of_triggers(fields.column("ssdistnr")) > quality.ASTEROID_ARCSEC
+    tonight = fields.per_point(fields.of_triggers(points.mjd) - ESTABLISHED_DAYS)
+    was_there = fields.any(points.detected & (points.mjd < tonight))
+    return np.asarray(np.array(is_named) & ~is_far & ~was_there)
 
 
-def context_of(fields: Fields) -> Context:
+def contexts_of(fields: Fields) -> list[Context]:
     deep_score = fields.number("candidate.drb")  # alerts from before it existed lack it, or say 0
     nearest_arcsec = fields.number("candidate.distpsnr1")
     ra, dec = fields.number("candidate.ra"), fields.number("candidate.dec")
     own = {
         "ra": ra,
         "dec": dec,
-        "real_bogus": deep_score if deep_score > 0 else fields.number("candidate.rb"),
+        "real_bogus": np.where(deep_score > 0, deep_score, fields.number("candidate.rb")),
         "nearest_arcsec": nearest_arcsec,
         "star_score": fields.number("candidate.sgscore1"),
         "nearest_g_mag": fields.number("candidate.sgmag1"),
@@ -98,25 +99,27 @@ def context_of(fields: Fields) -> Context:
         "first_seen_mjd": mjd_from_jd(fields.number("candidate.jdstarthist")),
         "n_times_seen": fields.number("candidate.ndethist"),
         "motion_arcsec": motion.motion_arcsec(fields, "jd", ra, dec),
-        "asteroid_arcsec": fields.column("ssdistnr")[fields.groups == TRIGGER].max(initial=-1),
+        "asteroid_arcsec": fields.of_triggers(fields.column("ssdistnr")),
     }
-    return Context.of(**(fink.facts_in(fields, nearest_arcsec) | own))
+    return Context.of_each(own, fink.facts_in(fields, nearest_arcsec))
 
 
-def _stamps(fields: Fields) -> Stamps | None:
-    stamps = fields.stamps(CUTOUTS)
-    pixel = fields.number("candidate.xpos"), fields.number("candidate.ypos")
-    return stamps._replace(chip_pixel=pixel) if stamps else None
+def _stamps(fields: Fields) -> list[Stamps | None]:
+    columns, rows = (fields.number(f"candidate.{axis}pos").tolist() for axis in "xy")
+    return [
+        stamps and stamps._replace(chip_pixel=(column, row))
+        for stamps, column, row in zip(fields.stamps(CUTOUTS), columns, rows, strict=True)
+    ]
 
 
-def _read(fields: Fields) -> Alert:
+def _read(fields: Fields) -> list[Alert]:
     points = with_flags(fields, _points(fields))
-    return fields.alert(
-        fields.name("objectId"),
+    return fields.alerts(
+        fields.names("objectId"),
         points,
-        context_of(fields),
+        contexts_of(fields),
         alert_id_field="candid",
-        solar_system=is_asteroid(fields, points),
+        solar_system=are_asteroids(fields, points),
         cutouts=_stamps(fields),
     )
 

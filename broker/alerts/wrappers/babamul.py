@@ -12,13 +12,16 @@ from broker.alerts.fields import (
     FORCED,
     TRIGGER,
     Fields,
+    Layout,
     PacketPoints,
     Survey,
+    Walked,
     with_newest_as_trigger,
 )
 from broker.alerts.needs import CODE, ID, NUMBER, TEXT, Needs, within
 from broker.alerts.plan import Wanted
 from broker.alerts.surveys import rubin, ztf
+from broker.alerts.walk import GROUP
 from broker.context.record import Context
 from broker.photometry.quality import RUBIN_FLAGS
 from broker.photometry.times import mjd_from_jd
@@ -44,8 +47,9 @@ _WANTED = Wanted(
     },
     columns=(
         *ztf.SURVEY.wanted.columns,
-        *("band", "psfFlux", "psfFluxErr", "templateFlux", "extendedness", *RUBIN_FLAGS),
+        *("band", "psfFlux", "psfFluxErr", "templateFlux", "extendedness"),
     ),
+    flags=RUBIN_FLAGS,
     head=(
         *ztf.SURVEY.wanted.head,
         *("candidate.reliability", "candidate.templateFlux"),
@@ -58,11 +62,14 @@ _SURVEYS = {
 }
 
 
-def _part(fields: Fields, survey: str, first_group: int) -> Fields:
-    """The rows of one of the message's light curves."""
-    rows = fields.rows[fields.groups // _STEP * _STEP == first_group]
-    rows[:, 0] -= first_group
-    return replace(fields, survey=_SURVEYS[survey], rows=rows)
+def _parts(fields: Fields, survey: str, first_group: int) -> list[Walked]:
+    """Each message with the rows of just one of its light curves, as a packet of that survey."""
+    layout, parts = Layout(_SURVEYS[survey], fields.schema_fields), []
+    for packet in fields.packets:
+        rows = packet.rows[packet.rows[:, GROUP] // _STEP * _STEP == first_group]
+        rows[:, GROUP] -= first_group
+        parts.append(packet._replace(layout=layout, rows=rows))
+    return parts
 
 
 def _points(fields: Fields) -> PacketPoints:
@@ -74,13 +81,13 @@ def _points(fields: Fields) -> PacketPoints:
         flux_njy=np.where(fields.groups == _LIMIT, 0.0, fields.column("psfFlux") * scale),
         flux_err_njy=fields.column("psfFluxErr") * scale,
         detected=fields.groups <= DETECTION,
+        flagged=fields.flagged,
     )
     return ztf.with_flags(fields, points) if is_ztf else rubin.with_flags(fields, points)
 
 
-def _check_scale(alert: Alert, fields: Fields) -> None:
+def _check_scale(alert: Alert, stated: float) -> None:
     """Should Babamul mend its units, every flux would be wrong a millionfold without this."""
-    stated = float(fields.column("magpsf")[fields.groups == TRIGGER][0])
     found = magnitude_of(abs(alert.flux_njy)) or math.nan
     if abs(found - stated) > _SCALE_TOLERANCE_MAGNITUDES:
         raise Unreadable(
@@ -89,40 +96,50 @@ def _check_scale(alert: Alert, fields: Fields) -> None:
         )
 
 
-def _rubins_context(fields: Fields) -> Context:
-    return Context.of(
-        **rubin.detection_facts(fields, "candidate", "jd"),
-        first_seen_mjd=mjd_from_jd(fields.number("candidate.jdstarthist")),
-        n_times_seen=fields.number("candidate.ndethist"),
-    )
+def _rubins_contexts(fields: Fields) -> list[Context]:
+    history = {
+        "first_seen_mjd": mjd_from_jd(fields.number("candidate.jdstarthist")),
+        "n_times_seen": fields.number("candidate.ndethist"),
+    }
+    return Context.of_each(rubin.detection_facts(fields, "candidate", "jd") | history)
 
 
-def _companions(fields: Fields, survey: str) -> tuple[Alert, ...]:
-    """That survey's light curve of the place, if the message has one."""
-    match = MATCHES[survey]
-    name = fields.name(f"{match}.objectId")
-    if not name or name.startswith(_ASTEROID_PREFIX):
-        return ()
-    part = _part(fields, survey, _OF_MATCH[survey])
-    if (rows := with_newest_as_trigger(part.rows, mjd_from_jd(part.column("jd")))) is None:
-        return ()
-    part = replace(part, rows=rows)
-    context = Context.of(ra=fields.number(f"{match}.ra"), dec=fields.number(f"{match}.dec"))
-    return (part.alert(name, _points(part), context, alert_id_field=None),)
+def _companions(fields: Fields, survey: str) -> list[tuple[Alert, ...]]:
+    """For each message, that survey's light curve of the place, if it has one."""
+    match, matched = MATCHES[survey], dict[int, Walked]()
+    names, parts = fields.names(f"{match}.objectId"), _parts(fields, survey, _OF_MATCH[survey])
+    for number, (name, part) in enumerate(zip(names, parts, strict=True)):
+        if name and not name.startswith(_ASTEROID_PREFIX):
+            mjd = mjd_from_jd(part.rows[:, _WANTED.column_of["jd"]])
+            if (rows := with_newest_as_trigger(part.rows, mjd)) is not None:
+                matched[number] = part._replace(rows=rows)
+    companions: list[tuple[Alert, ...]] = [()] * len(fields)
+    if matched:
+        own = Fields(list(matched.values()))
+        contexts = Context.of_each({name: own.number(f"{match}.{name}") for name in ("ra", "dec")})
+        alerts = own.alerts(
+            [names[i] for i in matched], _points(own), contexts, alert_id_field=None
+        )
+        for number, alert in zip(matched, alerts, strict=True):
+            companions[number] = (alert,)
+    return companions
 
 
-def _read(survey: str, fields: Fields) -> Alert:
-    is_ztf, name, own = survey == "ztf", fields.name("objectId"), _part(fields, survey, _OWN)
-    points = _points(own)
-    alert = own.alert(
-        name,
+def _read(survey: str, fields: Fields) -> list[Alert]:
+    is_ztf, own = survey == "ztf", Fields(_parts(fields, survey, _OWN))
+    names, points = fields.names("objectId"), _points(own)
+    are_named_so = [name.startswith(_ASTEROID_PREFIX) for name in names]
+    alerts = own.alerts(
+        names,
         points,
-        ztf.context_of(own) if is_ztf else _rubins_context(own),
+        ztf.contexts_of(own) if is_ztf else _rubins_contexts(own),
         alert_id_field="candid",
-        solar_system=ztf.is_asteroid(own, points) if is_ztf else name.startswith(_ASTEROID_PREFIX),
+        solar_system=ztf.are_asteroids(own, points) if is_ztf else are_named_so,
+        companions=_companions(fields, "rubin" if is_ztf else "ztf"),
     )
-    _check_scale(alert, own)
-    return alert._replace(companions=_companions(fields, "rubin" if is_ztf else "ztf"))
+    for alert, stated in zip(alerts, own.of_triggers(own.column("magpsf")).tolist(), strict=True):
+        _check_scale(alert, stated)
+    return alerts
 
 
 def _needs(survey: str) -> Needs:

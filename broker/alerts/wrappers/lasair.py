@@ -14,10 +14,10 @@ from typing import IO, Any
 import numpy as np
 
 from broker.alerts.alert import Alert, Unreadable
-from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Fields, with_newest_as_trigger
+from broker.alerts.fields import DETECTION, FORCED, TRIGGER, Layout, Walked, with_newest_as_trigger
 from broker.alerts.limits import MAX_MESSAGE_BYTES, MAX_POINTS_PER_ALERT
 from broker.alerts.surveys import rubin, ztf
-from broker.alerts.walk import text_code
+from broker.alerts.walk import GROUP, text_code
 from broker.base.arrays import Floats
 from broker.context.lasair import Record, facts_in, number
 from broker.context.record import Context
@@ -34,7 +34,7 @@ _ANY_MESSAGE_HAS = {"UTC", "diaObjectId", "objectId", _DETECTIONS}  # one of the
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*["}]')
 _SAVED = re.compile(rb'(\xef\xbb\xbf)?[\s[]*\{.*"(UTC|diaObjectId|diaSourcesList)"\s*:', re.DOTALL)
 _NEXT_MESSAGE = re.compile(r"[^\s,[\]]")
-_WANTED = rubin.SURVEY.wanted
+_LAYOUT, _WANTED = Layout(rubin.SURVEY, {}), rubin.SURVEY.wanted
 
 
 def is_json(data: bytes) -> bool:
@@ -65,7 +65,8 @@ def saved_messages(file: IO[bytes]) -> Iterator[bytes]:
         yield text[found.start() : at].encode()
 
 
-def read(data: bytes) -> Alert:
+def walk(data: bytes) -> Walked | Alert:
+    """As one of Rubin's own packets, or else as an alert that is skipped."""
     message = _parsed(data)
     # A file may hold the alert alone, and so does the API's answer for an object.
     packet = message["alert"] if isinstance(message.get("alert"), dict) else message
@@ -79,16 +80,15 @@ def read(data: bytes) -> Alert:
     if not object_id:
         return _skipped(rubin.SURVEY.name, NO_OBJECT_ID)
     rows = np.array([_row(group, point) for group, point in points]).reshape(
-        len(points), 1 + len(_WANTED.columns)
+        len(points), _WANTED.width
     )
     marked = with_newest_as_trigger(rows, rows[:, _WANTED.column_of["midpointMjdTai"]])
     if marked is None:
         if any(group == DETECTION for group, _ in points):
             raise Unreadable("no detection has a midpointMjdTai in the years 1900 to 2100")
         return _skipped(rubin.SURVEY.name, NO_LIGHT_CURVE)._replace(object_id=str(object_id))
-    _, source = points[int(np.argmax(marked[:, 0] == TRIGGER))]
-    alert = rubin.SURVEY.read(_as_rubins(message, dia_object, source, object_id, marked))
-    return alert._replace(context=alert.context.over(Context.of(**facts_in(message))))
+    _, source = points[int(np.argmax(marked[:, GROUP] == TRIGGER))]
+    return _as_rubins(message, dia_object, source, object_id, marked)
 
 
 def _parsed(data: bytes) -> dict[str, Any]:
@@ -155,7 +155,9 @@ def _points_in(packet: Record) -> list[tuple[int, Record]]:
 
 def _row(group: int, point: Record) -> list[float]:
     """As the walk through one of Rubin's own packets would leave it."""
-    row = [group, *(number(point[name]) if name in point else math.nan for name in _WANTED.columns)]
+    is_flagged = any(number(point[flag]) > 0 for flag in _WANTED.flags if point.get(flag))
+    values = (number(point[name]) if name in point else math.nan for name in _WANTED.columns)
+    row = [group, float(is_flagged), *values]
     row[_WANTED.column_of["dec"]] = number(point.get("decl", point.get("dec")))
     band = str(point.get("band"))
     row[_WANTED.column_of["band"]] = text_code(band) if band.isascii() else math.nan
@@ -164,7 +166,7 @@ def _row(group: int, point: Record) -> list[float]:
 
 def _as_rubins(
     message: Record, dia_object: Record, source: Record, object_id: int, rows: Floats
-) -> Fields:
+) -> Walked:
     """A lite light curve has no ids or positions, so the filter's columns fill in what they can."""
     ra, dec = next(filter(None, map(_position, (source, dia_object, message))), (math.nan,) * 2)
     ids = {"diaSource.diaSourceId": _id(source, "diaSourceId"), "diaSource.diaObjectId": object_id}
@@ -174,13 +176,13 @@ def _as_rubins(
     for name in ("firstDiaSourceMjdTai", "nDiaSources"):
         rubins, lasairs = number(dia_object.get(name)), number(message.get(name))
         numbers[f"diaObject.{name}"] = lasairs if math.isnan(rubins) else rubins
-    return Fields(
-        survey=rubin.SURVEY,
-        schema_fields={},
+    return Walked(
+        layout=_LAYOUT,
         data=b"",
         rows=rows,
-        head=[numbers.get(path, math.nan) for path in _WANTED.head],
+        head=np.array([numbers.get(path, math.nan) for path in _WANTED.head], float),
         exact=np.array([ids.get(path, 0) for path in _WANTED.head], np.int64),
+        added=Context.of(**facts_in(message)),
     )
 
 

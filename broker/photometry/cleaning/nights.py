@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from broker.base.arrays import Bools, Floats, Ints
-from broker.base.jit import compiled
+from broker.base.jit import compiled, inlined
+from broker.base.ordering import median, sort_places
 from broker.photometry.curve import Columns, LightCurve, points_at
 from broker.photometry.times import NIGHT_DAYS
 
@@ -23,38 +24,52 @@ def by_night(curve: LightCurve) -> LightCurve:
 
 
 @compiled
-def _agreeing(flux: Floats, err: Floats) -> Bools:
+def _agreeing(visits: Ints, flux: Floats, err: Floats) -> Ints:
     """The visits near the median. Of two that disagree, neither can be told to be right."""
-    middle = np.median(flux)
-    spread = MAD_TO_SIGMA * np.median(np.abs(flux - middle)) if len(flux) > 2 else 0.0
-    allowed = np.maximum(np.hypot(err, CALIBRATION * middle), spread)
-    agrees: Bools = np.abs(flux - middle) <= CLIP_SIGMAS * allowed
-    return agrees
+    fluxes = flux[visits]
+    middle = median(fluxes)
+    spread = MAD_TO_SIGMA * median(np.abs(fluxes - middle)) if len(visits) > 2 else 0.0
+    agreeing, count = np.empty_like(visits), 0
+    for visit in visits:
+        offset = abs(flux[visit] - middle) / CLIP_SIGMAS
+        agreeing[count] = visit
+        is_near = offset <= max(err[visit], spread)
+        count += is_near or offset <= math.hypot(err[visit], CALIBRATION * middle)
+    return agreeing[:count]
 
 
-@compiled
-def _mean(flux: Floats, err: Floats) -> tuple[float, float]:
+@inlined
+def _mean(visits: Ints, flux: Floats, err: Floats) -> tuple[float, float]:
     """The weighted mean, and an error that allows for the scatter."""
-    weight = (err.min() / err) ** 2
-    mean = (weight * flux).sum() / weight.sum()
-    chi2 = (((flux - mean) / err) ** 2).sum() / max(len(flux) - 1, 1)
-    formal = max(err.min() / math.sqrt(weight.sum()), SHARED_ERROR * err.min())
-    return mean, formal * math.sqrt(max(chi2, 1.0))
+    least_err, weights, weighted, chi2 = math.inf, 0.0, 0.0, 0.0
+    for visit in visits:
+        least_err = min(least_err, err[visit])
+    for visit in visits:
+        weights += (least_err / err[visit]) ** 2
+        weighted += (least_err / err[visit]) ** 2 * flux[visit]
+    mean = weighted / weights
+    for visit in visits:
+        chi2 += ((flux[visit] - mean) / err[visit]) ** 2
+    formal = max(least_err / math.sqrt(weights), SHARED_ERROR * least_err)
+    return mean, formal * math.sqrt(max(chi2 / max(len(visits) - 1, 1), 1.0))
 
 
 @compiled
 def _combine(visits: Ints, mjd: Floats, flux: Floats, err: Floats, detected: Bools) -> None:
     """Puts the result in the place of one visit, and marks those that are spent by a NaN time."""
-    measured = visits[(flux[visits] != 0) | detected[visits]]
-    if not len(measured):  # bare limits don't add up: the deepest stays
-        kept = visits[np.argmin(err[visits])]
-    else:
-        good = measured[_agreeing(flux[measured], err[measured])]
-        if len(measured) == 2 and len(good) < 2:
+    measured, count, kept = np.empty_like(visits), 0, visits[0]
+    for visit in visits:
+        measured[count] = visit
+        count += flux[visit] != 0 or detected[visit]
+        kept = visit if err[visit] < err[kept] else kept
+    if count:  # else they are bare limits, which don't add up: the deepest stays
+        good = _agreeing(measured[:count], flux, err)
+        if count == 2 and len(good) < 2:
             return
         kept = good[-1]
-        flux[kept], err[kept] = _mean(flux[good], err[good])
-        detected[kept] = detected[good].any()
+        flux[kept], err[kept] = _mean(good, flux, err)
+        for visit in good:
+            detected[kept] |= detected[visit]
     for visit in visits:
         if visit != kept:
             mjd[visit] = np.nan
@@ -72,7 +87,8 @@ def combine_nights(points: Columns) -> Columns:
                 has_repeats |= wavelength[earlier] == wavelength[stop]
             stop += 1
         if has_repeats:
-            order = start + np.argsort(wavelength[start:stop], kind="mergesort")
+            order = np.arange(start, stop)
+            sort_places(order, wavelength, wavelength)
             first = 0
             for last in range(1, len(order) + 1):
                 if last == len(order) or wavelength[order[last]] != wavelength[order[first]]:

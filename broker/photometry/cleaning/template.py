@@ -4,6 +4,7 @@ import numpy as np
 
 from broker.base.arrays import Floats
 from broker.base.jit import compiled
+from broker.base.ordering import median, rising_order
 from broker.photometry.curve import Columns
 from broker.photometry.peak import main_peak
 
@@ -36,19 +37,21 @@ def _floor(days: Floats, flux: Floats, err: Floats) -> float:
     is_before = days < QUIET_DAYS[0]
     is_quiet = is_before if is_before.sum() >= 3 else is_before | (days > QUIET_DAYS[1])
     if is_quiet.sum() >= 3:
-        level = np.median(flux[is_quiet])
-        noise = np.median(err[is_quiet]) / np.sqrt(is_quiet.sum())
+        level = median(flux[is_quiet])
+        noise = median(err[is_quiet]) / np.sqrt(is_quiet.sum())
         return float(level) if level < -NEGATIVE_SNR * noise else 0.0
     return float((flux + err)[is_negative].min())  # it was never seen to end: at least this low
 
 
 @compiled
 def _lifts(days: Floats, wavelength: Floats, flux: Floats, err: Floats) -> Floats:
-    lift, order = np.zeros(len(days)), np.argsort(wavelength, kind="mergesort")
+    lift, order = np.zeros(len(days)), rising_order(wavelength)
     first = 0
     for last in range(1, len(order) + 1):
         if last == len(order) or wavelength[order[last]] != wavelength[order[first]]:
             own = order[first:last]
-            lift[own] = -_floor(days[own], flux[own], err[own])
+            floor = _floor(days[own], flux[own], err[own])
+            for place in own:
+                lift[place] = -floor
             first = last
     return lift

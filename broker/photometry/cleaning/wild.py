@@ -70,12 +70,13 @@ def _look(points: Columns, i: int, step: int, level: float) -> _Side:
 @compiled
 def _is_spike(least_flux: float, before: _Side, after: _Side, is_established: bool) -> bool:
     gap = min(before.gap_days, after.gap_days) if is_established else after.gap_days
-    if gap == math.inf or before.n_points + after.n_points < 2:
+    highest = max(before.highest, after.highest, 0.0)
+    if least_flux <= highest or gap == math.inf or before.n_points + after.n_points < 2:
         return False
     allowed = SPIKE * math.exp(FADING_PER_DAY * gap)
     if not (before.has_own_band or after.has_own_band):
         allowed *= COLOUR
-    return least_flux > allowed * max(before.highest, after.highest, 0.0)
+    return least_flux > allowed * highest
 
 
 @compiled
@@ -102,9 +103,11 @@ def find_wild(points: Columns) -> Bools:
     significant = np.nonzero(np.abs(flux) > SIGNIFICANT_SNR * err)[0]
     if len(significant) < 2:
         return is_wild
-    runner_up, brightest = np.sort(np.abs(flux[significant]))[-2:]
+    runner_up = brightest = 0.0
+    for size in np.abs(flux[significant]):
+        runner_up, brightest = max(runner_up, min(size, brightest)), max(size, brightest)
     first_mjd, last_mjd = mjd[significant[0]], mjd[significant[-1]]
-    n_earlier = 0
+    n_earlier = n_wild = 0
     for i in range(significant[0], len(mjd)):
         is_significant = abs(flux[i]) > SIGNIFICANT_SNR * err[i]
         if not is_significant and (flux[i] == 0 or mjd[i] > last_mjd + LAST_DROPOUT_DAYS):
@@ -127,7 +130,9 @@ def find_wild(points: Columns) -> Bools:
             or (is_significant and _is_dip(most, before, after))
             or _is_dropout(most, before, after)
         )
-        n_earlier += is_significant
-    if is_wild.sum() > max(2, MOST_WILD_SHARE * len(mjd)) or is_wild[significant].all():
+        n_earlier, n_wild = n_earlier + is_significant, n_wild + is_wild[i]
+        if n_wild > max(2, MOST_WILD_SHARE * len(mjd)):
+            return np.zeros_like(is_wild)
+    if is_wild[significant].all():
         is_wild[:] = False
     return is_wild
