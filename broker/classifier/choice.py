@@ -16,9 +16,11 @@ from broker.classifier.forecast import Forecast
 from broker.classifier.forecaster import Forecaster
 from broker.classifier.live import LiveRecipe
 from broker.classifier.luminosity import luminosities
+from broker.classifier.mixture import sort_shares
 from broker.classifier.model import PROBE, Model, model_folder, shipped_models
 from broker.classifier.provenance import Provenance
 from broker.classifier.questions import Question, Questions
+from broker.classifier.tree import Tree
 from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.curve import LightCurve
 from broker.photometry.curves import Curves
@@ -117,19 +119,20 @@ class Classifier:
                 (r for r, one in enumerate(models) if one is model), ROWS_AT_ONCE
             ):
                 part = batch.chosen(np.array(rows))
-                by_row.update(zip(rows, self._completed(model.answer(part), part), strict=True))
+                answers = self._completed(model.answer(part), part, model.card.tree)
+                by_row.update(zip(rows, answers, strict=True))
         return [by_row[row] for row in range(len(batch))]
 
-    def _completed(self, answers: list[Answer], batch: Questions) -> list[Answer]:
-        for row, luminosity in enumerate(luminosities(answers, batch)):
-            if name := answers[row].forecast_as:
-                forecast = self._forecast(batch, row, name)
-                answers[row] = replace(answers[row], forecast=forecast, **luminosity._asdict())
+    def _completed(self, answers: list[Answer], batch: Questions, tree: Tree) -> list[Answer]:
+        """Give each likely transient its luminosity and its forecast."""
+        rows = [row for row, answer in enumerate(answers) if answer.forecast_as]
+        forecasts: dict[int, Forecast] = {}
+        if self._forecaster and rows:
+            shares = sort_shares([answers[row] for row in rows], tree)
+            forecasts = self._forecaster.forecast_all(batch, np.array(rows), shares)
+        found = luminosities(answers, batch)
+        for row in rows:
+            answers[row] = replace(
+                answers[row], forecast=forecasts.get(row), **found[row]._asdict()
+            )
         return answers
-
-    def _forecast(self, batch: Questions, row: int, name: str) -> Forecast | None:
-        if self._forecaster is None:
-            return None
-        curve, cleaned = batch.curves[row], batch.cleaned.curves[row]
-        context = batch.contexts[row].for_models()
-        return self._forecaster.forecast_cleaned(curve, cleaned, context, name)

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 DAYS = (0.0, 1.0, 2.0, 3.0, 5.0, 7.0, 10.0)  # after the last point
+# As an array, a forecast has a row of values and one of errors. Each has a magnitude for each of
+# `DAYS`, and then the peak's date and magnitude.
+VALUE, ERROR = 0, 1
+PEAK_DATE, PEAK_MAGNITUDE, N_ESTIMATES = len(DAYS), len(DAYS) + 1, len(DAYS) + 2
 
 
 class Estimate(NamedTuple):

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 from zipfile import BadZipFile
@@ -9,26 +10,32 @@ from zipfile import BadZipFile
 import numpy as np
 
 from broker.base import resources
-from broker.base.arrays import Floats
+from broker.base.arrays import Bools, Floats, Ints
 from broker.base.errors import FluxbrokerError
-from broker.base.jit import compiled
-from broker.classifier.forecast import DAYS, Forecast
-from broker.classifier.missed_peak import with_missed_peak
+from broker.base.jit import compiled, nogil
+from broker.classifier.forecast import (
+    ERROR,
+    N_ESTIMATES,
+    PEAK_DATE,
+    PEAK_MAGNITUDE,
+    VALUE,
+    Forecast,
+)
+from broker.classifier.missed_peak import move_missed_peak
+from broker.classifier.mixture import mixed
+from broker.classifier.questions import Questions
 from broker.classifier.tree import SUPERNOVA_FORECAST
-from broker.classifier.trends import N_TRENDS, trends_of
+from broker.classifier.trends import N_TRENDS, Trends, trends_of
 from broker.context.record import NO_CONTEXT, Context
 from broker.photometry.bands import band_name
-from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
-from broker.photometry.summary import ends_below_template
 from broker.photometry.units import NJY_ZERO_POINT
 
 FOLDER_NAME = "forecast"
 SHIPPED = resources.MODELS / FOLDER_NAME
 
-# The outputs are a magnitude for each of `DAYS` and the peak's date and magnitude, each less its
-# value in `Trends`. The logarithms of their errors follow.
-PEAK_DATE, PEAK_MAGNITUDE, N_ESTIMATES = len(DAYS), len(DAYS) + 1, len(DAYS) + 2
+# A network's outputs are a forecast's values, each less its value in `Trends`, and then the
+# logarithms of their errors.
 LOG_ERROR_RANGE = (-5.0, 5.0)
 
 
@@ -63,10 +70,7 @@ class Weights(NamedTuple):
 
 
 class Forecaster:
-    """A network for each sort of transient, by the name that a tree gives as its `forecast`.
-
-    None of them reads class probabilities.
-    """
+    """A network for each sort of transient, by the name that a tree gives as its `forecast`."""
 
     def __init__(self, folder: Path = SHIPPED) -> None:
         self._weights = {path.stem: Weights.read(path) for path in sorted(folder.glob("*.npz"))}
@@ -77,38 +81,50 @@ class Forecaster:
         self, curve: LightCurve, context: Context = NO_CONTEXT, name: str = SUPERNOVA_FORECAST
     ) -> Forecast | None:
         """Takes the source for one of that sort. None unless it was lately seen to shine."""
-        return self.forecast_cleaned(curve, clean(curve).curve, context, name)
+        batch = Questions.of([(curve, context)])
+        return self.forecast_all(batch, np.zeros(1, int), {name: np.ones(1)}).get(0)
 
-    def forecast_cleaned(
-        self, curve: LightCurve, cleaned: LightCurve, context: Context, name: str
-    ) -> Forecast | None:
-        """As `forecast`, for a light curve that has been cleaned already."""
-        weights = self._weights.get(name)
-        if weights is None or ends_below_template(curve.flux_njy, curve.detected, curve.flagged):
-            return None
-        if (trends := trends_of(curve, cleaned, context)) is None:
-            return None
-        estimates, errors = _estimates(
-            outputs_of(trends.values, *weights),
-            trends.latest_njy,
-            trends.bright_mjd,
-            trends.brightest_njy,
-        ).tolist()
-        if not math.isfinite(sum(estimates) + sum(errors)):
-            return None
-        forecast = Forecast(
-            band=band_name(trends.wavelength_aa),
-            mjd=trends.last_mjd,
-            magnitudes=tuple(estimates[:PEAK_DATE]),
-            magnitude_errors=tuple(errors[:PEAK_DATE]),
-            peak_mjd=estimates[PEAK_DATE],
-            peak_mjd_error=errors[PEAK_DATE],
-            peak_magnitude=estimates[PEAK_MAGNITUDE],
-            peak_magnitude_error=errors[PEAK_MAGNITUDE],
-        )
-        return (
-            with_missed_peak(forecast, curve, context) if name == SUPERNOVA_FORECAST else forecast
-        )
+    def forecast_all(
+        self, batch: Questions, rows: Ints, shares: Mapping[str, Floats]
+    ) -> dict[int, Forecast]:
+        """Forecast those rows of a batch, each as a mixture of sorts in these shares.
+
+        A source that was not lately seen to shine is left out. The rows must rise.
+        """
+        trends = trends_of(batch, rows)
+        places = rows.searchsorted(trends.rows)
+        known = {name: own[places] for name, own in shares.items() if name in self._weights}
+        if not known:
+            return {}
+        first_seen_mjd = batch.numbers("first_seen_mjd")[trends.rows]
+        unknown_mjd = np.full(len(places), np.nan)  # only a supernova's rise is known well enough
+        by_sort = [
+            _estimates_for(
+                trends,
+                own > 0,
+                first_seen_mjd if name == SUPERNOVA_FORECAST else unknown_mjd,
+                self._weights[name],
+            )
+            for name, own in known.items()
+        ]
+        estimates = mixed(np.array(by_sort), np.array(list(known.values())))
+        is_sound = np.isfinite(estimates).all(axis=(1, 2))
+        columns = trends.rows, trends.wavelength_aa, trends.last_mjd, estimates
+        return {
+            row: Forecast(
+                band=band_name(wavelength_aa),
+                mjd=mjd,
+                magnitudes=tuple(values[:PEAK_DATE]),
+                magnitude_errors=tuple(errors[:PEAK_DATE]),
+                peak_mjd=values[PEAK_DATE],
+                peak_mjd_error=errors[PEAK_DATE],
+                peak_magnitude=values[PEAK_MAGNITUDE],
+                peak_magnitude_error=errors[PEAK_MAGNITUDE],
+            )
+            for row, wavelength_aa, mjd, (values, errors) in zip(
+                *(column[is_sound].tolist() for column in columns), strict=True
+            )
+        }
 
 
 @compiled
@@ -144,18 +160,22 @@ def outputs_of(
     return _layer(np.maximum(state, np.float32(0)), last)
 
 
-@compiled
-def _estimates(
-    outputs: Floats, latest_njy: float, bright_mjd: float, brightest_njy: float
+@nogil
+def _estimates_for(
+    trends: Trends, is_wanted: Bools, first_seen_mjd: Floats, weights: Weights
 ) -> Floats:
-    """A row of values, and one of errors."""
-    out = np.empty((2, N_ESTIMATES))
-    for i in range(N_ESTIMATES):
-        out[0, i] = outputs[i]
-        log_error = min(max(outputs[N_ESTIMATES + i], LOG_ERROR_RANGE[0]), LOG_ERROR_RANGE[1])
-        out[1, i] = math.exp(log_error)
-    out[0, :PEAK_DATE] += NJY_ZERO_POINT - 2.5 * math.log10(latest_njy)
-    out[0, PEAK_DATE] += bright_mjd
-    peak = out[0, PEAK_MAGNITUDE] + NJY_ZERO_POINT - 2.5 * math.log10(brightest_njy)
-    out[0, PEAK_MAGNITUDE] = min(peak, out[0, :PEAK_DATE].min())  # no day outshines the peak
-    return out
+    """Each object's forecast as an array, or NaN if it is not wanted."""
+    scaling, first, hidden, last = weights
+    found = np.full((len(is_wanted), 2, N_ESTIMATES), np.nan)
+    for i in np.flatnonzero(is_wanted):
+        outputs = outputs_of(trends.values[i], scaling, first, hidden, last)
+        values, errors = found[i, VALUE], found[i, ERROR]
+        for k in range(N_ESTIMATES):
+            log_error = min(max(outputs[N_ESTIMATES + k], LOG_ERROR_RANGE[0]), LOG_ERROR_RANGE[1])
+            values[k], errors[k] = outputs[k], math.exp(log_error)
+        values[:PEAK_DATE] += NJY_ZERO_POINT - 2.5 * math.log10(trends.latest_njy[i])
+        values[PEAK_DATE] += trends.bright_mjd[i]
+        peak = values[PEAK_MAGNITUDE] + NJY_ZERO_POINT - 2.5 * math.log10(trends.brightest_njy[i])
+        values[PEAK_MAGNITUDE] = min(peak, values[:PEAK_DATE].min())  # no day outshines the peak
+        move_missed_peak(found[i], trends.first_mjd[i], first_seen_mjd[i])
+    return found

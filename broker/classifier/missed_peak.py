@@ -5,11 +5,10 @@ those of ZTF's training supernovae, cut to the 30 days of one packet.
 """
 
 import math
-from dataclasses import replace
 
-from broker.classifier.forecast import Forecast
-from broker.context.record import Context
-from broker.photometry.curve import LightCurve
+from broker.base.arrays import Floats
+from broker.base.jit import compiled
+from broker.classifier.forecast import ERROR, PEAK_DATE, PEAK_MAGNITUDE, VALUE
 
 # With less missed, the network does as well. With more, the sighting is often another event's.
 MISSED_DAYS = (15.0, 150.0)
@@ -18,22 +17,16 @@ ERROR_PER_MISSED_DAY = 0.1  # those that last longer more often rose slowly, or 
 FADING_PER_DAY, FADING_ERROR_PER_DAY = 0.01, 0.016  # in magnitudes, between the two peaks
 
 
-def with_missed_peak(forecast: Forecast, curve: LightCurve, context: Context) -> Forecast:
-    if context.first_seen_mjd is None:
-        return forecast
-    first_held_mjd = float(curve.mjd[curve.detected.argmax()])
-    missed_days = first_held_mjd - context.first_seen_mjd
-    shows_the_rise = forecast.peak_mjd - forecast.peak_mjd_error > first_held_mjd
+@compiled
+def move_missed_peak(estimates: Floats, first_held_mjd: float, first_seen_mjd: float) -> None:
+    """Change one object's estimates in place. `first_seen_mjd` is NaN if it is unknown."""
+    values, errors = estimates[VALUE], estimates[ERROR]
+    missed_days = first_held_mjd - first_seen_mjd
+    shows_the_rise = values[PEAK_DATE] - errors[PEAK_DATE] > first_held_mjd
     if shows_the_rise or not MISSED_DAYS[0] < missed_days <= MISSED_DAYS[1]:
-        return forecast
-    peak_mjd = context.first_seen_mjd + RISE_DAYS
-    earlier_days = max(forecast.peak_mjd - peak_mjd, 0.0)
-    return replace(
-        forecast,
-        peak_mjd=peak_mjd,
-        peak_mjd_error=math.hypot(RISE_ERROR_DAYS, ERROR_PER_MISSED_DAY * missed_days),
-        peak_magnitude=forecast.peak_magnitude - FADING_PER_DAY * earlier_days,
-        peak_magnitude_error=math.hypot(
-            forecast.peak_magnitude_error, FADING_ERROR_PER_DAY * earlier_days
-        ),
-    )
+        return
+    earlier_days = max(values[PEAK_DATE] - (first_seen_mjd + RISE_DAYS), 0.0)
+    values[PEAK_DATE] = first_seen_mjd + RISE_DAYS
+    errors[PEAK_DATE] = math.hypot(RISE_ERROR_DAYS, ERROR_PER_MISSED_DAY * missed_days)
+    values[PEAK_MAGNITUDE] -= FADING_PER_DAY * earlier_days
+    errors[PEAK_MAGNITUDE] = math.hypot(errors[PEAK_MAGNITUDE], FADING_ERROR_PER_DAY * earlier_days)

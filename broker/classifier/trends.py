@@ -10,10 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from broker.base.arrays import Bools, Floats, Ints
-from broker.base.jit import compiled
-from broker.context.record import FROM_SURVEY, FROM_USER, Context
-from broker.photometry.curve import LightCurve
+from broker.base.jit import compiled, nogil
+from broker.classifier.questions import Questions
+from broker.context.record import FROM_SURVEY, FROM_USER
+from broker.photometry.curve import Columns
+from broker.photometry.curves import points_between
 from broker.photometry.peak import EVENT_DAYS, main_peak
+from broker.photometry.summary import ends_below_template
 from broker.photometry.times import NIGHT_DAYS
 
 MOST_UNSEEN_DAYS = 30.0  # from the latest detection to the last point
@@ -39,38 +42,73 @@ _REDSHIFT_TRUST = {FROM_USER: 1.0, FROM_SURVEY: -1.0}  # a catalogue's is betwee
 
 
 class Trends(NamedTuple):
-    """A network's input, and the values from which its outputs are counted."""
+    """A network's input, and the values from which its outputs are counted.
 
+    Each has an entry for each of `rows`: those of a batch's sources that were lately seen to shine.
+    """
+
+    rows: Ints
     values: Floats
-    wavelength_aa: float  # of the latest detection
-    last_mjd: float
-    latest_njy: float
-    bright_mjd: float  # the middle of the brightest detections
-    brightest_njy: float
+    wavelength_aa: Floats  # of the latest detection
+    last_mjd: Floats
+    latest_njy: Floats
+    bright_mjd: Floats  # the middle of the brightest detections
+    brightest_njy: Floats
+    first_mjd: Floats  # of the first detection
 
 
-def trends_of(curve: LightCurve, cleaned: LightCurve, context: Context) -> Trends | None:
-    """None unless the source was lately seen to shine."""
-    band, latest, shining = _latest(
-        curve.wavelength_aa, curve.detected, curve.flagged, *cleaned.columns
+_N_ANCHORS = len(Trends._fields) - 2
+
+
+def trends_of(batch: Questions, rows: Ints) -> Trends:
+    """Describe those rows of a batch."""
+    contexts = [batch.contexts[row].for_models() for row in rows.tolist()]
+    redshifts = np.array([context.redshift or 0.0 for context in contexts])
+    trust = np.array([_REDSHIFT_TRUST.get(c.redshift_source or FROM_USER, 0.0) for c in contexts])
+    measured, cleaned = batch.curves, batch.cleaned.curves
+    values, anchors = _describe_all(
+        (measured.points.columns, measured.starts),
+        measured.points.flagged,
+        (cleaned.points.columns, cleaned.starts),
+        rows,
+        redshifts,
+        trust,
     )
-    if latest < 0 or (last_mjd := float(curve.mjd[-1])) - cleaned.mjd[latest] > MOST_UNSEEN_DAYS:
-        return None
-    mjd, flux = cleaned.mjd, cleaned.flux_njy
-    peak = int(shining[main_peak(mjd[shining], flux[shining], cleaned.flux_err_njy[shining])])
-    if last_mjd - mjd[peak] > MOST_DAYS_PAST_PEAK:
-        return None
-    values, bright_mjd = _describe(
-        _points(*cleaned.columns, band, latest),
-        shining,
-        latest,
-        peak,
-        last_mjd,
-        band,
-        context.redshift or 0.0,
-        _REDSHIFT_TRUST.get(context.redshift_source or FROM_USER, 0.0),
-    )
-    return Trends(values, band, last_mjd, float(flux[latest]), bright_mjd, float(flux[peak]))
+    is_shining = ~np.isnan(anchors[0])
+    return Trends(rows[is_shining], values[is_shining], *(own[is_shining] for own in anchors))
+
+
+_Ragged = tuple[Columns, Ints]  # points, and where each curve starts
+
+
+@nogil
+def _describe_all(
+    measured: _Ragged, flags: Bools, cleaned: _Ragged, rows: Ints, redshifts: Floats, trust: Floats
+) -> tuple[Floats, Floats]:
+    """The values, and the other fields of `Trends`, which are NaN for a source that is dark."""
+    values, anchors = np.zeros((len(rows), N_TRENDS)), np.full((_N_ANCHORS, len(rows)), np.nan)
+    for i, row in enumerate(rows):
+        own_mjd, own_aa, own_flux, _, is_seen = points_between(measured[0], measured[1], row)
+        flagged = flags[measured[1][row] : measured[1][row + 1]]
+        mjd, wavelength, flux, err, detected = points_between(cleaned[0], cleaned[1], row)
+        band, latest, shining = _latest(
+            own_aa, is_seen, flagged, mjd, wavelength, flux, err, detected
+        )
+        if latest < 0 or ends_below_template(own_flux, is_seen, flagged):
+            continue
+        peak, last_mjd = shining[main_peak(mjd[shining], flux[shining], err[shining])], own_mjd[-1]
+        if last_mjd - mjd[latest] > MOST_UNSEEN_DAYS or last_mjd - mjd[peak] > MOST_DAYS_PAST_PEAK:
+            continue
+        points = _points(mjd, wavelength, flux, err, detected, band, latest)
+        bright_mjd = _describe(
+            values[i], points, shining, latest, peak, last_mjd, band, redshifts[i], trust[i]
+        )
+        first_mjd = own_mjd[is_seen.argmax()]
+        for k, value in enumerate(
+            (band, last_mjd, flux[latest], bright_mjd, flux[peak], first_mjd)
+        ):
+            anchors[k, i] = value
+    return values, anchors
 
 
 @compiled
@@ -223,6 +261,7 @@ def _bright_time(points: Floats, shining: Ints, peak: int) -> tuple[float, float
 
 @compiled
 def _describe(
+    out: Floats,
     points: Floats,
     shining: Ints,
     latest: int,
@@ -231,8 +270,9 @@ def _describe(
     band: float,
     redshift: float,
     redshift_trust: float,
-) -> tuple[Floats, float]:
-    out, now = np.zeros(N_TRENDS), points[latest, _TIME]
+) -> float:
+    """Fill `out`, and give the middle of the brightest detections."""
+    now = points[latest, _TIME]
     first, dark = _rise(points, shining, peak)
     bright_mjd, bright_days = _bright_time(points, shining, peak)
     first_mjd, brightest = points[first, _TIME], math.log10(points[peak, _FLUX])
@@ -255,4 +295,4 @@ def _describe(
     for scale_days in PEAK_SCALES_DAYS:
         at = _put_fit(out, at, points, bright_mjd, scale_days)
         out[at - _PER_FIT] -= points[peak, _LEVEL]
-    return out, bright_mjd
+    return bright_mjd

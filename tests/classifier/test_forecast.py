@@ -14,16 +14,19 @@ from hypothesis import strategies as st
 import broker
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
+from broker.classifier.answer import Answer, Status
 from broker.classifier.choice import Classifier
 from broker.classifier.forecast import DAYS
 from broker.classifier.forecaster import SHIPPED, Forecaster, Weights, outputs_of
-from broker.classifier.questions import Question
+from broker.classifier.mixture import NEGLIGIBLE_SHARE, sort_shares
+from broker.classifier.questions import Question, Questions
 from broker.context.record import Context
 from broker.photometry.bands import LSST_AA, ZTF_AA, band_name
 from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment.degrade import negated
 from broker.training.data.datasets import Datasets
+from broker.training.kinds import TREE
 from broker.training.score import forecasts
 from tests.support import curve_of, fluxbroker
 
@@ -177,15 +180,46 @@ def test_other_weights_have_another_version_and_broken_ones_are_refused(classifi
 
 
 @pytest.mark.parametrize("model", [None, "paper"])
-def test_likely_supernovae_get_the_same_forecast_from_any_model_in_any_batch(forecaster, model):
+def test_likely_transients_get_the_same_forecast_in_any_batch(forecaster, model):
     flat = replace(curve_of(60), flux_njy=np.random.default_rng(0).normal(0, 5e3, 60))
-    curves = [curve_of(), curve_of(1), with_point(flat, 1, 5e3, detected=True), curve_of(18, 1)]
-    answers = Classifier(model).classify_all([Question(curve) for curve in curves])
+    curves = [curve_of(), NO_POINTS, with_point(flat, 1, 5e3, detected=True), curve_of(18, 1)]
+    classifier = Classifier(model)
+    answers = classifier.classify_all([Question(curve) for curve in curves])
     likely = [answer.is_likely_supernova for answer in answers]
     assert likely == [True, False, model == "paper", True]
-    for curve, answer in zip(curves, answers, strict=True):
-        alone = forecaster.forecast(curve)
-        assert alone and answer.forecast == (alone if answer.is_likely_supernova else None)
+    assert [answer.forecast is not None for answer in answers] == likely
+    assert [a.forecast for a in answers] == [classifier.classify(c).forecast for c in curves]
+    if model == "paper":  # it knows only supernovae, so there is nothing to mix
+        assert answers[0].forecast == forecaster.forecast(curves[0])
+
+
+def test_a_mixture_stays_near_the_likelier_sort_and_its_error_covers_the_other(forecaster):
+    young = curve_of(3, bands=ZTF_AA[:2])
+    rising, fading = (
+        forecaster.forecast(young, name=n).after(5) for n in ("supernova", "kilonova")
+    )
+    apart = fading.value - rising.value
+    assert apart > 1
+    shares = np.array([1.0, 0.7, 0.3, 0.0])
+    found = forecaster.forecast_all(
+        Questions.of([Question(young)] * 4),
+        np.arange(4),
+        {"supernova": shares, "kilonova": 1 - shares},
+    )
+    sure, likelier, less_likely, ruled_out = (own.after(5) for own in found.values())
+    assert (sure, ruled_out) == (rising, fading)
+    assert rising.value < likelier.value < rising.value + 0.3 * apart < less_likely.value
+    assert less_likely.value < fading.value
+    assert min(likelier.error, less_likely.error) > 0.4 * apart
+
+
+def test_sorts_are_weighed_among_the_transients_alone():
+    probabilities = dict.fromkeys(TREE.class_names, 0.0) | {"Ia": 0.1, "II": 0.2, "other": 0.7}
+    kinds = dict.fromkeys(TREE.kind_names, 0.0) | {"IIn": 0.1, "kilonova": 0.1, "AGN": 0.6}
+    shares = sort_shares([Answer("", "", Status.CLASSIFIED, probabilities, kinds=kinds)], TREE)
+    assert {name: own.item() for name, own in shares.items()} == pytest.approx(
+        {"supernova": 0.75 - NEGLIGIBLE_SHARE, "TDE": 0, "kilonova": 0.25 - NEGLIGIBLE_SHARE}
+    )
 
 
 def test_classify_adds_its_columns_only_when_asked(forecaster, tmp_path):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from broker.classifier.forecast import DAYS
-from broker.classifier.forecaster import N_ESTIMATES, PEAK_DATE, SHIPPED, Weights, outputs_of
+from broker.classifier.forecast import DAYS, N_ESTIMATES, PEAK_DATE
+from broker.classifier.forecaster import SHIPPED, Weights, outputs_of
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of

@@ -10,15 +10,21 @@ from numpy.random import Generator
 
 from broker.base.arrays import Floats
 from broker.base.errors import FluxbrokerError
+from broker.classifier.questions import Questions
 from broker.classifier.trends import trends_of
 from broker.context.record import FROM_SURVEY, NO_CONTEXT, Context
-from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment import contexts, degrade, histories, redshifts
 from broker.training.augment.cadences import with_real_errors
 from broker.training.augment.chance import choose
-from broker.training.augment.population import Population, training_cadences
+from broker.training.augment.first_nights import Age, as_first_known
+from broker.training.augment.population import (
+    RUBINS_FINDING,
+    USUAL_FINDING,
+    Population,
+    training_cadences,
+)
 from broker.training.augment.simulate import Placed, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.outcomes import Outcome
@@ -26,19 +32,24 @@ from broker.training.data.samples import Labelled, Part
 from broker.training.data.shards import Columns
 from broker.training.kinds import IIN, KILONOVA
 
-MAX_TRIES, MAX_VAIN_DRAWS = 2_000, 200
+MAX_TRIES, MAX_VAIN_DRAWS = 2_000, 20
+CURVES_AT_ONCE = 10
 N_LATER = 4  # the most measurements that an example keeps
 MOMENTS = 6  # examples of each light curve that is placed
 CLASS_SHARES = {"Ia": 55, "Iax": 2, "Ia-91bg": 2, "Ibc": 10, "II": 25, IIN: 3, "SLSN-I": 3}
 KILONOVA_PACE = 5.0  # against a supernova's
+INFANTS = "infants"
+FIRST_NIGHTS, INFANT_FIRST_NIGHTS = 0.14, 0.45  # of the moments
 ORIGIN_SHARES = {
-    "ztf": 0.28,  # as measured
-    "ztf, varied": 0.14,
-    "catalogue and deep Ia, varied": 0.08,
-    "plasticc": 0.1,  # as simulated
-    "plasticc, moved": 0.18,
-    "real, in Rubin's cadences": 0.14,
-    "real, in other cadences": 0.08,
+    "ztf": 0.26,  # as measured
+    "ztf, varied": 0.11,
+    "catalogue and deep Ia, varied": 0.07,
+    "plasticc": 0.08,  # as simulated
+    "plasticc, moved": 0.13,
+    "real, in Rubin's cadences": 0.12,
+    "real, in Rubin's real visits": 0.06,
+    "real, in other cadences": 0.06,
+    INFANTS: 0.11,
 }
 UNTOUCHED_SHARES = {"ztf": 0.6, "plasticc": 0.4}
 
@@ -56,24 +67,36 @@ class Futures(NamedTuple):
         return cls(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
 
 
-def future_of(
-    known: LightCurve, context: Context, outcome: Outcome, rng: Generator
-) -> Futures | None:
-    """One row, or None if there is no forecast or nothing to check it by."""
-    if (trends := trends_of(known, clean(known).curve, context)) is None:
-        return None
-    later = outcome.after(trends.last_mjd, trends.wavelength_aa, trends.latest_njy)
-    if not len(later.days) and outcome.peak is None:
-        return None
-    kept = rng.permutation(len(later.days))[:N_LATER]
-    days, magnitudes, peaks = np.zeros(N_LATER), np.full(N_LATER, np.nan), np.full(2, np.nan)
-    days[: len(kept)] = later.days[kept]
-    magnitudes[: len(kept)] = later.magnitudes[kept] - (magnitude_of(trends.latest_njy) or 0.0)
-    if peak := outcome.peak:
-        brightest = magnitude_of(trends.brightest_njy) or 0.0
-        peaks[0] = peak.mjd - trends.bright_mjd
-        peaks[1] = peak.magnitudes.get(trends.wavelength_aa, math.nan) - brightest
-    return Futures(trends.values, days, magnitudes, peaks)
+class _Moment(NamedTuple):
+    """A transient as it was known at some time, and all that it went on to do."""
+
+    known: LightCurve
+    context: Context
+    outcome: Outcome
+
+
+def _futures_of(moments: Sequence[_Moment], rng: Generator) -> Iterator[Futures]:
+    """A row for each moment that has a forecast, and something to check it by."""
+    batch = Questions.of([(moment.known, moment.context) for moment in moments])
+    trends = trends_of(batch, np.arange(len(moments)))
+    for i, row in enumerate(trends.rows.tolist()):
+        outcome, band, latest_njy = (
+            moments[row].outcome,
+            trends.wavelength_aa[i],
+            trends.latest_njy[i],
+        )
+        later = outcome.after(trends.last_mjd[i], band, latest_njy)
+        if not len(later.days) and outcome.peak is None:
+            continue
+        kept = rng.permutation(len(later.days))[:N_LATER]
+        days, magnitudes, peaks = np.zeros(N_LATER), np.full(N_LATER, np.nan), np.full(2, np.nan)
+        days[: len(kept)] = later.days[kept]
+        magnitudes[: len(kept)] = later.magnitudes[kept] - (magnitude_of(latest_njy) or 0.0)
+        if peak := outcome.peak:
+            brightest = magnitude_of(trends.brightest_njy[i]) or 0.0
+            peaks[0] = peak.mjd - trends.bright_mjd[i]
+            peaks[1] = peak.magnitudes.get(band, math.nan) - brightest
+        yield Futures(trends.values[i], days, magnitudes, peaks)
 
 
 class FutureSimulator:
@@ -95,7 +118,9 @@ class FutureSimulator:
         rows: list[Futures] = []
         n_vain = 0  # of the latest draws
         while len(rows) < count:
-            new = list(self._examples(choose(origins, rng), labels, rng))
+            chosen = (choose(origins, rng) for _ in range(CURVES_AT_ONCE))
+            moments = [own for origin in chosen for own in self._moments(origin, labels, rng)]
+            new = list(_futures_of(moments, rng))
             n_vain = 0 if new else n_vain + 1
             rows += new
             if n_vain > MAX_VAIN_DRAWS:
@@ -104,9 +129,9 @@ class FutureSimulator:
                 )
         return Futures.joined(rows[:count])
 
-    def _examples(
+    def _moments(
         self, origin: str, labels: Mapping[str, float], rng: Generator
-    ) -> Iterator[Futures]:
+    ) -> Iterator[_Moment]:
         """None, if this origin has no such objects."""
         for _ in range(MAX_TRIES):
             label = choose(labels, rng)
@@ -117,15 +142,17 @@ class FutureSimulator:
         is_fast = label == KILONOVA
         outcome = Outcome.of_fast(placed.curve) if is_fast else Outcome.of(placed.curve, rng)
         for _ in range(MOMENTS):
-            known = _as_known(placed.curve, KILONOVA_PACE if is_fast else 1.0, rng)
+            if rng.random() < (INFANT_FIRST_NIGHTS if origin == INFANTS else FIRST_NIGHTS):
+                known = _on_first_night(placed.curve, label, rng)
+            else:
+                known = _as_known(placed.curve, KILONOVA_PACE if is_fast else 1.0, rng)
             context = self._context(placed, label, rng)
             if rng.random() < 0.08:
                 known = _with_flagged_end(known, rng)
-            if row := future_of(known, context, outcome, rng):
-                yield row
+            yield _Moment(known, context, outcome)
 
     def _place(self, origin: str, label: str, rng: Generator) -> Placed | None:
-        population = self._population
+        population, cadences, finding = self._population, self._cadences, USUAL_FINDING
         if objects := self._untouched.get(origin):
             item = objects[rng.integers(len(objects))]
             return Placed(item.curve, item.true_redshift, like=item)
@@ -137,10 +164,22 @@ class FutureSimulator:
             case "plasticc, moved":
                 return population.from_plasticc(label, rng)
             case "real, in Rubin's cadences":
-                cadence = self._cadences.lsst(rng)
+                cadence = cadences.lsst(rng)
+            case "real, in Rubin's real visits":
+                cadence, finding = cadences.rubin(rng), RUBINS_FINDING
+            case "infants":
+                cadence = choose(
+                    {cadences.ztf: 0.6, cadences.lsst: 0.25, cadences.griz: 0.15}, rng
+                )(rng)
             case _:
-                cadence = (self._cadences.ztf if rng.random() < 0.5 else self._cadences.griz)(rng)
-        if len(cadence) < 2 or (placed := population.real_in(cadence, label, rng)) is None:
+                cadence = (cadences.ztf if rng.random() < 0.5 else cadences.griz)(rng)
+        if len(cadence) < 2:
+            return None
+        if origin == INFANTS:
+            placed = population.infant_in(cadence, label, rng)
+        else:
+            placed = population.real_in(cadence, label, rng, finding)
+        if placed is None:
             return None
         return placed._replace(curve=with_real_errors(placed.curve, rng.uniform(0, 0.05), rng))
 
@@ -186,6 +225,12 @@ def _with_flagged_end(curve: LightCurve, rng: Generator) -> LightCurve:
         return curve
     last = curve[-1:]
     return curve.merged(replace(last, mjd=last.mjd + rng.uniform(0.5, 12), flagged=~last.flagged))
+
+
+def _on_first_night(whole: LightCurve, label: str, rng: Generator) -> LightCurve:
+    age = Age.FIRST_ALERT if rng.random() < 0.5 else Age.FIRST_NIGHT
+    curve, draw = as_first_known(whole, age, label, rng), rng.random()
+    return curve.detections() if draw < 0.3 else degrade.as_limits(curve) if draw < 0.5 else curve
 
 
 def _as_known(whole: LightCurve, pace: float, rng: Generator) -> LightCurve:

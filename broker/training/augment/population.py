@@ -68,6 +68,7 @@ class Finding(NamedTuple):
 
 
 USUAL_FINDING = Finding()
+RUBINS_FINDING = Finding(late=0.5, at_any_distance=0.5)  # it has come to many fields only lately
 
 
 def _weight(item: Labelled) -> float:

@@ -12,7 +12,7 @@ from broker.photometry.curve import LightCurve
 from broker.training.augment import histories
 from broker.training.augment.cadences import Cadences
 from broker.training.augment.chance import choose
-from broker.training.augment.population import USUAL_FINDING, Finding, Population
+from broker.training.augment.population import RUBINS_FINDING, USUAL_FINDING, Finding, Population
 from broker.training.augment.simulate import Placed
 from broker.training.kinds import ASTEROID, CV, IA_SUBTYPES, IIN, KILONOVA, STRANGE, TDE
 
@@ -151,7 +151,7 @@ _RUBIN = Setting(
     in_the_plane=0.3,
     one_season=0.0,
     with_template=0.8,
-    finding=Finding(late=0.5, at_any_distance=0.5),
+    finding=RUBINS_FINDING,
     abundance={CV: 0.5},
 )
 # Bright transients in ZTF's and ATLAS's forced photometry, which Swift may have followed too.

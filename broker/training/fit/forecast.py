@@ -10,8 +10,8 @@ from itertools import islice
 import numpy as np
 
 from broker.base.arrays import Floats
-from broker.classifier.forecast import DAYS
-from broker.classifier.forecaster import N_ESTIMATES, PEAK_DATE, Weights, outputs_of
+from broker.classifier.forecast import DAYS, N_ESTIMATES, PEAK_DATE
+from broker.classifier.forecaster import Weights, outputs_of
 from broker.training.augment.futures import Futures
 from broker.training.data.shards import Examples
 from broker.training.fit.fitting import Lesson, Tensor
