@@ -1,6 +1,5 @@
 """Train the shipped models, score them on the test splits, and write the scores out."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +23,7 @@ from broker.training.score import (
     baseline,
     evaluation,
     faint_and_rare,
+    first_night,
     forecasts,
     plasticc_scores,
     real_sky,
@@ -74,9 +74,11 @@ class Build:
         members = training.members(self.start and self.start / "lsst")
         training.write_models(self.output, members)
         self.run.say("scoring")
-        classifier = Classifier(home=self.output, forecasts=False)
-        by_seed = self._by_seed(training, members)
-        self._table("lsst", "sky", report.sky_table(self._on_the_sky(self.output), by_seed))
+        classifier = Classifier(home=self.output)
+        early = first_night.scores(classifier, self.data, "test")
+        self._table("lsst", "first-night", report.sky_table(early))
+        self._table("lsst", "trade", first_night.trade_table(classifier, self.data, "test"))
+        self._table("lsst", "sky", report.sky_table(self._on_the_sky(self.output)))
         self._table("lsst", "redshifts", with_redshifts.table(classifier, self.data, "test"))
         self._thresholds(classifier)
         self._score_on_plasticc()
@@ -102,16 +104,6 @@ class Build:
             *faint_and_rare.scores(classifier, self.data, "test"),
             *real_sky.scores(default, even, shipped.KIND_SHARES, self.data, "test"),
         ]
-
-    def _by_seed(
-        self, training: shipped.SkyTraining, members: Sequence[Member]
-    ) -> list[list[real_sky.Score]]:
-        by_seed = []
-        for member in members:
-            with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
-                training.write_models(Path(scratch), [member])
-                by_seed.append(self._on_the_sky(Path(scratch)))
-        return by_seed
 
     def _thresholds(self, classifier: Classifier) -> None:
         real, classes = self.data.real, list(real_sky.FOUR_CLASSES)
@@ -155,8 +147,6 @@ class Build:
             for name, (plasticc, wfd) in self._plasticc_cases(model).items()
         }
         self._report("lsst", scores)
-        by_survey = {name: own["surveys"] for name, own in scores.items()}
-        self._table("lsst", "surveys", report.robustness_table(by_survey))
 
     def _score_on_ztf(self) -> None:
         predictor, real = Predictor.of(Model(self.output / "ztf")), self.data.real

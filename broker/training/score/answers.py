@@ -1,7 +1,6 @@
 """A classifier's answers for labelled objects, as a table to score."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -62,6 +61,6 @@ def reaching(objects: Sequence[Labelled], days: float) -> list[Labelled]:
 def at_peak(objects: Sequence[Labelled]) -> list[Labelled]:
     def until_peak(item: Labelled) -> Labelled:
         seen = item.curve.detections()
-        return replace(item, curve=item.curve.until(seen.mjd[max(int(seen.flux_njy.argmax()), 1)]))
+        return item.until(seen.mjd[max(int(seen.flux_njy.argmax()), 1)])
 
     return [until_peak(item) for item in objects if item.curve.detected.sum() > 1]

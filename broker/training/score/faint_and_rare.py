@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from broker.classifier.choice import Classifier
+from broker.context.record import TEMPLATE_FACTS
 from broker.photometry.curve import LightCurve
 from broker.training.augment.histories import as_rubin_sends
 from broker.training.augment.population import with_kinds
@@ -21,6 +22,7 @@ from broker.training.score.answers import answers_of, at_peak, reaching
 from broker.training.score.evaluation import after_second_detection as young
 from broker.training.score.real_sky import Score, auc, changed, share, without_entries
 
+_NO_TEMPLATE = dict.fromkeys(("template_flux_njy", *TEMPLATE_FACTS.values()))
 CORE_COLLAPSE = ("II", "Ibc", "SLSN-I")
 
 
@@ -107,7 +109,7 @@ def _fast(classifier: Classifier, data: Datasets) -> Iterator[Score]:
 
 def _rubin(classifier: Classifier, objects: Sequence[Labelled]) -> Iterator[Score]:
     known = without_entries([item for item in objects if item.label in OTHER_KINDS])
-    bare = [replace(i, context=replace(i.context, template_flux_njy=None)) for i in known]
+    bare = [replace(i, context=i.context.updated(_NO_TEMPLATE)) for i in known]
     for name, own in {
         "whole": known,
         "5 days": young(known, 5),

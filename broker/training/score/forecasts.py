@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from broker.base import markdown
-from broker.classifier.choice import Classifier
 from broker.classifier.forecast import Forecast
 from broker.classifier.forecaster import Forecaster
-from broker.classifier.questions import Question
 from broker.classifier.tree import SUPERNOVA_FORECAST
-from broker.context.record import FROM_USER, NO_CONTEXT, Context
-from broker.photometry.bands import LSST_AA, band_name, wavelength_of
+from broker.context.record import FROM_USER, Context
+from broker.photometry.bands import wavelength_of
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import magnitude_of
 from broker.training.augment.histories import as_rubin_sends
@@ -23,8 +21,8 @@ from broker.training.augment.population import with_kinds
 from broker.training.augment.simulate import is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.outcomes import Outcome
-from broker.training.data.samples import Labelled, Part
-from broker.training.kinds import KILONOVA, SUPERNOVA_CLASSES, TDE, observers_class
+from broker.training.data.samples import Labelled, Part, without_redshifts
+from broker.training.kinds import KILONOVA, SUPERNOVA_CLASSES, TDE
 
 YOUNG_DAYS = 5  # after the second detection, as are the ages
 PAST_DAYS = 60
@@ -32,15 +30,13 @@ AGES_DAYS = (0, YOUNG_DAYS, 15, 30, PAST_DAYS, 120)
 KILONOVA_AGES_DAYS = (0, 1, 2, 3, 4)
 MISSED_DAYS = 20
 PACKET_DAYS = 30  # of history, in one of ZTF's
-PACKET_AGES_DAYS = (PAST_DAYS, 90)
 THREE_DAYS = (2.0, 4.0)
 HORIZONS_DAYS = ((0.0, 2.0), THREE_DAYS, (4.0, 7.0), (7.0, 10.0))
 LEAST_OBJECTS = 20  # for a figure
-ZTF, PLASTICC = "ZTF", "PLAsTiCC"
 
 
 class Misses(NamedTuple):
-    """Rows of `object`, `label`, `band`, `age`, `miss` (forecast less truth) and `error`."""
+    """Rows of `object`, `age`, `miss` (forecast less truth) and `error`."""
 
     magnitudes: pd.DataFrame  # also `days` ahead, and the `baseline` miss of the latest detection
     dates: pd.DataFrame  # also the truth's `days` ahead, and the miss of the `brightest` detection
@@ -99,11 +95,10 @@ def misses_of(
     magnitudes, dates, peaks = [], [], []
     for item in (item for item in objects if is_detectable(item.curve)):
         outcome = (Outcome.of_fast if item.label == KILONOVA else Outcome.of)(item.curve)
-        label = observers_class(item.label)
         for age, known in _moments(as_sent(item.curve), ages):
             if (forecast := forecaster.forecast(known, item.context, name)) is None:
                 continue
-            row = {"object": item.object_id, "label": label, "band": forecast.band, "age": age}
+            row = {"object": item.object_id, "age": age}
             magnitudes += [row | own for own in _magnitude_rows(forecast, known, outcome)]
             if (peak := outcome.peak) is None:
                 continue
@@ -116,7 +111,7 @@ def misses_of(
             if magnitude := peak.magnitudes.get(wavelength_of(forecast.band)):
                 miss = forecast.peak_magnitude - magnitude
                 peaks.append(row | {"miss": miss, "error": forecast.peak_magnitude_error})
-    shared = ["object", "label", "band", "age", "miss", "error"]
+    shared = ["object", "age", "miss", "error"]
     return Misses(
         pd.DataFrame(magnitudes, columns=[*shared, "days", "baseline"]),
         pd.DataFrame(dates, columns=[*shared, "days", "brightest"]),
@@ -128,8 +123,8 @@ def median_miss(rows: pd.DataFrame, column: str = "miss") -> float:
     return float(rows[column].abs().median())
 
 
-def share_inside(rows: pd.DataFrame, sigmas: float = 1.0) -> float:
-    return float((rows["miss"].abs() <= sigmas * rows["error"]).mean())
+def share_inside(rows: pd.DataFrame) -> float:
+    return float((rows["miss"].abs() <= rows["error"]).mean())
 
 
 def _cell(rows: pd.DataFrame, digits: int) -> str:
@@ -172,60 +167,7 @@ def age_table(misses: Misses) -> str:
     return markdown.table(["Age, days", *ahead, "Peak's date", "Peak, mag"], rows)
 
 
-def tails_table(cases: Mapping[str, Misses]) -> str:
-    rows = [
-        [f"{name}: {what}", *(f"{share_inside(own, sigmas):.1%}" for sigmas in (1, 2, 3))]
-        for name, misses in cases.items()
-        for what, own in (("magnitudes", misses.magnitudes), ("peak's date", misses.dates))
-    ]
-    return markdown.table(["", "Inside 1σ", "2σ", "3σ"], rows)
-
-
-def _halves(curve: LightCurve) -> tuple[LightCurve, LightCurve]:
-    is_odd = np.unique(curve.mjd.round(), return_inverse=True)[1] % 2 == 1
-    return curve[is_odd], curve[~is_odd]
-
-
-def halves_table(forecaster: Forecaster, sets: Mapping[str, Sequence[Labelled]]) -> str:
-    """Peaks that have passed, from alternate nights: two estimates that share no point."""
-    rows = []
-    for name, objects in sets.items():
-        dates, magnitudes = [], []
-        for item in (item for item in objects if is_detectable(item.curve)):
-            halves = _halves(at_age(item.curve, PAST_DAYS))
-            one, other = (
-                forecaster.forecast(half, item.context) if is_detectable(half) else None
-                for half in halves
-            )
-            if one and other:
-                error = math.hypot(one.peak_mjd_error, other.peak_mjd_error)
-                dates.append({"miss": one.peak_mjd - other.peak_mjd, "error": error})
-            if one and other and one.band == other.band:
-                error = math.hypot(one.peak_magnitude_error, other.peak_magnitude_error)
-                miss = one.peak_magnitude - other.peak_magnitude
-                magnitudes.append({"miss": miss, "error": error})
-        rows.append([name, _cell(pd.DataFrame(dates), 1), _cell(pd.DataFrame(magnitudes), 2)])
-    return markdown.table(["", "Peak's date, days", "Peak, mag"], rows)
-
-
-def coverage_table(forecaster: Forecaster, sets: Mapping[str, Sequence[Labelled]]) -> str:
-    """Under the shipped classifiers."""
-    classifier, rows = Classifier(forecasts=False), []
-    for name, objects in sets.items():
-        asked = [
-            Question(at_age(item.curve, YOUNG_DAYS), item.context)
-            for item in objects
-            if is_detectable(item.curve)
-        ]
-        likely = [own for own in asked if classifier.classify(*own).is_likely_supernova]
-        counts = len(asked) - len(likely), sum(forecaster.forecast(*own) is None for own in likely)
-        rows.append([name, f"{len(asked):,}", *(f"{n / len(asked):.1%}" for n in counts)])
-    return markdown.table(["", "Supernovae", "Not called likely", "Likely, but no forecast"], rows)
-
-
-def _with_context(objects: Sequence[Labelled], *, true_redshift: bool) -> list[Labelled]:
-    if not true_redshift:
-        return [replace(item, context=NO_CONTEXT) for item in objects]
+def _with_redshifts(objects: Sequence[Labelled]) -> list[Labelled]:
     return [
         replace(item, context=Context(redshift=item.true_redshift, redshift_source=FROM_USER))
         for item in objects
@@ -290,37 +232,24 @@ def tables(forecaster: Forecaster, data: Datasets, part: Part) -> dict[str, str]
     """By their names in the forecaster's page."""
     real, young = data.real, [YOUNG_DAYS]
     ztf, plasticc = real["ztf"][part], _supernovae(data.plasticc[part])
-    bare = _with_context(plasticc, true_redshift=False)
-    on_ztf, on_plasticc = misses_of(forecaster, ztf), misses_of(forecaster, plasticc)
-    at_five_days = {
-        "ZTF, with positions": on_ztf.having("age", YOUNG_DAYS),
-        "ZTF, no context": misses_of(forecaster, _with_context(ztf, true_redshift=False), young),
-        "ZTF, true redshift": misses_of(forecaster, _with_context(ztf, true_redshift=True), young),
-        "ZTF, no limits": misses_of(forecaster, ztf, young, LightCurve.detections),
+    on_ztf = misses_of(forecaster, ztf)
+    cases = {
+        "ZTF": on_ztf.having("age", YOUNG_DAYS),
+        "ZTF, true redshift": misses_of(forecaster, _with_redshifts(ztf), young),
         f"ZTF, first {MISSED_DAYS} days missed": misses_of(forecaster, ztf, young, _found_late),
-        "PLAsTiCC, photo-z": on_plasticc.having("age", YOUNG_DAYS),
-        "PLAsTiCC, no context": misses_of(forecaster, bare, young),
-        "and as Rubin sends it": misses_of(forecaster, bare, young, as_rubin_sends),
-        "`wfd`, photo-z": misses_of(forecaster, data.wfd[part], young),
         "Deep Ia": misses_of(forecaster, real["deep_ia"][part], young),
         "Catalogue": misses_of(forecaster, real["catalog"][part], young),
+        "PLAsTiCC, as Rubin sends it": misses_of(
+            forecaster, without_redshifts(plasticc), young, as_rubin_sends
+        ),
     }
-    by_kind = {
-        f"ZTF, {label}": on_ztf.having("label", label) for label in ("Ia", "Ibc", "II", "SLSN-I")
-    } | {f"PLAsTiCC, {band}": on_plasticc.having("band", band) for band in map(band_name, LSST_AA)}
     late = {
-        f"{age} days, {name}": from_one_packet(forecaster, ztf, age, dated=dated)
-        for age in PACKET_AGES_DAYS
+        f"{PAST_DAYS} days, {name}": from_one_packet(forecaster, ztf, PAST_DAYS, dated=dated)
         for name, dated in (("dated", True), ("not dated", False))
     }
     return {
+        "young": summary_table(cases),
+        "ztf": age_table(on_ztf),
         "late": summary_table(late),
         "rare": rare_table(forecaster, data, part),
-        "young": summary_table(at_five_days),
-        "ztf": age_table(on_ztf),
-        "plasticc": age_table(on_plasticc),
-        "kinds": summary_table(by_kind),
-        "halves": halves_table(forecaster, {ZTF: ztf, PLASTICC: plasticc}),
-        "tails": tails_table({ZTF: on_ztf, PLASTICC: on_plasticc}),
-        "coverage": coverage_table(forecaster, {ZTF: ztf, PLASTICC: plasticc}),
     }

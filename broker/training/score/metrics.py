@@ -1,6 +1,6 @@
 """Scores, as docs/training.md defines them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -49,20 +49,24 @@ def balanced_accuracy(labels: Ints, probabilities: Floats) -> float:
     return float(np.mean(counts.diagonal()[sizes > 0] / sizes[sizes > 0]))
 
 
-def summarise(labels: Ints, probabilities: Floats, classes: Sequence[str]) -> dict[str, Any]:
-    """The main scores, each with a 95% interval from resampling the objects of each class."""
+def interval(score: Callable[[Ints, Floats], float], labels: Ints, values: Floats) -> Floats:
+    """A score's 95% interval, from resampling the objects of each class."""
     rng = np.random.default_rng(0)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    draws = [
+    draws = (
         np.concatenate([rng.choice(own, len(own)) for own in members])
         for _ in range(BOOTSTRAP_DRAWS)
-    ]
+    )
+    return np.asarray(np.percentile([score(labels[d], values[d]) for d in draws], [2.5, 97.5]))
+
+
+def summarise(labels: Ints, probabilities: Floats, classes: Sequence[str]) -> dict[str, Any]:
+    """The main scores, each with its 95% interval."""
     summary: dict[str, Any] = {"objects": len(labels)}
     scores = {"auc": hand_till_auc, "f1": macro_f1, "balanced_accuracy": balanced_accuracy}
     for name, score in scores.items():
-        spread = np.percentile([score(labels[d], probabilities[d]) for d in draws], [2.5, 97.5])
         summary[name] = round(score(labels, probabilities), 4)
-        summary[f"{name}_95"] = spread.round(3).tolist()
+        summary[f"{name}_95"] = interval(score, labels, probabilities).round(3).tolist()
     counts = confusion(labels, probabilities)
     summary["confusion"] = {
         name: " ".join(map(str, row)) for name, row in zip(classes, counts, strict=True)

@@ -1,13 +1,15 @@
 """The scores that the default models are judged by: real objects, with no user's redshift."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.stats import binomtest
 
-from broker.base.arrays import Bools, Floats
+from broker.base.arrays import Bools, Floats, Ints
 from broker.classifier.classes import OTHER
 from broker.context.record import AGN, Context
 from broker.photometry.bands import BY_NAME, ZTF_AA
@@ -36,6 +38,7 @@ class Score(NamedTuple):
     name: str
     value: float
     objects: int
+    interval: tuple[float, float] | None = None  # of 95%
 
 
 def coarse(objects: Sequence[Labelled]) -> list[Labelled]:
@@ -64,12 +67,26 @@ def _top(predictor: Predictor, objects: Sequence[Labelled]) -> list[str]:
 
 
 def share(name: str, hits: Sequence[bool] | Bools) -> Score:
-    return Score(name, float(np.mean(hits)), len(hits))
+    if not len(hits):
+        return Score(name, math.nan, 0)
+    low, high = binomtest(int(np.sum(hits)), len(hits)).proportion_ci(method="wilson")
+    return Score(name, float(np.mean(hits)), len(hits), (low, high))
+
+
+def _resampled(
+    name: str, score: Callable[[Ints, Floats], float], labels: Ints, odds: Floats
+) -> Score:
+    low, high = metrics.interval(score, labels, odds).tolist()
+    return Score(name, score(labels, odds), len(labels), (low, high))
 
 
 def auc(name: str, is_positive: Bools, score: Floats) -> Score:
-    area = metrics.hand_till_auc(is_positive.astype(int), np.column_stack([-score, score]))
-    return Score(name, area, len(score))
+    both_ways = np.column_stack([-score, score])
+    return _resampled(name, metrics.hand_till_auc, is_positive.astype(int), both_ways)
+
+
+def macro_f1(name: str, labels: Ints, odds: Floats) -> Score:
+    return _resampled(name, metrics.macro_f1, labels, odds)
 
 
 def _against_others(name: str, predictor: Predictor, objects: Sequence[Labelled]) -> list[Score]:
@@ -85,12 +102,10 @@ def _against_others(name: str, predictor: Predictor, objects: Sequence[Labelled]
 
 def _ztf_supernovae(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Score]:
     early = evaluation.after_second_detection(objects, EARLY_DAYS)
-    labels, odds, _ = predictor.answered(early, FOUR_CLASSES)
-    yield auc("ZTF supernovae, 5 days: Ia against the rest, AUC", labels == 0, odds[:, 0])
     yield share("ZTF supernovae, 5 days: kept", [top != OTHER for top in _top(predictor, early)])
     labels, odds, _ = predictor.answered(objects, FOUR_CLASSES)
-    yield Score("ZTF supernovae, whole: macro-F1", metrics.macro_f1(labels, odds), len(labels))
-    yield Score("ZTF supernovae, whole: AUC", metrics.hand_till_auc(labels, odds), len(labels))
+    yield macro_f1("ZTF supernovae, whole: macro-F1", labels, odds)
+    yield _resampled("ZTF supernovae, whole: AUC", metrics.hand_till_auc, labels, odds)
 
     def renamed(curve: LightCurve) -> LightCurve:
         theirs = [BY_NAME[f"ps1::{letter}"].wavelength_aa for letter in "gri"]
@@ -145,7 +160,7 @@ def calibration(
 ) -> evaluation.Scores:
     """At a few alerts of each object, with each class and kind of `other` weighted to the prior."""
     alerts = [
-        replace(item, curve=item.curve.until(mjd))
+        item.until(mjd)
         for item in objects
         if len(seen := item.curve.mjd[item.curve.detected][1:])
         for mjd in np.quantile(seen, (0.0, 0.1, 0.3, 0.6, 1.0), method="lower")
@@ -164,7 +179,7 @@ def _plasticc(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Sco
     early = evaluation.after_second_detection(changed(seen, histories.as_rubin_sends), EARLY_DAYS)
     name = "PLAsTiCC as Rubin sends it, 5 days"
     labels, odds, _ = predictor.answered(early, predictor.supernovae)
-    yield Score(f"{name}: balanced accuracy", metrics.balanced_accuracy(labels, odds), len(labels))
+    yield _resampled(f"{name}: balanced accuracy", metrics.balanced_accuracy, labels, odds)
     yield from _against_others(name, predictor, early)
 
 
@@ -197,5 +212,5 @@ def scores(
     ]
     labels, odds, _ = default.answered(typed, plasticc_scores.THREE_CLASSES)
     name = "The catalogue's spectroscopic supernovae: three-class macro-F1"
-    yield Score(name, metrics.macro_f1(labels, odds), len(labels))
+    yield macro_f1(name, labels, odds)
     yield from _plasticc(even, data.plasticc[part])

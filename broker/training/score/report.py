@@ -1,6 +1,6 @@
 """Scores as a table and as a plot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -53,44 +53,17 @@ def table(cases: Mapping[str, Scores]) -> str:
     return markdown.table(["", *cases], (row for row in rows if any(row[1:])))
 
 
-def robustness_table(cases: Mapping[str, Scores]) -> str:
-    columns = {
-        "auc": ".3f",
-        "f1": ".2f",
-        "coverage": ".0%",
-        "other_as_supernova": ".1%",
-        "supernova_as_other": ".1%",
-    }
-    header = [
-        "Survey",
-        "AUC",
-        "macro-F1",
-        "Coverage",
-        "Others called a supernova",
-        "Supernovae called `other`",
-    ]
+def sky_table(scores: Iterable[Score]) -> str:
     rows = (
         [
-            change,
-            *(
-                " / ".join(format(s[change][key], form) for s in cases.values())
-                for key, form in columns.items()
-            ),
+            score.name,
+            f"{score.value:.3f}",
+            "{:.2f}–{:.2f}".format(*score.interval) if score.interval else "",
+            f"{score.objects:,}",
         ]
-        for change in next(iter(cases.values()))
+        for score in scores
     )
-    return markdown.table(header, rows)
-
-
-def sky_table(scores: Sequence[Score], by_seed: Sequence[Sequence[Score]]) -> str:
-    """`by_seed` has the same scores for each of the networks alone."""
-
-    def spread(name: str) -> str:
-        values = [score.value for own in by_seed for score in own if score.name == name]
-        return f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
-
-    rows = ([s.name, f"{s.value:.3f}", spread(s.name), f"{s.objects:,}"] for s in scores)
-    return markdown.table(["", "Score", "One network", "Objects"], rows)
+    return markdown.table(["", "Score", "95% interval", "Objects"], rows)
 
 
 def counts_of(summary: Scores) -> Array:
