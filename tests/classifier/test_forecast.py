@@ -251,7 +251,7 @@ def test_classify_without_a_forecast_compiles_none_of_it(tmp_path):
 import sys, broker, broker.classifier.forecaster as own
 for days in (None, 3):
     broker.classify(sys.argv[1], forecast=days)
-    assert bool(own.outputs_of.signatures) == bool(days)
+    assert bool(own.mixed.signatures) == bool(days)
 """
     result = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "in.csv"], capture_output=True, text=True

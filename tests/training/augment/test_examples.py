@@ -66,6 +66,9 @@ def test_nothing_but_the_light_curve_and_its_facts_marks_a_class(small_data):
                 example.context.star_score is not None,
                 example.context.redshift_kind == "photometric",
                 example.context.template_flux_njy is not None,
+                example.context.nearest_g_mag is not None,
+                example.context.real_bogus is not None,
+                example.context.extendedness is not None,
                 np.median(example.curve.flux_err_njy) > 2_000,
             )
             for example in drawn

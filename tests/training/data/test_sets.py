@@ -74,9 +74,12 @@ def test_no_test_object_is_trained_on_under_any_name(data):
     assert {item.context.redshift_source for item in tested}.isdisjoint({"user", "survey"})
     assert len(sets.catalog.test) == pytest.approx(len(sets.catalog.train) * 25 / 60, abs=3)
 
-    moved = Counter(item.label for item in sets.used_as(Use.MOVED, "train"))
+    moved = Counter(item.label for item in sets.used_as(Use.FOLLOWED, "train"))
     assert min(moved[label] for label in ("Ia", "Ibc", "II", "IIn", "SLSN-I", "TDE")) > 10
     assert (len(sets.real["rubin_typed"].test), sets.real["rubin_typed"].train) == (99, [])
+    assert not any(
+        visits.flux_njy.any() or not visits.detected.all() for visits in sets.rubin_visits
+    )
     assert {item.weight for item in sets.real["deep_ii"].train} == {SETS["deep_ii"].weight}
 
 
