@@ -5,7 +5,7 @@ branch of a union in turn, which costs a worker more than the network does.
 """
 
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from numbers import Real
@@ -112,7 +112,23 @@ def _array(items: Schema) -> Writer:
     return lambda arrays: _blocks(arrays, write(list(chain.from_iterable(arrays))))
 
 
+@lru_cache(maxsize=64)
+def _numbers_by(keys: tuple[str, ...]) -> Callable[[Iterable[float]], bytes]:
+    """A writer for the values of a map of doubles. Most such maps have one model's keys."""
+    parts: list[Any] = [part for key in keys for part in (_string(key), 0.0)]
+    pack = struct.Struct("<" + "".join(f"{len(key)}sd" for key in parts[::2])).pack
+
+    def write(numbers: Iterable[float]) -> bytes:
+        own = parts.copy()
+        own[1::2] = numbers
+        return _block(len(keys), pack(*own))
+
+    return write
+
+
 def _map(values: Schema) -> Writer:
+    if values == "double":
+        return lambda maps: [_numbers_by(tuple(one))(one.values()) for one in maps]
     write_values = writer_of(values)
 
     def write(maps: Sequence[Any]) -> list[bytes]:

@@ -1,5 +1,6 @@
 """Connections, transactions, and what Postgres's errors mean for us."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -24,6 +25,7 @@ _CONNECT = {
     "application_name": "fluxbroker",
     "client_encoding": "utf8",
 }
+_SET = sa.text("SELECT set_config(key, value, true) FROM json_each_text(:changes)")
 DATABASE_ERRORS = sa.exc.SQLAlchemyError, psycopg2.Error
 _PASSING = psycopg2.OperationalError, psycopg2.InterfaceError, psycopg2.InternalError
 
@@ -62,9 +64,9 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self, **settings: object) -> Iterator[Connection]:
         """A transaction that lasts through slow work, but ends if this process is frozen."""
-        settings = {"idle_in_transaction_session_timeout": self._stall_ms}
+        settings["idle_in_transaction_session_timeout"] = self._stall_ms
         with self._transaction(self._engine, **settings) as connection:
             driver = cast(BeatingConnection, connection.connection.dbapi_connection)
             with driver.beating():
@@ -96,10 +98,10 @@ class Database:
 
     @contextmanager
     def _transaction(self, engine: sa.Engine, **settings: object) -> Iterator[Connection]:
-        changes = [sa.func.set_config(name, str(value), True) for name, value in settings.items()]
+        changes = json.dumps({"jit": "off"} | settings)
         try:
             with engine.begin() as connection:
-                connection.execute(sa.select(sa.func.set_config("jit", "off", True), *changes))
+                connection.execute(_SET, {"changes": changes})
                 yield connection
         except (sa.exc.DBAPIError, psycopg2.Error) as error:
             cause = getattr(error, "orig", error)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from broker.objects.routing import Outgoing
 from broker.store import refused
 from broker.store.advisory import Advisory
-from broker.store.bulk import copy_rows, id_array
+from broker.store.bulk import copy_rows, id_list
 from broker.store.database import Connection, Database
 from broker.store.tables import outbox
 
@@ -28,6 +28,13 @@ VACUUM_EVERY = 1_000  # messages, so that their room is used again without waiti
 CHUNK_BYTES = 16 * 2**20
 
 _UNTRIED = "no worker with an output cluster has taken them yet"
+_WHILE_PUBLISHING = {
+    "enable_seqscan": "off",  # the table is nearly all dead rows, which the planner overlooks
+    "synchronous_commit": "off",  # a deletion that a crash loses only repeats the latest messages
+}
+_TURN = sa.select(sa.func.pg_advisory_xact_lock(Advisory.PUBLISHING.value))
+_NEWEST = sa.select(sa.func.max(outbox.c.id))
+_DELETE = sa.text("DELETE FROM outbox WHERE id = ANY(CAST(:ids AS bigint[]))")
 _OLDEST = sa.text("""
     SELECT id, topic, key, headers, value FROM (
         SELECT *, sum(octet_length(value)) OVER (ORDER BY id) AS bytes
@@ -59,11 +66,8 @@ def waiting(connection: Connection) -> dict[str, refused.Refusal]:
 @contextmanager
 def _turn(database: Database) -> Iterator[Connection]:
     """One worker publishes at a time, which keeps each object's messages in order."""
-    with database.writing() as connection:
-        # The table is nearly all dead rows, which the planner does not allow for.
-        by_index = sa.func.set_config("enable_seqscan", "off", True)
-        turn = sa.func.pg_advisory_xact_lock(Advisory.PUBLISHING.value)
-        connection.execute(sa.select(by_index, turn))
+    with database.writing(**_WHILE_PUBLISHING) as connection:
+        connection.execute(_TURN)
         yield connection
 
 
@@ -85,13 +89,13 @@ def publish(database: Database, send: Send) -> int:
     sent, last = 0, None
     while True:
         with _turn(database) as connection:
-            last = last or connection.scalar(sa.select(sa.func.max(outbox.c.id)))
+            last = last or connection.scalar(_NEWEST)
             rows = connection.execute(_OLDEST, {"last": last}).all()
             if not rows:
                 return sent
             causes = {topic: one.cause for topic, one in refused.by_topic(connection).items()}
             done, new_causes = _attempt(send, [r for r in rows if r.topic not in causes])
-            connection.execute(outbox.delete().where(outbox.c.id == sa.any_(id_array(done))))
+            connection.execute(_DELETE, {"ids": id_list(done)})
             _set_aside(connection, [row for row in rows if row.id not in done], causes | new_causes)
         for cause in new_causes.values():
             log.warning("%s. That topic's messages wait: see `fluxbroker refused list`", cause)
