@@ -9,8 +9,6 @@ import numpy as np
 from broker.alerts.alert import Alert, Unreadable
 from broker.alerts.container import inflate
 from broker.base.arrays import Array, Floats
-from broker.base.jit import compiled
-from broker.base.ordering import median
 from broker.photometry.cleaning.nights import MAD_TO_SIGMA
 
 MAX_SIDE = 63  # pixels; of a larger image, the middle is kept
@@ -66,9 +64,9 @@ def _read(alert: Alert) -> Cutouts | None:
     if not (1e-4 < pixel_area < 1e3 and 0 <= column < width and 0 <= row < height):
         return None
     left, top = (max(round(middle) - MAX_SIDE // 2, 0) for middle in (column, row))
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         kept = [one[top : top + MAX_SIDE, left : left + MAX_SIDE].astype(float) for one in images]
-    science, template, difference = (_stretched(image.ravel()).tobytes() for image in kept)
+        science, template, difference = (_stretched(image.ravel()).tobytes() for image in kept)
     return Cutouts(
         mjd=alert.mjd,
         wavelength_aa=alert.wavelength_aa,
@@ -105,19 +103,23 @@ def _first_image(file: memoryview) -> tuple[dict[str, float], Array]:
     return header, pixels.reshape(height, width)
 
 
-@compiled
+def _median(values: Floats) -> float:
+    """numpy sorts with vector instructions, so this takes a third of the time of its `median`."""
+    rising = np.sort(values)
+    return float(rising[(len(rising) - 1) // 2] + rising[len(rising) // 2]) / 2
+
+
 def _stretched(pixels: Floats) -> Array:
     """Linear in the sky's noise, and logarithmic above it. A missing pixel is 0."""
-    good, levels = pixels[np.isfinite(pixels)], np.zeros(len(pixels), np.uint8)
+    is_good = np.isfinite(pixels)
+    good, levels = pixels[is_good], np.zeros(len(pixels), np.uint8)
     if not len(good):
         return levels
-    sky = median(good)
-    noise = max(MAD_TO_SIGMA * median(np.abs(good - sky)), 1e-30)
+    excess = good - _median(good)
+    sigmas = excess / max(MAD_TO_SIGMA * _median(np.abs(excess)), 1e-30)
     low = math.asinh(-DARKEST_SIGMAS / SOFTENING_SIGMAS)
-    high = math.asinh(max((good.max() - sky) / noise, LEAST_TOP_SIGMAS) / SOFTENING_SIGMAS)
+    high = math.asinh(max(sigmas.max(), LEAST_TOP_SIGMAS) / SOFTENING_SIGMAS)
     high = min(high, math.asinh(100.0))  # a bright star in the field must not hide the rest
-    for i, value in enumerate(pixels):
-        if math.isfinite(value):
-            level = (math.asinh((value - sky) / noise / SOFTENING_SIGMAS) - low) / (high - low)
-            levels[i] = 1 + round(254 * min(level, 1.0)) if level > 0 else 1
+    shares = (np.arcsinh(sigmas / SOFTENING_SIGMAS) - low) / (high - low)
+    levels[is_good] = 1 + np.rint(254 * np.fmin(np.fmax(shares, 0.0), 1.0))
     return levels
