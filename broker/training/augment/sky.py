@@ -30,6 +30,7 @@ from broker.training.kinds import ASTEROID, LASTING_KINDS, LOCAL_KINDS, SUPERNOV
 MAX_TRIES = 60
 INVERTED = 0.12  # of the artefacts: a supernova that is in the template, and not in the image
 WITH_USERS_REDSHIFT, WITH_HOSTS_SPECTRUM = 0.16, 0.04
+ASTEROIDS_BY_A_GALAXY = 0.2  # only these can be taken for a transient with a known redshift
 WITH_RUBINS_SCORES = 0.6  # of those with a template's flux: tables often have only that
 OLDEST_ELASTICC_DAYS = 40.0
 LONG_KNOWN = 0.4  # of variables, which go on alerting long after a transient has faded
@@ -161,6 +162,8 @@ class SkySimulator:
     ) -> Context:
         """An object without one gets a passing galaxy's, so that having one says nothing."""
         z, draw = placed.redshift, rng.random()
+        if label == ASTEROID and rng.random() > ASTEROIDS_BY_A_GALAXY:
+            return NO_CONTEXT
         if z is None and label in (*LOCAL_KINDS, *LASTING_KINDS):
             z = setting.usual_redshift * math.exp(rng.normal(0, 0.7))
         if z and draw < WITH_USERS_REDSHIFT:
