@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, Argument(metavar="OBJECT", help="Its id or TNS name, or survey:id.")]
 _OF_A_MATCH = ["map_score", "map_level", "kilonova_chance", "distance_sigma"]
+_DECIMALS = {"ra": 5, "dec": 5, "kilonova_chance": 4, "crowd": 0, "max_days_since_explosion": 1}
+_CROWDS = "A crowd is that many new candidates close together in one visit: suspect a bad image."
 
 
 @with_settings(*DATABASE)
@@ -39,7 +41,8 @@ def query(
     sort: Annotated[
         Sort | None,
         Option(
-            help="nearest is by redshift. Default: newest, or with --probability-of, probability."
+            help="nearest is by redshift. Default: infants with --infants, "
+            "probability with --probability-of, or else newest."
         ),
     ] = None,
     like: Annotated[
@@ -85,6 +88,7 @@ def _print_objects(
     rows, frame = listed.rows, objects_frame(listed.rows, with_match=bool(selection.skymap))
     frame = frame.assign(**{"class": frame["top_class"].fillna(frame["status"])})
     frame["age_days"] = ages_as_text(frame)
+    frame["nights"] = frame["n_nights"]
     frame["kind"] = list(map(kind_text, rows))
     for column, distance_of in (("redshift", best_distance), ("catalog_redshift", told_distance)):
         frame[column] = [known and str(known) for known in map(distance_of, rows)]
@@ -100,15 +104,17 @@ def _print_objects(
         ranked.append(f"p_{name}")
     shown = [
         *("object_id", "survey", "class", "top_probability", *ranked, "magnitude", "trend"),
-        *("age_days", *extra_facts(selection, sort), "last_mjd", "redshift", "ra", "dec"),
+        *("age_days", "nights", *extra_facts(selection, sort), "last_mjd", "redshift", "ra", "dec"),
     ]
-    if_any = ("simulated", "mark", "team_type", "tns_name", "other_ids")
+    if_any = ("crowd", "simulated", "mark", "team_type", "tns_name", "other_ids")
     shown += [name for name in if_any if frame[name].any()]
     if selection.skymap:
         print(*client.skymaps.in_words(selection), sep="\n", file=sys.stderr)
         frame["map_score"] = frame["map_score"].map("{:.2g}".format)
         shown[2:2] = ["skymap"] * selection.names_many_maps + _OF_A_MATCH
-    print_table(frame.reindex(columns=shown), "No object matches.", ra=5, dec=5, kilonova_chance=4)
+    print_table(frame.reindex(columns=shown), "No object matches.", **_DECIMALS)
+    if frame["crowd"].any():
+        print(_CROWDS, file=sys.stderr)
     if frame.empty:
         hint = why_no_objects(client, selection, sort)
         say_clash(hint.clash)

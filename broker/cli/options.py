@@ -14,7 +14,7 @@ from typer import Option
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import probability_text
-from broker.objects.conditions import Comparison
+from broker.objects.conditions import Comparison, Condition
 from broker.objects.map_choice import MAP_FIELDS, with_own_file
 from broker.objects.selection import Selection
 
@@ -102,9 +102,7 @@ def with_settings(*names: str, demo_needs_kafka: bool = False) -> Callable[[Comm
 def with_conditions(command: Command) -> Command:
     """Give a command a flag for each condition, and pass it the `selection` that they make."""
     flags = {
-        name: _condition(
-            list[str] if rule.comparison is Comparison.ONE_OF else str, rule.flag, rule.help
-        )
+        name: _condition(_type_of(rule), rule.flag, rule.help)
         for name, rule in Selection.conditions().items()
     }
     flags["position"] = _condition(str, "--near", "A position, as you would paste it.", "'RA DEC'")
@@ -131,6 +129,12 @@ def with_conditions(command: Command) -> Command:
         command(settings, selection=selection, **given)
 
     return _with_parameters(run, command, flags, "selection")
+
+
+def _type_of(rule: Condition) -> Any:
+    if rule.is_switch:
+        return bool
+    return list[str] if rule.comparison is Comparison.ONE_OF else str
 
 
 def _filter_instead(settings: "Settings", name: str, given: Selection) -> Selection:

@@ -1,12 +1,12 @@
-"""The command that scores a site's answers against the types that came later."""
+"""The command that scores a site's answers against what it learnt later."""
 
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from broker.base.errors import FluxbrokerError
 from broker.cli.options import DATABASE, check_output, print_table, with_settings
 
 if TYPE_CHECKING:
@@ -32,21 +32,37 @@ def score(
         Path | None, Option("--output", "-o", help="Write each scored answer to this table.")
     ] = None,
 ) -> None:
-    """Score the answers that this site gave against the spectroscopic types that came later."""
-    from broker.classifier.card import Card
-    from broker.classifier.classes import DEFAULT_MODEL
-    from broker.classifier.model import model_folder
-    from broker.service.labels import typed_objects
-    from broker.tables import export
-    from broker.training.score import own_site
+    """Score this site's answers against its own later ones, and against spectroscopic types."""
+    from broker.service.labels import NoTypes, first_nights
+    from broker.training.score.hindsight import reports
 
     if output:
         check_output(output)
+    for words, table in reports(counts := first_nights(settings)):
+        print(textwrap.fill(words, 100), end="\n\n")
+        print_table(table)
+        print(flush=True)
+    try:
+        _score_types(settings, types_from, output)
+    except NoTypes as lack:
+        if output or types_from or not counts:
+            raise
+        print(f"The classes are not scored, since {lack}.", file=sys.stderr)
+
+
+def _score_types(settings: "Settings", types_from: "Source | None", output: Path | None) -> None:
+    from broker.classifier.card import Card
+    from broker.classifier.classes import DEFAULT_MODEL
+    from broker.classifier.model import model_folder
+    from broker.service.labels import NoTypes, typed_objects
+    from broker.tables import export
+    from broker.training.score import own_site
+
     tree = Card.read(model_folder(settings.model or DEFAULT_MODEL)).tree
     result = own_site.score(typed_objects(settings, _sources(types_from)), tree)
     print(*result.words, sep="\n", end="\n\n", flush=True)
     if result.scored.empty:
-        raise FluxbrokerError("there is no answer to score; `evaluate` scores a model on any data")
+        raise NoTypes("there is no answer to score; `evaluate` scores a model on any data")
     print_table(result.by_moment(), median_age_days=1)
     print("\nThe last answers, by the class that was given:\n")
     print_table(result.confusion())

@@ -113,6 +113,7 @@ def print_targets(plan: "Plan", count: int) -> None:
     table = frame[["object_id", "priority", "position"]].assign(
         **{"class": frame["top_class"], "p_class": frame["top_probability"]},
         age=ages_as_text(frame),
+        nights=frame["n_nights"],
         mag=[f"{one.magnitude:.1f}" + "?" * (one.basis == "extrapolated") for one in lights],
         above_limit=frame["above_limit"],
         hours=frame["hours_up"],
@@ -130,7 +131,9 @@ def print_targets(plan: "Plan", count: int) -> None:
     for name in ("kind", "simulated", "mark", "team_type", "tns_type", "other_ids"):
         if frame[name].fillna("").any():
             table[name] = frame[name].mask(frame[name] == "")
-    print_table(table, "No target.", above_limit=1, hours=1, moon=0, kilonova_chance=4)
+    if frame["crowd"].any():
+        table["crowd"] = frame["crowd"]
+    print_table(table, "No target.", above_limit=1, hours=1, moon=0, crowd=0, kilonova_chance=4)
     if len(plan.targets) > count:
         print(f"These are the first {count} of {len(plan.targets):,}.", file=sys.stderr)
     if plan.targets:

@@ -37,11 +37,13 @@ def start_of(onset: Onset, context: Context) -> Start:
 def as_of(facts: Mapping[str, Any], now_mjd: float) -> dict[str, Any]:
     """The facts that depend on the time at which one looks."""
     start, quiet, last = facts["start_mjd"], facts["non_detection_mjd"], facts["last_mjd"]
+    exploded = facts["exploded_after_mjd"]
     is_stale = last is None or last < now_mjd - RISING_LAPSES_DAYS
     return {
         "age_days": None if start is None else max(now_mjd - start, 0.0),
         "age_is_lower_limit": start is not None and (quiet is None or quiet < start - DATING_DAYS),
         "non_detection_days": None if quiet is None else max(now_mjd - quiet, 0.0),
+        "max_days_since_explosion": None if exploded is None else max(now_mjd - exploded, 0.0),
         "trend": None if is_stale and facts["trend"] == "rising" else facts["trend"],
         "rise_rate": None if is_stale else facts["rise_rate"],
     }

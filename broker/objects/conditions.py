@@ -64,6 +64,7 @@ class Condition:
     choices: Callable[[], Sequence[str]] | None = None  # the form offers these instead
     group: str = ""  # the form folds away those that have one
     unknown_as: str | None = None  # the word by which to ask for objects without the fact
+    is_switch: bool = False  # its flag takes no value
     of_class: str | None = None  # the fact is `probabilities`, and this class or kind is meant
 
     def holds(self, facts: Mapping[str, Any], value: Any, now_mjd: float) -> bool:

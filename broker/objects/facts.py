@@ -8,6 +8,7 @@ from broker.classifier.answer import Answer
 from broker.context.dust import galactic_latitude
 from broker.context.record import Context
 from broker.objects.ages import start_of
+from broker.objects.infants import infancy_mjd
 from broker.objects.remarks import Remark, standing_of
 from broker.photometry.summary import Summary
 
@@ -15,8 +16,8 @@ from broker.photometry.summary import Summary
 def facts_of(
     survey: str, context: Context, summary: Summary, answer: Answer, remarks: Iterable[Remark] = ()
 ) -> dict[str, Any]:
-    position = context.position
-    return {
+    position, start = context.position, start_of(summary, context)
+    facts = {
         "survey": survey,
         "top_class": answer.top_class,
         "top_probability": answer.top_probability,
@@ -32,9 +33,13 @@ def facts_of(
         "tns_status": context.tns_status,
         "galactic_latitude": galactic_latitude(*position) if position else None,
         **vars(summary),
-        **start_of(summary, context)._asdict(),
+        **start._asdict(),
         **standing_of(remarks)._asdict(),
     }
+    if summary.exploded_after_mjd and start.start_mjd != summary.first_light_mjd:
+        facts["exploded_after_mjd"] = None  # its packets tell of light before these points
+    facts["infancy_mjd"] = infancy_mjd(facts)
+    return facts
 
 
 def name_of(facts: Mapping[str, Any]) -> str:

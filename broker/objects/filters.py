@@ -10,7 +10,9 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 
 from broker.alerts.formats import OutputFormat
 from broker.base.errors import FluxbrokerError
+from broker.classifier.classes import UNCLASSIFIED
 from broker.context.cones import Cones
+from broker.objects.conditions import Comparison, Condition
 from broker.objects.counterparts import match
 from broker.objects.events import Event
 from broker.objects.map_choice import file_or_name
@@ -19,6 +21,12 @@ from broker.objects.typed import Position
 
 ENDPOINT_NAME = re.compile(r"[\w-]{1,60}")
 Topic = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+
+_OF_THE_ANSWER = {
+    *("top_class", "top_probability", "probabilities", "other_kind"),
+    *("z_estimate", "absolute_magnitude", "unusual"),
+}
+_DETECTIONS = Condition("n_detections", Comparison.AT_LEAST, flag="", label="", help="")
 
 
 def _endpoint_names(value: object) -> object:
@@ -35,6 +43,7 @@ class Filter(Selection):
     output_format: OutputFormat | None = None  # by default, the output's
     positions: list[Position] = Field([], max_length=MAX_POSITIONS)
     watchlist: Path | None = None  # a table with ra and dec
+    first_alerts: bool | None = None  # whether an object with one detection can pass
 
     @field_validator("skymap", mode="before")
     @classmethod
@@ -52,6 +61,14 @@ class Filter(Selection):
             raise ValueError("like: that ranks stored objects, and is no test for a filter")
         _ = self.centres  # so that a bad file stops the start, and not a batch
         return self
+
+    def _implied(self, tested: set[str]) -> list[tuple[Condition, Any]]:
+        """First alerts are most of a stream, so a filter on the answer must ask for them."""
+        is_wanted = self.first_alerts
+        if is_wanted is None:
+            asks_for_new = self.infants or self.max_nights is not None
+            is_wanted = asks_for_new or UNCLASSIFIED in self.classes or not tested & _OF_THE_ANSWER
+        return super()._implied(tested) + ([] if is_wanted else [(_DETECTIONS, 2)])
 
     @cached_property
     def centres(self) -> list[tuple[float, float]]:

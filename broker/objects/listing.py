@@ -23,6 +23,7 @@ Sort = Literal[
     "nearest-estimate",
     "luminous",
     "unusual",
+    "infants",
 ]
 SORT_WORDS = {name: name for name in get_args(Sort)} | {
     "rising": "fastest rise",
@@ -30,6 +31,7 @@ SORT_WORDS = {name: name for name in get_args(Sort)} | {
     "nearest-estimate": "estimated redshift",
     "luminous": "most luminous",
     "unusual": "most unusual",
+    "infants": "youth, speed and nearness",
 }
 Mark = Annotated[
     str,
@@ -44,7 +46,7 @@ class Sorted(Selection):
     sort: Annotated[Sort | None, BeforeValidator(typed.lower)] = Field(
         None,
         description="`nearest` is by redshift. "
-        "Default: newest, or with `probability_of`, probability.",
+        "Default: infants with `infants`, probability with `probability_of`, or else newest.",
     )
 
 
@@ -69,6 +71,7 @@ _EXTRA_FACTS = (
 )
 _SHOWN_AS = {
     "non_detection_mjd": "non_detection_days",
+    "exploded_after_mjd": "max_days_since_explosion",
     "redshift": "catalog_redshift",  # a list's own column has the best redshift of any source
     **{fact: fact for fact in _EXTRA_FACTS},
 }
@@ -77,6 +80,8 @@ _SHOWN_AS = {
 def extra_facts(selection: Selection, sort: Sort | None) -> list[str]:
     """Those that a list shows only when it is sorted or narrowed by them."""
     used = {_SORTED_BY.get(sort or ""), *(condition.fact for condition, _ in selection.given)}
+    if selection.infants or sort == "infants":
+        used |= {"exploded_after_mjd", "rise_rate"}
     extras = [shown for fact, shown in _SHOWN_AS.items() if fact in used]
     if len(selection.centres) == 1:
         extras.insert(0, "separation_arcsec")
@@ -84,4 +89,6 @@ def extra_facts(selection: Selection, sort: Sort | None) -> list[str]:
 
 
 def usual_sort(selection: Selection) -> Sort:
+    if selection.infants:
+        return "infants"
     return "probability" if selection.probability_of else "newest"

@@ -15,7 +15,7 @@ from broker.photometry.times import datetime_from_mjd
 
 _TOLD = (
     *("top_class", "top_probability", "magnitude", "band", "ra", "dec", "mjd"),
-    *("tns_name", "tns_type", "other_ids"),
+    *("tns_name", "tns_type", "other_ids", "n_detections", "n_nights", "exploded_after_mjd"),
     *("other_kind", "kinds", "supernova_probability", "unusual", "z_estimate", "z_estimate_err"),
     *("absolute_magnitude", "absolute_magnitude_err", "absolute_magnitude_basis"),
 )
@@ -64,6 +64,10 @@ class Notice(NamedTuple):
             lines.append(f"Absolute magnitude {luminosity}")
         if facts["age_days"] is not None:
             lines.append(f"Age {age_in_words(facts)}")
+        if facts["n_nights"] == 1:
+            lines.append("One detection" if facts["n_detections"] == 1 else "Seen on one night")
+        if (days := facts["max_days_since_explosion"]) is not None and facts["peak_mjd"]:
+            lines.append(f"Exploded at most {days:.1f} days ago")
         if facts["peak_mjd"] is not None:
             lines.append(f"Peak about {datetime_from_mjd(facts['peak_mjd']):%Y-%m-%d}")
         if facts["ra"] is not None:
@@ -112,6 +116,7 @@ def notice_of(
 
 def example(endpoint: str) -> Notice:
     facts: dict[str, Any] = dict.fromkeys((*_TOLD, "non_detection_days", "rise_rate", "peak_mjd"))
+    facts |= {"n_detections": 4, "n_nights": 2, "max_days_since_explosion": None}
     facts |= {"top_class": "Ia", "top_probability": 0.9, "magnitude": 19.0, "band": "ztfr"}
     facts |= {"trend": "rising", "age_days": 3.0, "age_is_lower_limit": False, "other_ids": []}
     return Notice(endpoint, "test", "ztf", "made-up", facts | {"ra": 0.0, "dec": 0.0, "mjd": 6e4})

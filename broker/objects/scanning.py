@@ -29,6 +29,8 @@ def rankings(selection: Selection, sort: Sort | None = None) -> list[Ranking]:
     waiting = selection.changed(mark=[UNMARKED], has_team_type=False)
     if sort or selection.skymap or selection.like:
         return [Ranking(waiting, sort)]
+    if selection.infants:
+        return [Ranking(waiting, "infants")]
     if _ABOUT_PROBABILITY.intersection(selection.named):
         return [Ranking(waiting, "probability")]
     likely = waiting.changed(probability_of=ANY_SUPERNOVA)

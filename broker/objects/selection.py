@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self, cast, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -17,12 +18,14 @@ from broker.context.angles import parse_position
 from broker.context.record import AGN, STAR
 from broker.objects import typed
 from broker.objects.conditions import RISING_LAPSES_DAYS, Comparison, Condition
+from broker.objects.infants import INFANT_DAYS
 from broker.objects.map_choice import MAP_FIELDS, MapChoice
 from broker.objects.remarks import MARKS, UNMARKED
 from broker.objects.typed import Dec, Ra, Text
 
 MAX_RADIUS_ARCSEC = 5 * 3600.0
 MAX_POSITIONS = 100_000
+MAX_NIGHTS = 100_000
 
 KNOWN_KINDS = (STAR, AGN, "none")
 TNS_STATUSES = ("typed", "reported", "none")
@@ -33,6 +36,7 @@ LIGHT_CURVE, CONTEXT, TEAM = "Light curve", "Context", "Your team"
 ESTIMATES = "Estimates"
 
 IS_FRESH = Condition("last_mjd", Comparison.WITHIN_DAYS, flag="", label="", help="")
+IS_NEW = Condition("start_mjd", Comparison.WITHIN_DAYS, flag="", label="", help="")
 
 
 def _surveys() -> list[str]:
@@ -140,6 +144,45 @@ class Selection(MapChoice, BaseModel):
             label="Survey",
             help="Such as rubin or ztf.",
             choices=_surveys,
+        ),
+    ] = None
+    infants: Annotated[
+        bool | None,
+        AfterValidator(lambda is_asked: is_asked or None),
+        Condition(
+            "infancy_mjd",
+            Comparison.IS_KNOWN,
+            flag="--infants",
+            label="Infants only",
+            help="Transients of any kind that have just exploded: "
+            "the youngest, fastest and nearest first.",
+            hint="no",
+            choices=lambda: ("yes",),
+            is_switch=True,
+        ),
+    ] = None
+    min_nights: Annotated[
+        int | None,
+        Field(ge=0, le=MAX_NIGHTS),
+        Condition(
+            "n_nights",
+            Comparison.AT_LEAST,
+            flag="--min-nights",
+            label="Nights at least",
+            help="On which it was detected. 2 keeps out asteroids and most artefacts.",
+            group=LIGHT_CURVE,
+        ),
+    ] = None
+    max_nights: Annotated[
+        int | None,
+        Field(ge=0, le=MAX_NIGHTS),
+        Condition(
+            "n_nights",
+            Comparison.AT_MOST,
+            flag="--max-nights",
+            label="Nights at most",
+            help="On which it was detected.",
+            group=LIGHT_CURVE,
         ),
     ] = None
     since: Annotated[
@@ -574,9 +617,16 @@ class Selection(MapChoice, BaseModel):
                 )
             values["probability_of"] = True  # an object must have such a probability
         given = [(rules[n], values[n]) for n in rules if values[n] not in (None, [], "")]
-        if self.trend == "rising" or any(rule.fact == "rise_rate" for rule, _ in given):
-            given.append((IS_FRESH, RISING_LAPSES_DAYS))
-        return given
+        return given + self._implied({rule.fact for rule, _ in given})
+
+    def _implied(self, tested: set[str]) -> list[tuple[Condition, Any]]:
+        """The conditions that go without saying, given the facts that the others test."""
+        implied = []
+        if self.trend == "rising" or "rise_rate" in tested:
+            implied.append((IS_FRESH, RISING_LAPSES_DAYS))
+        if self.infants:
+            implied.append((IS_NEW, INFANT_DAYS))
+        return implied
 
     @cached_property
     def centres(self) -> list[tuple[float, float]]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from broker.classifier.forecast import DAYS, Forecast
+from broker.objects.conditions import RISING_LAPSES_DAYS
 from broker.photometry.bands import band_name
 from broker.photometry.cleaning import clean
 from broker.photometry.curve import LightCurve
@@ -23,7 +24,7 @@ class Brightness(NamedTuple):
     magnitude: float
     error: float
     band: str
-    basis: Literal["forecast", "extrapolated", "measured"]
+    basis: Literal["forecast", "extrapolated", "measured", "latest"]
 
     def in_words(self) -> str:
         if self.error > WIDEST_ERROR:
@@ -32,7 +33,19 @@ class Brightness(NamedTuple):
 
 
 def ahead(facts: Mapping[str, Any], mjd: float) -> Brightness | None:
-    """After its last detection. None if that was negative."""
+    """After its last detection. None if that was negative.
+
+    A forecast rests on the kind, which can be wrong, so it never overrules a measured rise.
+    """
+    expected = _expected(facts, mjd)
+    is_rising = facts["trend"] == "rising" and mjd - facts["last_mjd"] <= RISING_LAPSES_DAYS
+    if expected and is_rising and expected.magnitude > facts["magnitude"] + LEAST_ERROR:
+        error = math.hypot(LEAST_ERROR, FADING_PER_DAY * (mjd - facts["last_mjd"]))
+        return Brightness(facts["magnitude"], error, facts["band"], "latest")
+    return expected
+
+
+def _expected(facts: Mapping[str, Any], mjd: float) -> Brightness | None:
     if forecast := Forecast.from_json(facts["forecast"]):
         days = max(mjd - forecast.mjd, 0.0)
         if estimate := forecast.after(days):

@@ -23,7 +23,7 @@ Facts = dict[str, Any]  # as in a list
 # Why a candidate is left out.
 NO_POSITION, NOT_UP = "without a position", "not up"
 NO_MAGNITUDE, TOO_FAINT, TYPED = "without a magnitude", "too faint", "already typed"
-MARKED_JUNK = "marked junk"
+MARKED_JUNK, IN_A_CROWD = "marked junk", "in a crowd that suggests a bad image"
 
 
 class Factors(NamedTuple):
@@ -116,6 +116,11 @@ class Plan:
                 "A magnitude with ? assumes a supernova's slow fading. A kilonova can fade by a "
                 "magnitude a day, and may be far fainter."
             )
+        if n_single := sum(target.facts["n_nights"] == 1 for target in self.targets):
+            found.append(
+                f"Seen on one night only: {n_single:,} of {len(self.targets):,}. "
+                "Check their images, since such an object can be an asteroid or an artefact."
+            )
         if n_simulated < len(self.targets) and not self.knows_tns:
             found.append(
                 "No TNS types are known here, so some of these may already have a spectrum. "
@@ -169,6 +174,9 @@ _COLUMNS: dict[str, Any] = {
     "redshift_source": object,
     "redshift_set_aside": object,
     "team_redshift": float,
+    "n_nights": int,
+    "exploded_after_mjd": float,
+    "crowd": float,
 }
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import ANY_SUPERNOVA
 from broker.context.site import Site
-from broker.objects import ages
+from broker.objects import ages, infants
 from broker.objects.conditions import probability_in
 from broker.objects.facts import name_of
 from broker.objects.listing import MAX_PAGE_SIZE
@@ -18,6 +18,7 @@ from broker.observing import brightness
 from broker.observing.brightness import Brightness
 from broker.observing.night import Night
 from broker.observing.plan import (
+    IN_A_CROWD,
     MARKED_JUNK,
     NO_MAGNITUDE,
     NO_POSITION,
@@ -61,6 +62,8 @@ def plan_night(
     given, selection = selection, _for_the_night(selection, night)
     events = client.skymaps.in_words(selection)
     found, cut = _candidates(client, selection)
+    if _is_usual(given):
+        found = _with_infants(client, found, selection)
     if not found.rows:
         why = _why_no_candidate(client, given, selection.since or 0.0)
         return Plan(night, [], Counter(), why_no_candidate=why, events=events)
@@ -72,16 +75,19 @@ def plan_night(
     faintest = night.site.limiting_magnitude
     bright = [row for row in up if (b := known[name_of(row)]) and b.magnitude <= faintest]
     sound = [one for one in bright if JUNK in selection.mark or one["mark"] != JUNK]
+    # A search of a sky map can afford no miss, and a person's word outranks a suspicion.
+    alone = [one for one in sound if not one["crowd"] or one["mark"] or selection.skymap]
     asks_for_typed = "typed" in selection.tns or selection.has_team_type or selection.team_type
     keeps_typed = include_typed or asks_for_typed
-    wanted = [one for one in sound if keeps_typed or not (one["tns_type"] or one["team_type"])]
+    wanted = [one for one in alone if keeps_typed or not (one["tns_type"] or one["team_type"])]
     left_out = {
         NO_POSITION: len(found.rows) - len(placed),
         NOT_UP: len(placed) - len(up),
         NO_MAGNITUDE: len(up) - len(magnitudes),
         TOO_FAINT: len(magnitudes) - len(bright),
         MARKED_JUNK: len(bright) - len(sound),
-        TYPED: len(sound) - len(wanted),
+        IN_A_CROWD: len(sound) - len(alone),
+        TYPED: len(alone) - len(wanted),
     }
     targets = weigh(night, [(one, known[name_of(one)]) for one in wanted], selection)
     targets.sort(key=lambda target: -target.priority)
@@ -114,6 +120,18 @@ def _candidates(client: Client, selection: Selection) -> tuple[Listed, str]:
     return found, which and f"those{which}"
 
 
+def _with_infants(client: Client, found: Listed, selection: Selection) -> Listed:
+    """Add the likely transients that are too young for the model to be sure of their kind."""
+    young = selection.changed(probability_of=None, min_probability=None, infants=True)
+    listed = set(map(name_of, found.rows))
+    added = [
+        row
+        for row in client.page(young, None, MAX_PAGE_SIZE).rows
+        if name_of(row) not in listed and infants.transient_probability(row) >= USUAL_PROBABILITY
+    ]
+    return found._replace(rows=found.rows + added)
+
+
 def _for_the_night(selection: Selection, night: Night) -> Selection:
     return with_usual_classes(selection).changed(
         as_of=selection.as_of or night.end_mjd,
@@ -134,11 +152,21 @@ def _asks_only_for_the_unusual(selection: Selection) -> bool:
     return selection.min_unusual is not None and not asks_class
 
 
+def _needs_no_probability(selection: Selection) -> bool:
+    if _is_chosen_by_people(selection) or _asks_only_for_the_unusual(selection):
+        return True
+    return bool(selection.classes or selection.other_kind or selection.skymap or selection.infants)
+
+
+def _is_usual(selection: Selection) -> bool:
+    """It says nothing of what its targets should be."""
+    asks_probability = {"probability_of", "min_probability", "max_probability"} & {*selection.named}
+    return not (asks_probability or _needs_no_probability(selection))
+
+
 def with_usual_classes(selection: Selection) -> Selection:
     """Likely supernovae, unless it asks for something else, such as a class or a sky map."""
-    if _is_chosen_by_people(selection) or _asks_only_for_the_unusual(selection):
-        return selection
-    if selection.classes or selection.other_kind or selection.skymap:
+    if _needs_no_probability(selection):
         return selection
     ranked, least = selection.probability_of or ANY_SUPERNOVA, selection.min_probability
     if least is None and ranked == ANY_SUPERNOVA:
@@ -174,6 +202,7 @@ def weigh(
     sky, targets = night.visibility(*_positions([facts for facts, _ in objects])), []
     scores = [facts["match"]["map_score"] for facts, _ in objects if selection.skymap]
     best_score = max(scores, default=0.0) or 1.0
+    best_infancy_mjd = max((facts["infancy_mjd"] or 0.0 for facts, _ in objects), default=0.0)
     for (facts, light), *view in zip(objects, *(column.tolist() for column in sky), strict=True):
         hours, best_mjd, best_airmass, moon_degrees, moon_is_up = view
         if light is None:
@@ -182,7 +211,7 @@ def weigh(
         peak_mjd = (facts["forecast"] or {}).get("peak_mjd", facts["start_mjd"])
         glare = night.moon_lit * moon_is_up * math.exp(-moon_degrees / MOON_GLARE_DEGREES)
         factors = Factors(
-            chance=_chance(facts, selection, best_score),
+            chance=_chance(facts, selection, best_score, best_infancy_mjd),
             brightness=min(max(0.5 + 0.5 * margin / EASY_MAGNITUDES, 0.1), 1.0),
             height=min(hours / ENOUGH_HOURS, 1.0) / math.sqrt(best_airmass),
             moon=1 - glare,
@@ -192,16 +221,22 @@ def weigh(
     return targets
 
 
-def _chance(facts: Facts, selection: Selection, best_score: float) -> float:
-    """That it is what was asked for. With a sky map, that is beside the best of its candidates."""
+def _chance(
+    facts: Facts, selection: Selection, best_score: float, best_infancy_mjd: float
+) -> float:
+    """That it is what was asked for. For a sky map or infants, beside the best candidate."""
     if selection.skymap:
         return float(facts["match"]["map_score"] / best_score)
+    if selection.infants:
+        return infants.worth_against(facts, best_infancy_mjd)
     if _is_chosen_by_people(selection):
         return 1.0
     if not facts["probabilities"]:
         return USUAL_PROBABILITY
     if selection.probability_of:
-        return probability_in(facts, selection.probability_of) or 0.0
+        asked = probability_in(facts, selection.probability_of) or 0.0
+        is_added_infant = asked < (selection.min_probability or 0.0)
+        return infants.transient_probability(facts) if is_added_infant else asked
     if _asks_only_for_the_unusual(selection):
         return float(facts["unusual"])
     kind = facts["other_kind"] if selection.other_kind else None
@@ -212,6 +247,8 @@ def _chance_in_words(selection: Selection) -> str:
     """What `_chance` gives, which is not always a probability."""
     if selection.skymap:
         return "map score, against the best"
+    if selection.infants:
+        return "youth, speed and nearness, against the best"
     if _is_chosen_by_people(selection):
         return "your team's choice"
     if selection.probability_of:

@@ -11,6 +11,7 @@ from broker.photometry.bands import band_name
 from broker.photometry.cleaning import clean_all
 from broker.photometry.curve import Columns, LightCurve
 from broker.photometry.curves import Curves, points_between
+from broker.photometry.explosion import earliest_explosion
 from broker.photometry.onset import Onset, onset_times
 from broker.photometry.trend import rise_rate
 from broker.photometry.units import magnitude_of
@@ -22,6 +23,8 @@ COLOUR_RECENT_DAYS = 10.0  # before the latest detection
 
 @dataclass(frozen=True)
 class Summary(Onset):
+    n_nights: int = 0  # with a detection
+    exploded_after_mjd: float | None = None  # if it rose as a supernova does
     first_mjd: float | None = None  # this and the next are of detections
     last_mjd: float | None = None
     band: str | None = None  # this and the rest are of the latest detection, after cleaning
@@ -58,6 +61,8 @@ def _summary(
     flux_njy: float,
     rate: float | None,
     colour: float | None,
+    n_nights: float,
+    exploded_after_mjd: float | None,
 ) -> Summary:
     return Summary(
         n_detections=n_detections,
@@ -70,6 +75,8 @@ def _summary(
         trend=None if rate is None else "rising" if rate > 0 else "fading",
         rise_rate=rate,
         colour=colour,
+        n_nights=int(n_nights),
+        exploded_after_mjd=exploded_after_mjd,
     )
 
 
@@ -78,7 +85,7 @@ def _summarise(
     measured: Columns, flags: Bools, starts: Ints, cleaned: Columns, cleaned_starts: Ints
 ) -> Floats:
     """A row of `_summary`'s arguments for each curve that has a detection."""
-    table = np.full((len(starts) - 1, 8), np.nan)
+    table = np.full((len(starts) - 1, 10), np.nan)
     for row in range(len(table)):
         mjd, wavelength, flux, err, detected = points_between(measured, starts, row)
         flagged, seen = flags[starts[row] : starts[row + 1]], np.flatnonzero(detected)
@@ -86,12 +93,27 @@ def _summarise(
             continue
         table[row, 0], table[row, 1] = onset_times(mjd, flux, err, detected, flagged)
         table[row, 2], table[row, 3] = mjd[seen[0]], mjd[seen[-1]]
+        sound = points_between(cleaned, cleaned_starts, row)
+        table[row, 8], table[row, 9] = (
+            _n_nights(mjd, seen),
+            earliest_explosion(sound, table[row, 0]),
+        )
         if ends_below_template(flux, detected, flagged):  # cleaning may have left that point out
             latest = wavelength[np.flatnonzero(detected & ~flagged)[-1]], 0.0, math.nan, math.nan
         else:
-            latest = _latest(points_between(cleaned, cleaned_starts, row))
+            latest = _latest(sound)
         table[row, 4], table[row, 5], table[row, 6], table[row, 7] = latest
     return table
+
+
+@compiled
+def _n_nights(mjd: Floats, seen: Ints) -> int:
+    """A site's nights are whole days apart, give or take under half a day."""
+    count, latest = 0, -1
+    for point in seen:
+        night = math.floor(mjd[point] - mjd[seen[0]] + 0.5)
+        count, latest = count + (night > latest), night
+    return count
 
 
 @compiled

@@ -7,6 +7,7 @@ from broker.classifier.classes import probability_text
 from broker.classifier.forecast import Forecast
 from broker.objects.ages import age_in_words
 from broker.objects.conditions import probability_in
+from broker.objects.crowds import crowd_in_words
 from broker.objects.distances import distances_of
 from broker.objects.estimates import absolute_magnitude_text
 from broker.objects.facts import name_of
@@ -61,7 +62,13 @@ def captions(facts: Facts, curve: LightCurve, points: Points) -> list[Caption]:
     elif positive:
         brightest = max(positive, key=lambda one: one.flux_njy + one.raised_njy)
         found.append(Caption("Brightest so far", _value(brightest), date_text(brightest.mjd, DAY)))
-    return [*found, *_estimates(facts), *_dates(facts), _detections(curve), _points(curve, points)]
+    return [
+        *found,
+        *_estimates(facts),
+        *_dates(facts),
+        *_counts(facts, curve),
+        _points(curve, points),
+    ]
 
 
 def _value(point: Detection) -> str:
@@ -164,6 +171,11 @@ def _dates(facts: Facts) -> Iterator[Caption]:
     if facts["age_days"] is None:
         return
     yield Caption("Age", age_in_words(facts))
+    if facts["exploded_after_mjd"] and facts["forecast_as"]:
+        window = _range(date_text(facts[name], DAY) for name in ("exploded_after_mjd", "start_mjd"))
+        days = facts["start_mjd"] - facts["exploded_after_mjd"]
+        note = f"At most {days:.1f} days before it was first seen, if it rose as a supernova does."
+        yield Caption("Exploded", window, note)
     if facts["non_detection_mjd"]:
         yield Caption("Last non-detection", date_text(facts["non_detection_mjd"]))
     if facts["start_mjd"] != facts["first_mjd"]:
@@ -172,11 +184,13 @@ def _dates(facts: Facts) -> Iterator[Caption]:
     yield Caption("Last detection", date_text(facts["last_mjd"]))
 
 
-def _detections(curve: LightCurve) -> Caption:
+def _counts(facts: Facts, curve: LightCurve) -> Iterator[Caption]:
     seen = curve.detections()
     n_negative = int((seen.flux_njy <= 0).sum())
     note = f"{n_negative:,} of them negative" if n_negative else ""
-    return Caption("Detections", f"{len(seen):,}", note)
+    yield Caption("Detections", f"{len(seen):,}", note)
+    note = f"It is {crowd_in_words(facts['crowd'])}." if facts["crowd"] else ""
+    yield Caption("Nights", f"{facts['n_nights']:,}", note)
 
 
 def _points(curve: LightCurve, points: Points) -> Caption:

@@ -96,7 +96,7 @@ def _of_the_source(target: Target) -> Lines:
     return {
         "Class": odds and f"{facts['top_class']}, probability {odds}{kind}",
         "Magnitude": target.brightness.in_words(),
-        "Age": age_in_words(facts),
+        "Age": age_in_words(facts) + "; seen on one night" * (facts["n_nights"] == 1),
         "Peak": peak_in_words(forecast).date if forecast else None,
         "TNS": " ".join(filter(None, (facts["tns_name"], facts["tns_type"]))),
     }

@@ -19,7 +19,13 @@ _PEAK = {  # as `classify --forecast` names them
     "peak_mjd_err": "peak_mjd_error",
     "forecast_peak_mag": "peak_magnitude",
 }
-_AGES = {"age_days": float, "age_is_lower_limit": bool, "non_detection_days": float}
+_WHEN_LISTED = {
+    "age_days": float,
+    "age_is_lower_limit": bool,
+    "non_detection_days": float,
+    "max_days_since_explosion": float,
+    "crowd": float,
+}
 _STORED = {column.name: column.type.python_type for column in COLUMNS if column.name not in _NESTED}
 
 
@@ -28,7 +34,7 @@ def objects_frame(
 ) -> pd.DataFrame:
     """Without `classes`, it has those of its rows. The match is with a sky map."""
     numbers = {name: kind for name, kind in _STORED.items() if kind in (float, int)}
-    frame = pd.DataFrame(rows, columns=[*_STORED, *_AGES]).astype(numbers | _AGES)
+    frame = pd.DataFrame(rows, columns=[*_STORED, *_WHEN_LISTED]).astype(numbers | _WHEN_LISTED)
     frame["other_ids"] = pd.Series([" ".join(row["other_ids"]) for row in rows], dtype=object)
     for name in ("dissimilarity", SEPARATION):
         if rows and name in rows[0]:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Double, Index, func
 
 from broker.classifier.classes import ANY_SUPERNOVA, default_tree
+from broker.objects import crowds
 from broker.store.tables import KIND_COLUMNS, objects, sql_name
 
 ZONES_PER_DEGREE = 10  # of declination: a cone search reads a range of ra in each zone it touches
@@ -61,6 +62,7 @@ SORT_KEYS = {
     "nearest-estimate": SortKey("z_estimate", sign=-1),
     "luminous": SortKey("absolute_magnitude", sign=-1),
     "unusual": SortKey("unusual", indexed_from=INDEXED_UNUSUAL),
+    "infants": SortKey("infancy_mjd"),
 }
 CLASS_KEY = func.lower(objects.c.top_class)
 _COMMON_CLASSES = [one.name.lower() for one in default_tree().classes if not one.is_supernova]
@@ -81,6 +83,12 @@ for _name, _key in SORT_KEYS.items():
 Index("objects_sky", ZONE, objects.c.ra)
 IS_LINKED = objects.c.other_ids != sa.literal_column("'{}'::text[]")
 Index("objects_linked", objects.c.survey, postgresql_where=IS_LINKED)
+IS_NEW_CANDIDATE = (objects.c.n_nights == sa.literal_column("1")) & at_least(
+    objects.c.supernova_probability, crowds.LEAST_PROBABILITY
+)
+Index(
+    "objects_new_candidates", *objects.c["survey", "start_mjd"], postgresql_where=IS_NEW_CANDIDATE
+)
 # 2021rfs, whether TNS calls it AT or SN.
 TNS_KEY = func.lower(func.regexp_replace(objects.c.tns_name, r"^\D*", ""))
 Index("objects_tns", TNS_KEY, postgresql_where=objects.c.tns_name.is_not(None))

@@ -16,7 +16,7 @@ o, c = objects.c, classifications.c
 
 _IS_TYPED = {"team": o.team_type.is_not(None), "tns": o.tns_type.is_not(None)}
 # Earlier releases did not record it, but no spectrum can have helped an answer without a redshift.
-_IS_BLIND = sa.func.coalesce(c.is_blind, c.redshift.is_(None))
+IS_BLIND = sa.func.coalesce(c.is_blind, c.redshift.is_(None))
 
 
 def typed_objects(connection: Connection, sources: Collection[Source]) -> list[TypedObject]:
@@ -49,7 +49,7 @@ def _blind_answers(
     stored = {column.name: column for column in ANSWER_COLUMNS}
     query = sa.select(o.survey, o.object_id, *(stored[name] for name in BlindAnswer._fields))
     query = query.select_from(objects.join(classifications)).order_by(c.revision)
-    wanted = which, c.trigger == "alert", c.top_class.is_not(None), _IS_BLIND
+    wanted = which, c.trigger == "alert", c.top_class.is_not(None), IS_BLIND
     found = defaultdict(list)
     for survey, object_id, *answer in connection.execute(query.where(*wanted)):
         found[name_of_key((survey, object_id))].append(BlindAnswer(*answer))

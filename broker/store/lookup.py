@@ -19,6 +19,7 @@ from broker.objects.tracking import Key, key_of_name, name_of_key
 from broker.photometry.curve import NO_POINTS, LightCurve
 from broker.store import clocks, cutouts
 from broker.store.bulk import id_array
+from broker.store.crowds import with_crowds
 from broker.store.curves import read_own, read_points
 from broker.store.database import Connection
 from broker.store.indexes import TNS_KEY
@@ -212,7 +213,7 @@ def look_up(connection: Connection, name: str) -> StoredObject:
     if found is None or (row := current_row(connection, found.key)) is None:
         raise _not_found(name)
     return StoredObject(
-        facts=as_listed(row, time_of(connection, row)),
+        facts=with_crowds(connection, [as_listed(row, time_of(connection, row))])[0],
         curve=curves(connection, [found])[0],
         history=histories(connection, [found.id])[found.id],
         neighbours=_neighbours(connection, row),

@@ -16,6 +16,7 @@ from broker.objects.selection import IS_FRESH, Selection
 from broker.objects.tracking import key_of_name
 from broker.store import clocks, counterparts, provenances, skymaps
 from broker.store.bulk import id_array
+from broker.store.crowds import with_crowds
 from broker.store.database import Connection
 from broker.store.indexes import (
     CLASS_KEY,
@@ -50,6 +51,7 @@ COLUMNS: tuple[Any, ...] = (
     KINDS,
     *embeddings.c["embedding_version", "embedding"],
     *provenances.COLUMNS,
+    *o["n_nights", "exploded_after_mjd", "infancy_mjd"],
 )
 _NAMES = [column.name for column in COLUMNS]
 CURRENT = objects.join(classifications, (c.object == o.id) & (c.revision == o.revision)).outerjoin(
@@ -234,7 +236,7 @@ def search(
 
     searches, mark = [], _Mark.of(before or after)
     # These are indexed by a date, and ranked by how long before their "now" that is.
-    is_by_age = sort in ("youngest", "non-detection")
+    is_by_age = sort in ("youngest", "non-detection", "infants")
     marked_now = _time_at(connection, mark, now_mjd, time_of) if mark and is_by_age else 0
     for part in _parts(connection, selection, now_mjd):
         tests, zero = _tests(selection, sort, part), part.now if is_by_age else 0.0
@@ -255,7 +257,7 @@ def search(
     has_more, rows = len(rows) > limit, rows[:limit][:: -1 if before else 1]
     has_next, has_previous = (True, has_more) if before else (has_more, bool(after))
     return Listed(
-        rows=[as_listed(row, time_of(row)) for row in rows],
+        rows=with_crowds(connection, [as_listed(row, time_of(row)) for row in rows]),
         next=_Mark.text(rows[-1]) if rows and has_next else None,
         previous=_Mark.text(rows[0]) if rows and has_previous else None,
         now_mjd=_asked_for(selection, now_mjd),
@@ -328,7 +330,7 @@ def with_ids(connection: Connection, selection: Selection, ids: Sequence[int]) -
         row["id"]: as_listed(row, selection.as_of or now_of(row, now_mjd))
         for row in connection.execute(query.where(o.id == sa.any_(id_array(ids)))).mappings()
     }
-    rows = [found[row_id] for row_id in ids]
+    rows = with_crowds(connection, [found[row_id] for row_id in ids])
     return Listed(rows, next=None, previous=None, now_mjd=_asked_for(selection, now_mjd))
 
 

@@ -74,6 +74,7 @@ class ObjectRow(ContextRow):
     first_mjd: float | None
     last_mjd: float | None
     n_detections: int
+    n_nights: int = Field(description="On which it was detected.")
     model: str
     model_version: str
     start_mjd: float | None
@@ -81,6 +82,10 @@ class ObjectRow(ContextRow):
     age_is_lower_limit: bool
     non_detection_mjd: float | None
     non_detection_days: float | None
+    exploded_after_mjd: float | None = Field(description="A supernova did, and before start_mjd.")
+    max_days_since_explosion: float | None
+    infancy_mjd: float | None = Field(description="Ranks infants, the latest first.")
+    crowd: int | None = Field(description="New candidates close together in its first visit.")
     rise_rate: float | None
     colour: float | None
     galactic_latitude: float | None
@@ -227,7 +232,8 @@ def _with_usual_columns(found: pd.DataFrame, top_classes: list[str]) -> pd.DataF
     facts = [name for name in found if not name.startswith("p_") and name != SEPARATION]
     facts.append(SEPARATION)
     odds = [f"p_{name}" for name in in_usual_order({*default_tree().class_names, *top_classes})]
-    kinds = {"n_detections": int, "simulated": bool} | dict.fromkeys([SEPARATION, *odds], float)
+    kinds = {"n_detections": int, "n_nights": int, "simulated": bool}
+    kinds |= dict.fromkeys([SEPARATION, *odds], float)
     return found.reindex(columns=facts + odds).astype(kinds)
 
 

@@ -16,6 +16,7 @@ from broker.classifier.classes import in_usual_order, probability_text
 from broker.context.angles import position_text
 from broker.objects.conditions import probability_in
 from broker.objects.conflicts import Seen
+from broker.objects.crowds import crowd_in_words
 from broker.objects.distances import best_distance, told_distance
 from broker.objects.estimates import absolute_magnitude_text, estimate_text, kind_text, shares_of
 from broker.objects.facts import slug
@@ -71,6 +72,7 @@ _templates.filters.update(
     estimate=estimate_text,
     luminosity=absolute_magnitude_text,
     kind=kind_text,
+    crowd=crowd_in_words,
     trend=lambda facts: TRENDS.get(facts["trend"], ""),
     shares=shares_of,
     minute=_minute,
