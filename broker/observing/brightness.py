@@ -26,8 +26,13 @@ class Brightness(NamedTuple):
     band: str
     basis: Literal["forecast", "extrapolated", "measured", "latest"]
 
+    @property
+    def at_best(self) -> float:
+        """A forecast is wide where the kinds disagree, and the brighter kind may be right."""
+        return self.magnitude - self.error * (self.basis == "forecast")
+
     def in_words(self) -> str:
-        if self.error > WIDEST_ERROR:
+        if self.error > WIDEST_ERROR and self.basis == "extrapolated":
             return "unknown: not seen for too long"
         return f"{self.magnitude:.2f} ± {self.error:.2f} {self.band}, {self.basis}"
 

@@ -71,9 +71,9 @@ def plan_night(
     hours = night.visibility(*_positions(placed)).hours
     up = [row for row, own in zip(placed, hours, strict=True) if own]
     known = _brightnesses(client, up, night)
-    magnitudes = [light.magnitude for light in known.values() if light]
+    magnitudes = [light.at_best for light in known.values() if light]
     faintest = night.site.limiting_magnitude
-    bright = [row for row in up if (b := known[name_of(row)]) and b.magnitude <= faintest]
+    bright = [row for row in up if (b := known[name_of(row)]) and b.at_best <= faintest]
     sound = [one for one in bright if JUNK in selection.mark or one["mark"] != JUNK]
     # A search of a sky map can afford no miss, and a person's word outranks a suspicion.
     alone = [one for one in sound if not one["crowd"] or one["mark"] or selection.skymap]

@@ -43,6 +43,7 @@ _OTHER_NAMES = {
     "ra": ("ra_deg", "raj2000", "meanra", "coord_ra"),
     "dec": ("dec_deg", "dej2000", "decj2000", "declination", "meandec", "coord_dec"),
     "mwebv": ("mw_ebv",),
+    "template_flux_njy": ("template_njy",),
 }
 _CHOICES = {"known_kind": (STAR, AGN), "redshift_kind": (SPECTROSCOPIC, PHOTOMETRIC)}
 IDS = (

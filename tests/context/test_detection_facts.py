@@ -93,3 +93,11 @@ def test_a_value_that_every_row_repeats_is_no_measurement_of_a_detection():
     context = context_in(table.assign(template_flux_njy=[70.0, 90.0], dec=[5, 5 + 0.5 / 3600]))
     assert (context.template_g_njy, context.template_r_njy) == (70, 90)
     assert context.motion_arcsec == pytest.approx(0.5)
+
+
+def test_a_plain_table_may_give_each_points_template(data):
+    table = pd.read_csv(data / "more/rubin_typed_lightcurves.csv.xz", dtype={"object_id": str})
+    _, own = next(pair for pair in table.groupby("object_id") if pair[1].band.nunique() > 2)
+    latest = own.sort_values("mjd").groupby("band").template_nJy.last()
+    expected = {TEMPLATE_FACTS[band]: flux_njy for band, flux_njy in latest.items()}
+    assert facts_of(context_in(own), expected) == pytest.approx(expected)
