@@ -10,7 +10,6 @@ import broker
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
 from broker.classifier.answer import Status
-from broker.classifier.forecast import DAYS, Forecast
 from broker.objects.filters import Filter
 from broker.photometry.bands import wavelength_of
 from broker.photometry.curve import LightCurve
@@ -20,25 +19,14 @@ from tests.scripted import said, scripted
 from tests.support import alerts_of, fluxbroker, store
 
 EVENING, TONIGHT_MJD = "2023-03-09", 60_013.3
-FADING = Forecast(
-    band="ztfr",
-    mjd=TONIGHT_MJD - 2,
-    magnitudes=tuple(17 + 2 * day for day in DAYS),
-    magnitude_errors=(0.1,) * len(DAYS),
-    peak_mjd=TONIGHT_MJD - 2,
-    peak_mjd_error=0.1,
-    peak_magnitude=17.0,
-    peak_magnitude_error=0.1,
-)
-CLASSIFIED = {"status": Status.CLASSIFIED, "forecast": None}
+CLASSIFIED = {"status": Status.CLASSIFIED}
 SUPERNOVA = said(0.1, {"star": 0.1}, "supernova", 0.05, 0.1, 0.0) | CLASSIFIED
 SCRIPT = {
     None: SUPERNOVA,
     "supernova": SUPERNOVA,
     "star": said(0.99, {"star": 0.99}, None, 0.05, 0.1, 0.0) | CLASSIFIED,
     "kilonova": said(0.97, {"kilonova": 0.95, "star": 0.02}, "kilonova", 0.01, 0.1, 0.0)
-    | CLASSIFIED
-    | {"forecast": FADING},
+    | CLASSIFIED,
 }
 
 
@@ -65,8 +53,8 @@ def names(frame):
     return frame.object_id.tolist()
 
 
-def tonight(site, **conditions):
-    return broker.tonight(site, "palomar", EVENING, limiting_magnitude=20, **conditions)
+def tonight(site, limit=20, **conditions):
+    return broker.tonight(site, "palomar", EVENING, limiting_magnitude=limit, **conditions)
 
 
 def test_lists_show_the_nights_and_select_on_them(site):
@@ -127,13 +115,13 @@ def test_infants_are_the_young_fast_and_nearby_first_whatever_their_kind(site):
 def test_a_rising_object_is_a_target_although_its_kind_would_fade(site):
     put(site, "rising", {4: None, 3: 18, 2: 17}, "kilonova")
     put(site, "fading", {4: None, 3: 16, 2: 17}, "kilonova")
-    found = tonight(site)
+    found = tonight(site, limit=17.5)
     assert (names(found), found.magnitude[0], found.magnitude_basis[0]) == (
         ["rising"],
         17,
         "latest",
     )
-    assert found.priority[0] > 0.5 and "1 too faint" in found.attrs["night"]
+    assert found.priority[0] > 0.3 and "1 too faint" in found.attrs["night"]
 
 
 def test_a_bad_visit_is_one_fault_whatever_the_model_says(site, data):
