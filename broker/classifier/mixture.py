@@ -26,9 +26,12 @@ def sort_shares(answers: Sequence[Answer], tree: Tree) -> dict[str, Floats]:
 
     for one in tree.classes:
         if one.forecast:
-            add(one.forecast, np.array([(own.probabilities or {})[one.name] for own in answers]))
+            add(
+                one.forecast,
+                np.array([(own.probabilities or {}).get(one.name, 0) for own in answers]),
+            )
         for kind in (kind for kind in one.kinds if kind.forecast != one.forecast):
-            shares = np.array([own.kinds[kind.name] for own in answers])
+            shares = np.array([own.kinds.get(kind.name, 0) for own in answers])
             add(kind.forecast, shares)
             add(one.forecast, -shares)
     sorts = {name: shares for name, shares in sums.items() if name}
