@@ -114,7 +114,7 @@ def test_infants_are_the_young_fast_and_nearby_first_whatever_their_kind(site):
 
 def test_a_rising_object_is_a_target_although_its_kind_would_fade(site):
     put(site, "rising", {4: None, 3: 18, 2: 17}, "kilonova")
-    put(site, "fading", {4: None, 3: 16, 2: 17}, "kilonova")
+    put(site, "fading", {3: 16, 2: 17}, "kilonova", redshift=0.01)
     found = tonight(site, limit=17.5)
     assert (names(found), found.magnitude[0], found.magnitude_basis[0]) == (
         ["rising"],
