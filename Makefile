@@ -93,7 +93,7 @@ browser:  ## Debian's Chromium; where it can't be installed, the browser tests s
 .venv/development: pyproject.toml constraints.txt
 	@$(call need,$(TESTING_PYTHONS),Testing)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) -e '.[train,gpflow,peers,docs,dev]'
+	$(INSTALL) -e '.[train,gpflow,peers,salt,docs,dev]'
 	@touch $@ .venv/serving .venv/docs
 
 # A TOM with our data service, for its test. The TOM Toolkit's dependencies clash with ours.

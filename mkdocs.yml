@@ -57,6 +57,7 @@ nav:
       - guide/handover.md
   - Your own data:
       - guide/classify.md
+      - guide/studies.md
       - guide/archives.md
       - guide/python.md
       - guide/catalogs.md

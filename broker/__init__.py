@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from broker.observing.notebook import tonight
     from broker.plots.notebook import plot
     from broker.service.client import Client
+    from broker.studies.explanation import explain
+    from broker.studies.sample import sample
     from broker.tables.plain import read
 
 __version__ = VERSION
@@ -23,10 +25,12 @@ __all__ = [
     "classify",
     "classify_catalog",
     "decode",
+    "explain",
     "fit",
     "history",
     "plot",
     "read",
+    "sample",
     "tonight",
 ]
 
@@ -35,10 +39,12 @@ _HOMES = {
     "classify": "broker.classifier.offline",
     "decode": "broker.alerts.messages",
     "classify_catalog": "broker.archive.lazy",
+    "explain": "broker.studies.explanation",
     "fit": "broker.classifier.notebook",
     "history": "broker.classifier.notebook",
     "plot": "broker.plots.notebook",
     "read": "broker.tables.plain",
+    "sample": "broker.studies.sample",
     "tonight": "broker.observing.notebook",
 }
 

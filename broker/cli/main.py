@@ -34,6 +34,7 @@ from broker.cli import (
     skymaps,
     status,
     stream,
+    studies,
     tonight,
     training,
 )
@@ -48,6 +49,7 @@ app = typer.Typer(
 _PANELS = {
     "Try it": (demo.demo, demo.local),
     "Files": (offline.classify, offline.convert, packets.inspect),
+    "For a paper": (studies.sample, studies.explain),
     "The stream": (stream.consume, replay.replay, stream.tail, status.status),
     "Stored objects": (explore.query, explore.show, explore.spectrum, explore.serve),
     "Follow-up": (
@@ -67,6 +69,7 @@ _PANELS = {
         training.transfer,
         training.evaluate,
         training.train,
+        studies.references,
         training.reproduce,
     ),
 }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.classifier.classes import ANY_SUPERNOVA, UNCLASSIFIED, default_tree, kind_is_no_class
+from broker.classifier.questions import Question
 from broker.gp.spectrum import spectrum
 from broker.objects.listing import USUAL_PAGE_SIZE, Page, Sort, usual_sort
 from broker.objects.map_choice import with_own_file
@@ -93,13 +94,16 @@ class Client:
         is known of each object, such as `ra` and `redshift`, so that `classify` gives the stored
         answers from this table alone. `attrs["units"]` has the units.
         """
+        found = self.questions(names)
+        curves = {label: one.curve for label, one in found.items()}
+        return with_contexts(curves, {label: one.context for label, one in found.items()})
+
+    def questions(self, names: Names) -> dict[str, Question]:
+        """Each object's light curve and context, by its id."""
         with self._database.reading() as connection:
             found = lookup.find_all(connection, _listed(names))
             curves, contexts = lookup.curves(connection, found), lookup.contexts(connection, found)
-        labels = _labels(found)
-        return with_contexts(
-            dict(zip(labels, curves, strict=True)), dict(zip(labels, contexts, strict=True))
-        )
+        return dict(zip(_labels(found), map(Question, curves, contexts), strict=True))
 
     def history(self, names: Names) -> pd.DataFrame:
         """Return the objects' stored answers, oldest first. `names` is as for `photometry`."""

@@ -22,9 +22,9 @@ from broker.base.release import VERSION
 from broker.objects.conflicts import Conflict
 from broker.objects.facts import name_of
 from broker.service.client import Client
-from broker.service.influence import Influences
 from broker.service.skymaps import OtherEvent
 from broker.store.lookup import Ambiguous, Found, NotFound
+from broker.studies.explanation import Explainer
 from broker.web import (
     access,
     api,
@@ -109,7 +109,8 @@ def create_app(client: Client, host_names: Sequence[str] = ()) -> FastAPI:
     hosts = Hosts([client.settings.public_url, *host_names])
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="fluxbroker", version=VERSION, docs_url=None, redoc_url=None)
-    app.state.client, app.state.influences = client, Influences(client.settings)
+    app.state.client = client
+    app.state.explainer = Explainer(client.settings.model, client.settings.prior)
     app.include_router(api.router)
     app.include_router(tonight.router)
     app.include_router(skymaps.router)

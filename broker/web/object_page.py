@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from broker.classifier.classes import probability_text
 from broker.classifier.inputs import Inputs
 from broker.context.record import FACTS, described
 from broker.objects.facts import name_of
@@ -15,8 +16,10 @@ from broker.observing.sites import site_names
 from broker.photometry.bands import band_name
 from broker.plots.captions import captions, unlinked_neighbours
 from broker.plots.scene import History, Scene, answers_in_time
-from broker.service.influence import GROUPS
 from broker.store.lookup import StoredObject
+from broker.studies.explanation import Explanation
+from broker.studies.withholding import GROUPS
+from broker.studies.wording import effect_range, is_changed, outcome
 from broker.web.api import Broker
 from broker.web.charts import cutout_images, object_chart
 from broker.web.links import links_of
@@ -34,6 +37,7 @@ def object_page(
     """The position is the one that was searched for, if that led here."""
     stored = broker.look_up(name)
     scene, cutouts = Scene.of(stored.curve, stored.history[-1]["mjd"]), stored.cutouts
+    why = request.app.state.explainer.of_stored(stored)
     peak_mjd = scene.inputs.origin_mjd if isinstance(scene.inputs, Inputs) else scene.zero_mjd
     return render(
         request,
@@ -42,7 +46,7 @@ def object_page(
         stored=stored,
         separation=separation_of(stored.facts, Selection.of(position=position)).get(SEPARATION),
         scene=scene,
-        chart=object_chart(scene, stored.history),
+        chart=object_chart(scene, stored.history) | {"why": _effects_chart(why)},
         captions=captions(stored.facts, stored.curve, scene.points),
         peak_day=round(peak_mjd - scene.zero_mjd, 1),
         images=cutouts and cutout_images(cutouts),
@@ -50,7 +54,8 @@ def object_page(
         cutout_band=cutouts and cutouts.wavelength_aa > 0 and band_name(cutouts.wavelength_aa),
         neighbours=unlinked_neighbours(stored),
         groups=_grouped_facts(stored),
-        without=request.app.state.influences.of(stored),
+        why=why,
+        without=_badges(why),
         stretches=_stretches(stored.history),
         remarks=broker.marking.of(name_of(stored.facts)),
         links=links_of(stored.facts),
@@ -65,6 +70,36 @@ def _grouped_facts(stored: StoredObject) -> dict[str, dict[str, str]]:
     return {
         group: {label: known[label] for label in own if label in known}
         for group, own in labels.items()
+    }
+
+
+def _badges(why: Explanation) -> dict[str, str]:
+    """The answer without each band and group of facts. It is empty if that is much the same."""
+    rows = (*why.bands.to_dict("records"), *why.facts.to_dict("records"))
+    return {row.get("band") or row["group"]: _badge(why, row) for row in rows}
+
+
+def _badge(why: Explanation, row: dict[str, Any]) -> str:
+    if row["top_class"] is None:
+        return "no answer"
+    if not is_changed(why.answer, row):
+        return ""
+    return f"{row['top_class']} {probability_text(row['top_probability'])}"
+
+
+def _effects_chart(why: Explanation) -> dict[str, Any] | None:
+    if (nights := why.nights).empty:
+        return None
+    return {
+        "mjd": ((nights["first_mjd"] + nights["last_mjd"]) / 2).tolist(),
+        "effect": nights["effect"].round(3).tolist(),
+        "range": effect_range(nights["effect"]),
+        "named": why.named_mjd,
+        "words": [
+            f"Without {'this night' if row['n_nights'] == 1 else 'these nights'}, "
+            + outcome(why.answer, row)
+            for row in nights.to_dict("records")
+        ],
     }
 
 

@@ -67,7 +67,15 @@ def classifies_an_archive(programs, folder):
     assert expected and found == pytest.approx(expected, abs=1e-4)
 
 
+def fits_distances(programs, folder):
+    write_some_of_plasticc("train", 10, folder / "curves.csv", folder / "metadata.csv")
+    line = "sample curves.csv --metadata metadata.csv --purity 0.8 --distances --output sample"
+    run(programs / "fluxbroker", *line.split())
+    assert pd.read_csv("sample/objects.csv")["mu"].between(35, 46).sum() >= 3
+
+
 JOBS = {
+    "salt": fits_distances,
     "train": transfers_a_model,
     "gpflow": classifies_with_gpflow,
     "peers": benchmarks_george,

@@ -1,4 +1,4 @@
-"""A few of PLAsTiCC's objects, for commands that would take long on all."""
+"""A few objects, for commands that would take long on all."""
 
 import shutil
 
@@ -17,3 +17,17 @@ def write_some_of_plasticc(name, per_class, lightcurves, metadata):
     points[points.object_id.isin(chosen.index.astype(int))].to_csv(lightcurves, index=False)
     shutil.copy(all_metadata, metadata)
     return chosen
+
+
+def write_real_supernovae(data, folder):
+    """A file for each of some deep Ia and II, and one table of their positions and redshifts."""
+    (folder / "supernovae").mkdir()
+    tables = []
+    for name, step in (("sky/deep_ia", 40), ("rare/ps1_ii", 10)):
+        tables.append(pd.read_csv(data / f"{name}_objects.csv")[::step])
+        points = pd.read_csv(data / f"{name}_lightcurves.csv.xz").assign(flux_unit="nJy")
+        for object_id in tables[-1]["object_id"]:
+            own = points[points["object_id"] == object_id]
+            own.to_csv(folder / "supernovae" / f"{object_id}.csv", index=False)
+    facts = pd.concat(tables)[["object_id", "ra", "dec", "redshift"]]
+    facts.to_csv(folder / "redshifts.csv", index=False)

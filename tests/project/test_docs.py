@@ -17,7 +17,7 @@ from broker.local.services import scratch_folder
 from broker.objects.selection import Selection
 from broker.service.settings import Settings
 from broker.stream.cluster import Cluster
-from tests.project.samples import write_some_of_plasticc
+from tests.project.samples import write_real_supernovae, write_some_of_plasticc
 from tests.skymaps import map_of
 from tests.support import COMMAND, ROOT, environment, fluxbroker, wait_for
 
@@ -147,6 +147,8 @@ def test_the_commands_of_a_page_run(page, examples, postgres, new_settings, requ
         if " packets" in commands:
             (folder / "packets").symlink_to(request.getfixturevalue("data") / "alerts")
             (folder / "schemas").symlink_to(folder / "packets/schemas")
+        if page.stem == "studies":
+            write_real_supernovae(request.getfixturevalue("data"), folder)
         if page.stem == "catalogs":  # what it adds must not reach the developer's own cache
             monkeypatch.setenv("FLUXBROKER_CACHE", str(folder / "cache"))
         run_blocks(page, folder, new_settings(**changes))

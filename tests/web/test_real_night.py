@@ -117,7 +117,7 @@ def test_rubins_negative_detections_are_shown_and_a_guessed_spectrum_is_marked(p
 def test_the_page_says_which_facts_changed_the_answer(page):
     page.goto("/objects/ZTF26aamgikr")
     expect(page.locator("#context h3", has_text="Host and redshift")).to_contain_text("without:")
-    expect(page.locator("#context h3", has_text="Quality")).to_contain_text("no effect")
+    expect(page.locator("#context h3", has_text="Quality")).to_contain_text("little effect")
 
 
 def test_from_a_site_to_its_targets_and_their_files(page):

@@ -1,15 +1,16 @@
-// An object's charts. The three in time share their span, and the address keeps what is chosen.
+// An object's charts. Those in time share their span, and the address keeps what is chosen.
 
 import { dateOf, draw, inert, mjdOf, pageData, readMjd, timeText } from "./charts.js";
 import { rangeOf, tracesOf } from "./light-curve.js";
 import { startSpectrum } from "./spectrum.js";
+import { effectsOf, namedNights } from "./why.js";
 
 const SHORTEST_DAYS = 0.05;
 const NARROWEST_HEATMAP = 0.01; // of the span: Plotly throws on an image that is under a pixel wide
 
 const data = pageData();
 const given = new URLSearchParams(location.search);
-const [curve, heatmap, classes] = ["light-curve", "heatmap", "classes"].map((id) => document.getElementById(id));
+const [curve, effects, heatmap, classes] = ["light-curve", "effects", "heatmap", "classes"].map((id) => document.getElementById(id));
 const switches = document.querySelectorAll("[data-units], [data-span]");
 const view = {
   units: ["flux", "mag"].includes(given.get("units")) ? given.get("units") : data.units,
@@ -37,7 +38,15 @@ function drawCurve() {
   const traces = tracesOf(data[view.units], data.fitMjd, inMagnitudes ? "mag" : "µJy", range)
     .map((trace) => ({ ...trace, visible: hidden.has(trace.legendgroup) ? "legendonly" : true }));
   const yaxis = { title: { text: inMagnitudes ? "AB magnitude" : "Flux (µJy)" }, range: range && (inMagnitudes ? [range[1], range[0]] : [...range]) };
-  return draw(curve, traces, { xaxis: timeAxis({}), yaxis, showlegend: true, dragmode: "zoom" }, { asOneRow: true });
+  const shapes = namedNights(data.why, shownSpan());
+  return draw(curve, traces, { xaxis: timeAxis({}), yaxis, shapes, showlegend: true, dragmode: "zoom" }, { asOneRow: true });
+}
+
+function drawEffects() {
+  if (!data.why) return;
+  const yaxis = { title: { text: "Effect (log-odds)" }, range: [...data.why.range], fixedrange: true };
+  const shapes = namedNights(data.why, shownSpan());
+  return draw(effects, effectsOf(data.why, shownSpan()), { xaxis: timeAxis({ fixedrange: true }), yaxis, shapes, showlegend: false });
 }
 
 function drawHeatmap() {
@@ -81,7 +90,7 @@ function drawAllButCurve() {
     const { units, span } = button.dataset;
     button.setAttribute("aria-pressed", units === view.units || (span === view.span && !view.zoom));
   }
-  return Promise.all([drawHeatmap(), drawClasses()]).catch(reportError); // the controls go on working
+  return Promise.all([drawEffects(), drawHeatmap(), drawClasses()]).catch(reportError); // the controls go on working
 }
 
 const drawAll = () => Promise.all([drawAllButCurve(), drawCurve()]);

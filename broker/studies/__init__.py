@@ -1,0 +1,1 @@
+"""From answers to a paper: samples of a stated purity, distances, and explanations."""
