@@ -44,14 +44,22 @@ def test_the_nearest_come_first_without_the_object_itself_or_another_networks(si
     assert found.dissimilarity.tolist() == pytest.approx(expected.tolist(), abs=1e-3)
 
 
-@pytest.mark.parametrize("spare", [0, 100])
+@pytest.mark.parametrize("spare", [-3, 0, 100])  # too small a ball, one that serves, and none
 def test_conditions_hold_however_few_of_the_nearest_meet_them(site, monkeypatch, spare):
-    monkeypatch.setattr("broker.store.lookalikes.SPARE_CANDIDATES", spare)
+    monkeypatch.setattr("broker.store.lookalikes.SAMPLE_SPARE", spare)
     monkeypatch.setattr("broker.store.lookalikes.PART_ROWS", 7)
     stars = [str(i or "twin") for i in by_distance(1).index if i % 3 == 0]
     for limit in (4, 20):
         assert site.objects("other", like="1", limit=limit).object_id.tolist() == stars[:limit]
     assert site.objects(like="1", max_magnitude=5).empty
+
+
+def test_the_box_loses_none_of_the_nearest(site, monkeypatch):
+    monkeypatch.setattr("broker.store.lookalikes.SAMPLE_SPARE", 0)
+    for number in range(1, len(POINTS)):
+        found = site.objects(like=str(number), limit=3)
+        expected = by_distance(number)[:3].tolist()
+        assert found.dissimilarity.tolist() == pytest.approx(expected, abs=1e-3)
 
 
 def test_what_cannot_be_compared_is_refused_with_the_cause(site):
