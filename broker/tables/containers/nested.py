@@ -67,8 +67,10 @@ def are_records(items: Sequence[Any]) -> bool:
 
 def flattened(frame: pd.DataFrame) -> pd.DataFrame:
     """A DataFrame of packets, as one of points."""
-    may_nest = frame.loc[:, frame.columns.isin(_POINTS)].to_dict("records")
-    return points_frame(frame.to_dict("records")) if any(map(is_nested, may_nest)) else frame
+    may_nest = frame.loc[:, frame.columns.isin(_POINTS)]
+    if may_nest.empty or not any(map(is_nested, may_nest.to_dict("records"))):
+        return frame
+    return points_frame(frame.to_dict("records"))
 
 
 def parquet_sheets(stream: Stream, path: Path, sought: Sought) -> Iterator[Sheet]:
