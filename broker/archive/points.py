@@ -21,10 +21,10 @@ _TIME = "midpointmjdtai"
 
 
 def chunks_of(objects: pa.Table, layout: Layout) -> Iterator[pa.Table]:
-    """Small enough to flatten. Each ends with the object that takes it past `CHUNK_ROWS` points."""
+    """Small enough to flatten. Each ends where a nested table passes about `CHUNK_ROWS` points."""
     for start in range(0, len(objects), MOST_OBJECTS):
         some = objects.slice(start, MOST_OBJECTS)
-        counts = sum(_lengths(_lists(some, nest)[0]) for nest in layout.nests)
+        counts = np.max([_lengths(_lists(some, nest)[0]) for nest in layout.nests], axis=0)
         _, starts = np.unique((np.cumsum(counts) - counts) // CHUNK_ROWS, return_index=True)
         for first, stop in zip(starts, [*starts[1:], len(some)], strict=True):
             yield some.slice(first, stop - first)
