@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO
 
-import sqlalchemy as sa
 from alembic.runtime.migration import MigrationContext
 from psycopg2.extensions import make_dsn
 
@@ -18,7 +17,8 @@ from broker.store import catalogs, migrate, restores, tables, user_tables  # noq
 from broker.store.database import Database
 
 # With the modules above, every table has been declared.
-_DROP_TABLES = f"DROP TABLE IF EXISTS alembic_version, {', '.join(tables.metadata.tables)} CASCADE"
+_TABLES = "alembic_version", restores.EARLIER_NAME, *tables.metadata.tables
+_DROP_TABLES = f"DROP TABLE IF EXISTS {', '.join(_TABLES)} CASCADE"
 _IN_EVERY_BACKUP = {"alembic_version", "objects", "classifications", "outbox"}
 
 
@@ -57,8 +57,7 @@ class Backups:
             )
         self._load(file, replacing=version is not None)
         with closing(Database(self._url)) as database, database.writing() as connection:
-            if sa.inspect(connection).has_table(tables.marks.name):  # 0.1.0 had none
-                restores.note_restored(connection)
+            restores.note_restored(connection)
 
     def version(self) -> str | None:
         """The version of the database's tables, or None if it has none."""

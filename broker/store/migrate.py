@@ -10,7 +10,7 @@ from broker.store import tables
 from broker.store.advisory import Advisory
 from broker.store.database import Connection, Database
 
-HEAD = "0016"  # spelt out, so that a check need not load Alembic; a test keeps it right
+HEAD = "0017"  # spelt out, so that a check need not load Alembic; a test keeps it right
 
 
 def _version(connection: Connection) -> str | None:

@@ -14,7 +14,7 @@ from broker.objects.tracking import Key, key_of_name
 from broker.store.database import Connection
 from broker.store.locking import NotHeld
 from broker.store.places import Place, boxes_around, within
-from broker.store.tables import marks, objects
+from broker.store.tables import counters, objects
 
 T = TypeVar("T")
 
@@ -23,9 +23,11 @@ _NEAR = within(
     SEARCH_ARCSEC,
     *objects.c["survey", "object_id", "other_ids", "simulated"],
 )
-_PLACINGS = marks.c.name == "placings"  # counts the transactions that had real positions
-_READ_PLACINGS = sa.select(marks.c.n).where(_PLACINGS)
-_COUNT_PLACING = marks.update().where(_PLACINGS).values(n=marks.c.n + 1).returning(marks.c.n)
+_PLACINGS = counters.c.name == "placings"  # counts the transactions that had real positions
+_READ_PLACINGS = sa.select(counters.c.n).where(_PLACINGS)
+_COUNT_PLACING = (
+    counters.update().where(_PLACINGS).values(n=counters.c.n + 1).returning(counters.c.n)
+)
 
 
 class Area(NamedTuple):

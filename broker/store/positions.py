@@ -12,7 +12,7 @@ from broker.alerts.received import Position
 from broker.objects.counted import EXPIRED
 from broker.store import counts, restores
 from broker.store.database import Connection
-from broker.store.tables import marks, positions
+from broker.store.tables import counters, positions
 
 log = logging.getLogger(__name__)
 
@@ -107,13 +107,15 @@ def read(connection: Connection, group: str) -> dict[Partition, Stored]:
 
 
 def is_known(connection: Connection, group: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(marks.c.name == f"group:{group}"))))
+    return bool(
+        connection.scalar(sa.select(sa.exists().where(counters.c.name == f"group:{group}")))
+    )
 
 
 def begin(connection: Connection, group: str, starts: Mapping[Partition, Stored]) -> None:
     """Place a new group, unless another worker was first."""
-    mark = insert(marks).values(name=f"group:{group}", n=0).on_conflict_do_nothing()
-    if connection.scalar(mark.returning(marks.c.name)) and starts:
+    counter = insert(counters).values(name=f"group:{group}", n=0).on_conflict_do_nothing()
+    if connection.scalar(counter.returning(counters.c.name)) and starts:
         _write(connection, group, starts)
 
 

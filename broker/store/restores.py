@@ -12,22 +12,25 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from broker.store.database import Connection
-from broker.store.tables import marks
+from broker.store.tables import counters
 
 log = logging.getLogger(__name__)
 
 # Gives the highest revision that was lately sent.
 HighestPublished = Callable[[], int]
 
+EARLIER_NAME = "marks"  # of `counters`, in the backups of releases 0.2.0 and 0.3.0
 _CLOCK_ZERO = 1_735_689_600  # 2025 in Unix time: the seconds since fit Avro's int until 2093
 # Postgres numbers a table afresh when it restores a dump, and a database when it copies one.
 _IDENTITY = """(
-    SELECT (oid::bigint << 31) # 'marks'::regclass::oid::bigint
+    SELECT (oid::bigint << 31) # 'counters'::regclass::oid::bigint
     FROM pg_database WHERE datname = current_database()
 )"""
-_NOTICE = sa.text(f"UPDATE marks SET n = {_IDENTITY} WHERE name = 'identity' AND n != {_IDENTITY}")
-_LEAST = marks.c.name == "least revision"
-_READ_LEAST = sa.select(marks.c.n).where(_LEAST)
+_NOTICE = sa.text(
+    f"UPDATE counters SET n = {_IDENTITY} WHERE name = 'identity' AND n != {_IDENTITY}"
+)
+_LEAST = counters.c.name == "least revision"
+_READ_LEAST = sa.select(counters.c.n).where(_LEAST)
 
 
 def least_revision(connection: Connection, highest_published: HighestPublished) -> int:
@@ -35,11 +38,12 @@ def least_revision(connection: Connection, highest_published: HighestPublished) 
     if connection.execute(_NOTICE).rowcount:
         log.warning("The database was restored: revisions go on from far higher")
         published = highest_published()
-        least = sa.func.greatest(marks.c.n, int(time.time()) - _CLOCK_ZERO, published)
-        connection.execute(marks.update().where(_LEAST).values(n=least))
+        least = sa.func.greatest(counters.c.n, int(time.time()) - _CLOCK_ZERO, published)
+        connection.execute(counters.update().where(_LEAST).values(n=least))
     return int(connection.execute(_READ_LEAST).scalar_one())
 
 
 def note_restored(connection: Connection) -> None:
     """For a restore that keeps Postgres's numbers, as one from the write-ahead log does."""
-    connection.execute(marks.update().where(marks.c.name == "identity").values(n=0))
+    for table in filter(sa.inspect(connection).has_table, (counters.name, EARLIER_NAME)):
+        connection.execute(sa.text(f"UPDATE {table} SET n = 0 WHERE name = 'identity'"))

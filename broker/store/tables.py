@@ -336,7 +336,9 @@ workers = Table(
 )
 
 # What the database knows of itself: the groups that have read into it, and a few numbers.
-marks = Table("marks", metadata, Column("name", Text, primary_key=True), _required("n", BigInteger))
+counters = Table(
+    "counters", metadata, Column("name", Text, primary_key=True), _required("n", BigInteger)
+)
 
 totals = Table(
     "totals", metadata, Column("name", Text, primary_key=True), _required("n", BigInteger)

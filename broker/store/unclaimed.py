@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from broker.store.database import Database
-from broker.store.tables import marks, outbox
+from broker.store.tables import counters, outbox
 
 log = logging.getLogger(__name__)
 
@@ -21,21 +21,21 @@ MOST_AT_ONCE = 100_000  # so that no batch waits long
 
 _NAME = "output seen"  # in Unix time. Until there has been an output, it is when the wait began.
 _NOW = sa.cast(sa.extract("epoch", sa.func.now()), sa.BigInteger)
-_MARK = insert(marks).values(name=_NAME, n=_NOW)
+_NOTE = insert(counters).values(name=_NAME, n=_NOW)
 
 
 def note_output(database: Database) -> None:
     """Record that a process with an output cluster is at work."""
     with database.writing() as connection:
-        connection.execute(_MARK.on_conflict_do_update(index_elements=["name"], set_={"n": _NOW}))
+        connection.execute(_NOTE.on_conflict_do_update(index_elements=["name"], set_={"n": _NOW}))
 
 
 def discard_oldest(database: Database) -> None:
     """Keep only the newest messages, if no process has had an output cluster for a long time."""
     with database.writing() as connection:
-        waited = connection.scalar(sa.select(_NOW - marks.c.n).where(marks.c.name == _NAME))
+        waited = connection.scalar(sa.select(_NOW - counters.c.n).where(counters.c.name == _NAME))
         if waited is None:
-            connection.execute(_MARK.on_conflict_do_nothing())
+            connection.execute(_NOTE.on_conflict_do_nothing())
         elif waited >= PATIENCE_SECONDS:
             newest = sa.select(sa.func.max(outbox.c.id)).correlate(None).scalar_subquery()
             old = sa.select(outbox.c.id).where(outbox.c.id <= newest - KEPT_MESSAGES)

@@ -32,7 +32,7 @@ def consume(tmp_path, monkeypatch):
 def let_days_pass(settings, days):
     database = open_database(settings)
     with database.writing() as connection:
-        earlier = f"UPDATE marks SET n = n - {days * 86_400} WHERE name = 'output seen'"
+        earlier = f"UPDATE counters SET n = n - {days * 86_400} WHERE name = 'output seen'"
         assert connection.execute(sa.text(earlier)).rowcount == 1
     database.close()
 
