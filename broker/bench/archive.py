@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 PARTITION_OBJECTS = 5_250  # those of Rubin's Data Preview 1 have 5,240 on average
 LEAST_PARTITIONS = 4
-FRACTION = 20  # the memory for a catalogue is compared with that for this part of it
+FRACTION = 20  # a catalogue is compared with this part of it
 SAMPLE_SECONDS = 0.5
 
 
@@ -92,27 +92,30 @@ def _n_different(plain: Path, catalog: Path) -> int:
 
 
 def compare(repeats: int, n_objects: int, folder: Path | None) -> Iterator[Measure]:
-    """Whole commands, with their start."""
+    """Each command also runs on a part of the objects, so that its start cancels out."""
     with tempfile.TemporaryDirectory(prefix="fluxbroker-") as name:
-        scratch = Path(name)
-        catalog = catalog_in(folder or scratch, n_objects)
-        tables = tables_in(folder or scratch, n_objects)
+        scratch, sizes = Path(name), (n_objects // FRACTION, n_objects)
+        catalogs = [[catalog_in(folder or scratch, n)] for n in sizes]
+        tables = [tables_in(folder or scratch, n) for n in sizes]
         _compile(scratch)
 
-        def rate(*arguments: str | Path) -> float:
-            return n_objects / _classify(*arguments).seconds
+        def rate(inputs: Sequence[Sequence[str | Path]], output: str, workers: int) -> float:
+            part, whole = (
+                _classify(*own, "-o", scratch / f"{n}-{output}", f"--workers={workers}").seconds
+                for n, own in zip(sizes, inputs, strict=True)
+            )
+            return (sizes[1] - sizes[0]) / (whole - part)
 
         plain, one, two = [], [], []
         for repeat in range(repeats):
-            plain.append(rate(*tables, "-o", scratch / "plain.parquet", "--workers=1"))
-            one.append(rate(catalog, "-o", scratch / f"one-{repeat}", "--workers=1"))
-            two.append(rate(catalog, "-o", scratch / f"two-{repeat}", "--workers=2"))
-        different = _n_different(scratch / "plain.parquet", scratch / "two-0")
+            plain.append(rate(tables, "plain.parquet", 1))
+            one.append(rate(catalogs, f"one-{repeat}", 1))
+            two.append(rate(catalogs, f"two-{repeat}", 2))
+        outputs = (scratch / f"{n_objects}-{output}" for output in ("plain.parquet", "two-0"))
+        different = _n_different(*outputs)
     yield Measure(f"{n_objects:,} objects: plain `classify`, one worker", plain, "a second")
-    yield Measure("… one Dask worker", one, "a second")
-    yield Measure("… two Dask workers", two, "a second")
-    yield Measure("One Dask worker against plain", ratios(one, plain), "×", at_least=0.8)
-    yield Measure("Two Dask workers against one", ratios(two, one), "×", at_least=1.7)
+    yield Measure("… one Dask worker, of that", ratios(one, plain), "×", at_least=0.85)
+    yield Measure("… two Dask workers, of one", ratios(two, one), "×", at_least=1.7)
     yield Measure("Answers that differ from plain's", [different], "objects", at_most=0)
 
 

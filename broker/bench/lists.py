@@ -1,18 +1,16 @@
-"""Lists, scanning and linking with many objects stored, beside the same with ten thousand."""
+"""Lists and look-alikes with many objects stored, beside the same with ten thousand."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from broker.bench import links, scanning
-from broker.bench.measure import Measure, in_turn, ratios, seconds_per_call
+from broker.bench.measure import Measure, in_turn, ratios
 from broker.bench.workload import filled_database
 from broker.local.postgres import Postgres
 from broker.local.services import scratch_folder
 from broker.objects.facts import name_of
 from broker.objects.listing import Page
-from broker.objects.selection import Selection
 from broker.observing.notebook import tonight
 from broker.service.client import Client
 
@@ -52,7 +50,7 @@ LISTS: dict[str, dict[str, Any]] = {
     "with a note": {"has_note": True},
     "unmarked, by probability": {"mark": "none", "has_team_type": False, "sort": "probability"},
 }
-FEW_OBJECTS, USUAL_OBJECTS = 10_000, 1_000_000
+FEW_OBJECTS = 10_000
 N_WORST = 3  # of the lists, whose ratios are shown
 N_MARKED = 300
 LOOK_ALIKES: dict[str, dict[str, Any]] = {
@@ -67,15 +65,12 @@ def _mark_the_likeliest(client: Client) -> None:
         client.mark(name_of(row), "good", type="SN Ia", note="made up", author="bench")
 
 
-def _look_alikes(client: Client, repeats: int, count: int) -> Iterator[Measure]:
-    target = 1 if count <= USUAL_OBJECTS else None  # the search measures every object
+def _look_alikes(client: Client, repeats: int) -> Iterator[Measure]:
     (row,) = client.page(Page(), "unusual", 1).rows
     for name, given in LOOK_ALIKES.items():
         page = Page.of(like=name_of(row), **given)
-        listed = partial(client.page, page, None, page.limit)
-        listed()  # warm
-        seconds = [seconds_per_call(listed, 1) for _ in range(repeats)]
-        yield Measure(name, seconds, "s", at_most=target)
+        (seconds,) = in_turn([partial(client.page, page, None, page.limit)], repeats)
+        yield Measure(name, seconds, "s", at_most=1)
 
 
 def _pages(large: Client, small: Client, repeats: int) -> Iterator[Measure]:
@@ -94,20 +89,6 @@ def _pages(large: Client, small: Client, repeats: int) -> Iterator[Measure]:
         yield replace(one, name=f"… among the worst: {one.name}")
 
 
-def measure(large: Client, small: Client, repeats: int) -> Iterator[Measure]:
-    """It changes both databases."""
-    yield Measure("objects stored", [count := large.count(Selection(), None) or 0], "")
-    for client in (small, large):
-        _mark_the_likeliest(client)
-    yield from _pages(large, small, repeats)
-    yield from _look_alikes(large, repeats, count)
-    planned = partial(tonight, large, "palomar", NEWEST_NIGHT)
-    planned()  # warm
-    yield Measure("tonight's targets", [seconds_per_call(planned, 1) for _ in range(repeats)], "s")
-    yield from scanning.measure(large, small, repeats)
-    yield from links.measure(large.settings, small.settings, repeats)
-
-
 def run(repeats: int, count: int) -> Iterator[Measure]:
     with (
         scratch_folder() as folder,
@@ -115,4 +96,10 @@ def run(repeats: int, count: int) -> Iterator[Measure]:
         Client(filled_database(postgres, FEW_OBJECTS)) as small,
         Client(filled_database(postgres, count)) as large,
     ):
-        yield from measure(large, small, repeats)
+        yield Measure("objects stored", [count], "")
+        for client in (small, large):
+            _mark_the_likeliest(client)
+        yield from _pages(large, small, repeats)
+        yield from _look_alikes(large, repeats)
+        (seconds,) = in_turn([partial(tonight, large, "palomar", NEWEST_NIGHT)], repeats)
+        yield Measure("tonight's targets", seconds, "s")

@@ -39,8 +39,8 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def table(measures: Sequence[Measure]) -> str:
-    rows = []
+def table(measures: Sequence[Measure], *, with_targets: bool = True) -> str:
+    rows = [["Measure", "Median", "Range", "Target", ""]]
     for m in measures:
         unit = m.unit if m.unit in "×%" else f" {m.unit}"
         spread = f"{_figure(min(m.values))}–{_figure(max(m.values))}" if len(m.values) > 1 else ""
@@ -48,7 +48,8 @@ def table(measures: Sequence[Measure]) -> str:
         target = "".join(f"{sign} {_figure(x)}{unit}" for sign, x in limits if x is not None)
         verdict = {True: "met", False: "missed", None: ""}[m.met]
         rows.append([m.name, _figure(m.median) + unit, spread, target, verdict])
-    return markdown.table(["Measure", "Median", "Range", "Target", ""], rows)
+    header, *body = rows if with_targets else [row[:3] for row in rows]
+    return markdown.table(header, body)
 
 
 def ratios(top: Sequence[float], bottom: Sequence[float]) -> list[float]:

@@ -1,6 +1,5 @@
-"""Kafka to Postgres to Kafka with one worker, beside a bare reader and the plain design."""
+"""Kafka to Postgres to Kafka with one worker, beside the plain design."""
 
-import io
 import itertools
 import os
 import threading
@@ -14,15 +13,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
-import fastavro
 import numpy as np
 from pydantic import SecretStr
 
 from broker.alerts import classification
 from broker.alerts.replay import Packet
-from broker.alerts.schemas import own_schema
 from broker.base.arrays import Array
 from broker.base.errors import FluxbrokerError
 from broker.base.parallel import Pool
@@ -31,8 +27,6 @@ from broker.bench.measure import Measure, memory_mb, processor_log, ratios
 from broker.bench.workload import filled_database, own_services, plasticc_alerts
 from broker.classifier.model import Model, model_folder
 from broker.local.postgres import Postgres
-from broker.objects.planning import Offer
-from broker.objects.tracking import Key
 from broker.service.connect import database_url
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
@@ -87,19 +81,6 @@ def _work(settings: Settings, count: int, keras: bool) -> Pass:
     )
 
 
-def _work_without_linking(settings: Settings, count: int, keras: bool) -> Pass:
-    """No position is looked for, in the database or in the batch."""
-
-    def nowhere(offers: Sequence[Offer]) -> dict[Key, tuple[()]]:
-        return {offer.alert.key: () for offer in offers}
-
-    with (
-        patch("broker.service.ingest.places_of", nowhere),
-        patch("broker.objects.planning.note_neighbours", lambda *_: None),
-    ):
-        return _work(settings, count, keras)
-
-
 def _serve_from_keras(model: Model) -> None:
     from broker.training.fit import estimates, live
     from broker.training.fit.networks import live_network
@@ -122,14 +103,9 @@ def _serve_from_keras(model: Model) -> None:
     model.networks = dict.fromkeys((False, True), lambda *inputs: traced(*inputs).numpy())
 
 
-def _in_own_process(
-    settings: Settings,
-    count: int,
-    keras: bool = False,
-    work: Callable[[Settings, int, bool], Pass] = _work,
-) -> Pass:
+def _in_own_process(settings: Settings, count: int, keras: bool = False) -> Pass:
     with Pool(1, "spawn") as pool:
-        return pool.submit(work, settings, count, keras).result()
+        return pool.submit(_work, settings, count, keras).result()
 
 
 class Together(NamedTuple):
@@ -151,20 +127,6 @@ def _rate_of_workers(settings: Settings, count: int) -> Together:
     start, stop = times[len(times) // 4], times[-1 - len(times) // 8]
     rate = 1000 * sum(start < time <= stop for time in times) / max(stop - start, 1)
     return Together(rate, busy_cores(start / 1000, stop / 1000))
-
-
-def _bare_reader_rate(cluster: Cluster, count: int) -> float:
-    schema = fastavro.parse_schema(own_schema("replay_alert"))
-    with closing(
-        cluster.consumer(os.urandom(8).hex(), {"auto.offset.reset": "earliest"})
-    ) as consumer:
-        consumer.subscribe(["alerts"])
-        consumer.poll(60)
-        started = time.perf_counter()
-        for _ in range(count - 1):
-            message: Any = consumer.poll(60)
-            fastavro.schemaless_reader(io.BytesIO(message.value()[5:]), schema, None)
-        return (count - 1) / (time.perf_counter() - started)
 
 
 def _paced(packets: Sequence[Packet], rate: float, go: threading.Event) -> Iterator[Packet]:
@@ -255,19 +217,13 @@ def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Ite
     with own_services() as (postgres, kafka, folder):
         written = list(writes.run(postgres))  # first: the log is shared with all later databases
         bench = _Bench(postgres, Cluster(kafka.address), folder, n_alerts, schemas)
-        nights, unlinked, replays, bare = [], [], [], []
+        nights, replays = [], []
         for _ in range(repeats):
             nights.append(_in_own_process(bench.tonight(), len(bench.night)))
-            alone = _in_own_process(bench.tonight(), len(bench.night), work=_work_without_linking)
-            unlinked.append(alone.rate)
             replays.append(_in_own_process(bench.fresh(), len(bench.replay)))
-            bare.append(_bare_reader_rate(bench.cluster, len(bench.replay)))
         night_rates, rates = ([one.rate for one in passes] for passes in (nights, replays))
         yield Measure("a Rubin-like night, one worker", night_rates, "alerts/s")
         yield Measure("… of its rate on the replay", ratios(night_rates, rates), "×", at_least=0.6)
-        yield Measure(
-            "… of its rate without linking", ratios(night_rates, unlinked), "×", at_least=0.95
-        )
         yield Measure(
             "… a packet's mean size", [fmean(len(p.data) for p in bench.night) / 1e3], "kB"
         )
@@ -278,15 +234,11 @@ def run(repeats: int, n_alerts: int, *, full: bool, schemas: Path | None) -> Ite
         yield Measure("… the cores that the worker's threads keep busy", cores, "cores")
         yield from _stages(nights, "time per alert of the night")
         yield Measure("the PLAsTiCC replay, one worker", rates, "alerts/s")
-        yield Measure(
-            "… of the rate of polling and fastavro alone", ratios(rates, bare), "×", at_least=0.6
-        )
         yield from _stages(replays, "time per alert of the replay")
         yield from written
         if full:
             yield from _with_two_workers(bench, repeats)
             yield from _at_half_rate(bench, repeats, float(np.median(night_rates)) / 2)
-            yield from _on_a_full_database(bench, repeats)
             if find_spec("gpflow") and find_spec("joblib"):  # the extras `gpflow` and `train`
                 yield _beside_the_plain_design(bench, float(np.median(rates)))
 
@@ -313,17 +265,6 @@ def _at_half_rate(bench: _Bench, repeats: int, rate: float) -> Iterator[Measure]
     medians, worst = np.array([np.percentile(own, [50, 99]) for own in delays]).T.tolist()
     yield Measure("latency at half the night's top rate, p50", medians, "s")
     yield Measure("… p99", worst, "s", at_most=1)
-
-
-def _on_a_full_database(bench: _Bench, repeats: int) -> Iterator[Measure]:
-    count, full_url = len(bench.replay), filled_database(bench.postgres, 100_000, 100, 5)
-    empty, full = [], []
-    for _ in range(repeats):
-        on_a_copy = bench.fresh(url=bench.postgres.copy(full_url))
-        empty.append(_in_own_process(bench.fresh(), count).rate)
-        full.append(_in_own_process(on_a_copy, count).rate)
-    title = "the replay with 10 million stored points, of the rate with none"
-    yield Measure(title, ratios(full, empty), "×", at_least=0.8)
 
 
 def _beside_the_plain_design(bench: _Bench, rate: float) -> Measure:

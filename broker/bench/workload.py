@@ -58,10 +58,10 @@ _OBJECTS = sa.text(f"""
         {_AS_ANSWERED})
     SELECT CASE WHEN is_ztf THEN 'ztf' ELSE 'rubin' END,
         (170000000000000000 + i * 7919)::text, 360 * random(), asind(2 * random() - 1),
-        :answers, class, p,
+        1, class, p,
         jsonb_build_object('SLSN-I', 0.3 * greatest(random(), 0.1) ^ 50)
             || jsonb_build_object('other', other, class, p),
-        :answers, last - span, last, 'lsstr',
+        1, last - span, last, 'lsstr',
         24.5 + ln(1 - random()), (ARRAY['rising', 'fading', NULL])[1 + i % 3],
         CASE WHEN random() < 0.05 THEN 'PGC' || i END,
         last - span, CASE WHEN random() < 0.3 THEN last - span - 10 * random() END,
@@ -106,12 +106,6 @@ _EMBEDDINGS = sa.text("""
         decode(translate(md5(id::text) || md5(object_id), '0156789def', '234abc3b3b'), 'hex')
     FROM objects
 """)
-_CURVES = sa.text("""
-    INSERT INTO light_curves (object, points) SELECT id, points FROM objects, (
-        SELECT array_agg(ARRAY[60000 + i, 6173.23, 1000 * random(), 100, 1]) AS points
-        FROM generate_series(1, :points) AS i
-    ) AS one
-""")
 
 
 # For each foreign key and each index that no constraint needs: how to drop it, and to make it.
@@ -138,20 +132,18 @@ def _indexing_afterwards(connection: Connection) -> Iterator[None]:
         connection.exec_driver_sql(make)
 
 
-def filled_database(postgres: Postgres, count: int, points: int = 0, answers: int = 1) -> str:
-    """The URL of a database of made-up objects, each with that many points and answers."""
+def filled_database(postgres: Postgres, count: int) -> str:
+    """The URL of a database of made-up objects, each with one answer and no points."""
     url = postgres.new_database()
     with closing(Database(url)) as database:
         migrate.upgrade(database)
         if count:
             with database.writing() as connection, _indexing_afterwards(connection):
                 connection.execute(sa.select(sa.func.setseed(0.5)))
-                connection.execute(_OBJECTS, {"count": count, "answers": answers})
+                connection.execute(_OBJECTS, {"count": count})
                 connection.execute(_ANSWERS)
                 connection.execute(_EMBEDDINGS)
                 connection.execute(_TOTALS)
-                if points:
-                    connection.execute(_CURVES, {"points": points})
             with database.writing() as connection:
                 connection.execute(sa.text("COMMIT"))  # VACUUM refuses to run in a transaction
                 connection.execute(sa.text("VACUUM ANALYZE"))

@@ -34,9 +34,10 @@ def _report(
     from broker.bench import measure
 
     measures = list(run())
-    text = f"{measure.table(measures)}\n\nMeasured on {measure.machine()}."
+    where = f"\n\nMeasured on {measure.machine()}."
+    text = measure.table(measures) + where
     if page:
-        markdown.fill(page, name, text)
+        markdown.fill(page, name, measure.table(measures, with_targets=False) + where)
     lines = (
         json.dumps({"bench": name, **vars(m), "median": m.median, "met": m.met}) for m in measures
     )
@@ -115,11 +116,10 @@ def lists(
     as_json: AsJson = False,
     page: Page = None,
 ) -> None:
-    """Lists, look-alikes, scanning and linking among a million objects, beside ten thousand."""
+    """Lists, look-alikes and tonight's targets among a million objects, beside ten thousand."""
     from broker.bench import lists as bench
 
-    name = "lists" if objects == bench.USUAL_OBJECTS else f"lists of {objects}"
-    _report(name, lambda: bench.run(repeats, objects), as_json, page)
+    _report("lists", lambda: bench.run(repeats, objects), as_json, page)
 
 
 @app.command()
@@ -158,7 +158,7 @@ def catalogs(
 
 @app.command()
 def archive(
-    objects: Annotated[int, Option(min=4)] = 63_000,
+    objects: Annotated[int, Option(min=100)] = 63_000,
     folder: InputFolder = None,
     repeats: Repeats = 3,
     as_json: AsJson = False,

@@ -96,6 +96,7 @@ def test_a_target_is_judged_by_the_median():
     )
     assert first == ["a", "3×", "1–9", "≥ 4×", "missed"]
     assert second == ["b", "3 s", "1–9", "≤ 4 s", "met"]
+    assert "≥" not in table([Measure("a", [1], "×", at_least=4)], with_targets=False)
 
 
 def test_a_verdict_on_numpys_numbers_can_be_written_as_json():

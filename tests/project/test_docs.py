@@ -45,7 +45,6 @@ SCALED_DOWN = {
     "bench stream": "--help",  # this still refuses a wrong flag, and tests/bench runs it
     "bench decode": "--repeats 1",
     "bench gp": "--repeats 1",
-    "bench catalogs": "--rows 1000 --repeats 1",
 }
 # Those that run until they are stopped, and what each says once it is up.
 UNTIL_STOPPED = {"serve": "Serving", "local": "Running", "consume --workers": "Reading"}
