@@ -45,6 +45,8 @@ class Classification(NamedTuple):
     provenance: Provenance
     classified_ms: int
     other_ids: tuple[str, ...] = ()  # the "survey:id" names that share this answer
+    n_detections: int | None = None
+    n_nights: int | None = None
 
     @property
     def key(self) -> str:
@@ -101,6 +103,8 @@ def _own_record(c: Classification) -> dict[str, Any]:
         "unusual": c.answer.unusual,
         "embedding": c.answer.embedding and list(c.answer.embedding),
         "embeddingVersion": c.answer.embedding_version,
+        "nDetections": c.n_detections,
+        "nNights": c.n_nights,
     }
 
 

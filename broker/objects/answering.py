@@ -94,6 +94,8 @@ class Answerer:
                 provenance=model.provenance(matched),
                 classified_ms=now_ms,
                 other_ids=asked.other_ids,
+                n_detections=summary.n_detections,
+                n_nights=summary.n_nights,
             )
             answered.append(Answered(tracked, classification, summary, asked.now_mjd))
         return answered

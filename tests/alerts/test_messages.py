@@ -24,7 +24,7 @@ FINGERPRINTS = {
     "0.1.0": "1868fdbcf2e54341",
     "0.2.0": "921585d9fef9c4f1",
     "0.3.0": "2447d3326852efaa",
-    "0.4.0": "2447d3326852efaa",
+    "0.4.0": "8c44d93a7d2c8d34",
 }
 ELASTICC_FINGERPRINT = "1e92a2a0262d37cf"
 FORMATS = ("fluxbroker", "registry", "json", "elasticc")

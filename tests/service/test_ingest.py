@@ -47,6 +47,14 @@ def test_a_late_alert_is_answered_as_of_its_time_and_refreshes_the_current_answe
     assert_current_answer_is_offline_answer(client, "1")
 
 
+def test_a_message_counts_the_detections_and_nights_up_to_its_own_time(pipeline):
+    curve, sent = replace(curve_of(3), mjd=np.array([60_000.1, 60_000.2, 60_003.1])), []
+    store(pipeline, alerts_of(curve)[::-1])
+    outbox.publish(pipeline.database, lambda messages: [sent.append(one) for one in messages])
+    records = [decode(message.value) for message in sent]
+    assert [(r["nDetections"], r["nNights"]) for r in records] == [(3, 2), (2, 1), (1, 1), (3, 2)]
+
+
 def test_the_answers_do_not_depend_on_the_batch_size(postgres):
     in_order = alerts_of(curve_of(12), history=False)
     alerts = [in_order[i] for i in np.random.default_rng(0).permutation(12)]
