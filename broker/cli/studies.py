@@ -103,6 +103,7 @@ def sample(
             on_progress=stack.enter_context(_Steps()).show,
         )
     found.write(output)
+    print(found.objects.attrs["read"], end="\n\n", file=sys.stderr)
     print(found.report)
     print(f"Wrote the sample to {output}", file=sys.stderr)
 

@@ -45,7 +45,8 @@ class Sample:
     """The chosen objects, and what is to be said of them in a paper.
 
     Attributes:
-        objects: A row for each, the most probable first, as in `objects.csv`.
+        objects: A row for each, the most probable first, as in `objects.csv`. Its
+            `attrs["read"]` says how each input was understood.
         report: The text of `report.md`.
         purity: The expected share of the chosen objects that are of the class.
         completeness: The expected share of the class, among the classified, that was chosen.
@@ -170,6 +171,7 @@ def sample(
     if distances:
         fitted = distances_of(questions, salt_files, workers, partial(progress, "Fitting SALT3"))
     objects = _objects(choice, questions, fitted)
+    objects.attrs["read"] = source.description
     text = report.text(choice, objects, fitted)
     return Sample(objects, text, choice.purity, choice.completeness, questions)
 

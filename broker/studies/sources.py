@@ -28,6 +28,10 @@ class Source(Protocol):
     def junk(self) -> Collection[str]:
         """The ids that people have marked so."""
 
+    @property
+    def description(self) -> str:
+        """How the input was understood."""
+
     def questions(self, only: Collection[str] | None = None) -> Iterator[Asked]: ...
 
 
@@ -40,6 +44,10 @@ class Files:
     @property
     def n_objects(self) -> int:
         return self._reader.n_objects
+
+    @property
+    def description(self) -> str:
+        return self._reader.description
 
     def questions(self, only: Collection[str] | None = None) -> Iterator[Asked]:
         curves = (pair for pair in self._reader if only is None or pair[0] in only)
@@ -60,6 +68,7 @@ class Stored:
         is_shared = rows["object_id"].duplicated(keep=False)
         self._rows = rows.set_axis(rows["name"].where(is_shared, rows["object_id"]))
         self._client, self.n_objects = client, len(rows)
+        self.description = f"Read {len(rows):,} stored objects"
         self.junk = self._rows.index[self._rows["mark"] == "junk"].tolist()
 
     def questions(self, only: Collection[str] | None = None) -> Iterator[Asked]:

@@ -18,7 +18,7 @@ from broker.photometry.bands import band_name
 from broker.photometry.times import NIGHT_DAYS
 
 # These bound the time. Beyond them, neighbouring nights are withheld together.
-MOST_NIGHTS, FEWEST_NIGHTS, MOST_POINTS = 150, 12, 60_000
+MOST_NIGHTS, FEWEST_NIGHTS, MOST_POINTS = 150, 12, 200_000
 QUIET_DAYS = 30.0  # nights further than this from any detection are always withheld together
 MOST_BANDS = 12  # those with the most points
 LEAST_PROBABILITY = 1e-15  # so that log-odds are finite

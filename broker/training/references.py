@@ -41,7 +41,7 @@ CHUNK_OBJECTS = 1_000
 def typed(data: Datasets, part: Part) -> list[Labelled]:
     """Real objects as surveys saw them, each once, whose class is not from their light curves."""
     found: dict[str, Labelled] = {}
-    for use in (Use.ZTF, Use.GRIZ, Use.MOVED):
+    for use in (Use.ZTF, Use.GRIZ, Use.FOLLOWED, Use.MOVED):
         for item in without_entries(data.used_as(use, part)):
             is_seen = item.curve.unflagged().detected.any()
             if item.label in TREE.nodes and item.kind != "photometric" and is_seen:
