@@ -51,13 +51,14 @@ def reasons(
     else:
         what = _stretch_in_words(withholding, stretch)
         then = f"without {'that night' if without['n_nights'] == 1 else 'those nights'}"
+        strongest = f"The light curve's strongest evidence is {what}"
         if without["probability"] >= STILL_SURE:
-            yield (
-                f"The light curve's strongest evidence is {what}, but the rest agrees: "
-                f"{then}, it would still be {_called(without)}."
-            )
+            yield f"{strongest}, but the rest agrees: {then}, it would still be {_called(without)}."
         else:
-            yield f"It rests mostly on {what}: {then}, {outcome(answer, without)}."
+            is_decisive = without["top_class"] != answer.top_class
+            is_decisive &= not (facts["effect"] > without["effect"]).any()
+            start = f"It rests mostly on {what}" if is_decisive else strongest
+            yield f"{start}: {then}, {outcome(answer, without)}."
     groups = [row for row in facts.to_dict("records") if is_changed(answer, row)]
     if groups and not answer.reason:
         group = max(groups, key=lambda row: abs(row["effect"]))
