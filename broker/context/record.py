@@ -252,7 +252,7 @@ class Context:
         """These facts, with the gaps filled from the other's."""
         with_redshift = other if self.redshift is None else self
         redshift = {name: getattr(with_redshift, name) for name in REDSHIFT_FACTS}
-        return type(self)(**(other.known | self.known | redshift))
+        return self._from(vars(other) | self.known | redshift)
 
 
 FACTS: dict[str, Fact] = {field.name: get_args(field.type)[1] for field in fields(Context)}
