@@ -91,11 +91,11 @@ class _Search:
     def _read(self, table: sa.FromClause, *tests: Test) -> tuple[Array, Array]:
         """The ids and embeddings of some rows, which Postgres sends as two strings."""
         is_comparable = table.c.embedding_version == self._version
-        joined = (
+        ids_joined, joined = (
             sa.func.string_agg(one, "", type_=sa.LargeBinary).filter(is_comparable)
             for one in (sa.func.int8send(table.c.object), table.c.embedding)
         )
-        ids, packed = self._connection.execute(sa.select(*joined).where(*tests)).one()
+        ids, packed = self._connection.execute(sa.select(ids_joined, joined).where(*tests)).one()
         numbers = np.frombuffer(packed or b"", EMBEDDING_TYPE).reshape(-1, len(self._wanted))
         return np.frombuffer(ids or b"", _ID_TYPE).astype(int), numbers
 
