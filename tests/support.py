@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import fastavro
@@ -45,6 +46,11 @@ def curve_of(n=24, seed=0, start=60_000.0, bands=LSST_AA[1:5]):
     return LightCurve.of(
         start + day, np.resize(bands, n), rng.normal(flux, 100), np.full(n, 100), np.ones(n)
     )
+
+
+def flagged_point(start=60_000.0):
+    """One detection that no model can classify."""
+    return replace(curve_of(1, start=start), flagged=np.ones(1, bool))
 
 
 def place_of(name):

@@ -4,7 +4,7 @@ import pytest
 
 import broker
 from broker.local.server import free_ports
-from tests.support import alerts_of, curve_of, fluxbroker, store
+from tests.support import alerts_of, curve_of, flagged_point, fluxbroker, store
 
 LONG_ID = "170587115523932323"
 
@@ -14,7 +14,7 @@ def run(pipeline, tmp_path):
     store(
         pipeline,
         alerts_of(curve_of(8), LONG_ID, redshift=0.3, ra=10.0)
-        + alerts_of(curve_of(1), "2", ra=200.0),
+        + alerts_of(flagged_point(), "2", ra=200.0),
     )
     return lambda *words, **more: fluxbroker(
         *words, settings=pipeline.settings, cwd=tmp_path, **more

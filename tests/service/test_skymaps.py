@@ -25,7 +25,7 @@ from broker.tables.points import read_curve
 from broker.tables.skymaps import map_in
 from tests.hooks import telling
 from tests.skymaps import EVENT_MJD, map_of, notice_of
-from tests.support import alerts_of, curve_of, fluxbroker, store, wait_for
+from tests.support import alerts_of, curve_of, flagged_point, fluxbroker, store, wait_for
 
 GW170817_MJD = 57_982.529
 KILONOVA_PLACE = {"ra": 197.45037, "dec": -23.38148}
@@ -85,7 +85,7 @@ def test_at2017gfo_comes_first_on_its_map_and_its_twin_of_a_year_before_is_not_l
 
 def test_only_what_appeared_in_the_region_soon_after_is_listed(pipeline, client, map_file):
     add(pipeline, "middle", ra=10.0)
-    add(pipeline, "one-point", n=1, ra=11.0)
+    store(pipeline, alerts_of(flagged_point(), "one-point", ra=11.0))
     add(pipeline, "edge", ra=10.0, dec=-27.0)
     add(pipeline, "before", start=EVENT_MJD - 1, ra=12.0)
     add(pipeline, "seen-before", ra=13.0, first_seen_mjd=EVENT_MJD - 20)

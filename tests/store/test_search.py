@@ -24,7 +24,7 @@ from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.store import search
 from broker.tables.parts import in_parts
-from tests.support import alerts_of, curve_of, store
+from tests.support import alerts_of, curve_of, flagged_point, store
 
 PLACES = [(0.1, 0.0), (359.9, 0.0), (180.0, 89.8), (10.0, 89.9), (200.0, -60.0), (0.0, -90.0)]
 
@@ -42,6 +42,8 @@ def stored(postgres):
             "dec": float(np.degrees(np.arcsin(np.sin(np.radians(dec + rng.normal(0, 1)))))),
         }
         curve = curve_of(int(rng.integers(1, 25)), i, 60_000 + 10 * (i // 12))
+        if i % 40 == 39:
+            curve = flagged_point(curve.mjd[0])
         if i % 3:
             curve = curve.merged(LightCurve.of([curve.mjd[0] - 3], [6e3], [0], [50], [0]))
         alerts = alerts_of(

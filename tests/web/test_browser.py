@@ -64,7 +64,9 @@ def test_the_overview_refreshes_and_keeps_what_is_being_typed(page):
     expect(page.get_by_label("Id, TNS name or position")).to_have_value("ZTF2")
     page.get_by_role("link", name="not classified").click()
     expect(page.get_by_label("unclassified")).to_be_checked()
-    expect(page.locator("td.class", has_text="too few detections").first).to_be_visible()
+    expect(
+        page.locator("td.class", has_text=re.compile("too few detections|no positive flux")).first
+    ).to_be_visible()
     expect(page.locator("td.class").filter(has_text=re.compile(r"\d"))).to_have_count(0)
 
 
@@ -72,7 +74,7 @@ def test_markup_in_a_name_stays_text(page):
     page.goto("/objects?survey=ztf")
     page.get_by_role("link", name=HOSTILE_NAME).click()
     expect(page.locator("h1")).to_contain_text(HOSTILE_NAME)
-    expect(page.get_by_text("Not classified: too few detections")).to_be_visible()
+    expect(page.get_by_role("row", name="Nights 1")).to_be_visible()
     assert_whole_and_fitting(page)
 
 

@@ -10,7 +10,7 @@ from astropy.table import Table
 from playwright.sync_api import expect
 
 from broker.web.app import serving_on_loopback
-from tests.support import alerts_of, curve_of, store
+from tests.support import alerts_of, curve_of, flagged_point, store
 from tests.web.browsing import assert_whole_and_fitting, traces
 
 SITE = "own_site"
@@ -186,14 +186,14 @@ def test_an_outage_has_a_page_that_names_no_host_and_passes(page, put, pipeline,
     expect(page.locator("td.name > a")).to_have_text(["a"])
 
 
-def test_the_overview_refreshes_around_the_selection_and_the_focus(page, put):
-    put("a", n=1)
+def test_the_overview_refreshes_around_the_selection_and_the_focus(page, pipeline):
+    store(pipeline, alerts_of(flagged_point(), "a"))
     page.clock.install()
     page.goto("/")
     link = page.get_by_role("link", name="not classified")
     link.focus()
     page.locator("#counts dd").nth(3).evaluate("e => getSelection().selectAllChildren(e)")
-    put("b", n=1)
+    store(pipeline, alerts_of(flagged_point(), "b"))
     page.clock.run_for(11_000)
     expect(page.locator("#by-class td.n")).to_have_text("2")
     expect(link).to_be_focused()
