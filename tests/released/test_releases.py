@@ -16,6 +16,7 @@ from broker.alerts.output_schemas import OWN_SCHEMA, current
 from broker.alerts.topics import OUTPUT
 from broker.context.dust import galactic_latitude
 from broker.objects.selection import Selection
+from broker.photometry.summary import Summary
 from broker.service.pipeline import Pipeline
 from broker.service.settings import Settings
 from broker.store import refused
@@ -247,6 +248,12 @@ def test_the_upgrade_parts_different_sources_but_not_what_a_user_joined(team_sit
     for name in ("by-the-star", "image-a"):
         assert listed.n_detections[name] == 12
         assert_current_answer_is_offline_answer(team_site, name)
+
+
+def test_the_upgrade_counts_each_objects_nights(team_site):
+    listed = team_site.objects()
+    counted = [Summary.of(curve).n_nights for curve in team_site.curves(list(listed.object_id))]
+    assert listed.n_nights.tolist() == counted and max(counted) > 1
 
 
 def test_the_upgrade_flags_rubins_zeros_and_keeps_ztfs_limits(team_site):
