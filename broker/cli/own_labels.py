@@ -38,16 +38,16 @@ def score(
 
     if output:
         check_output(output)
-    for words, table in reports(counts := first_nights(settings)):
-        print(textwrap.fill(words, 100), end="\n\n")
-        print_table(table)
-        print(flush=True)
+    counts = first_nights(settings)
     try:
         _score_types(settings, types_from, output)
     except NoTypes as lack:
         if output or types_from or not counts:
             raise
         print(f"The classes are not scored, since {lack}.", file=sys.stderr)
+    for words, table in reports(counts):
+        print("", textwrap.fill(words, 100), "", sep="\n")
+        print_table(table)
 
 
 def _score_types(settings: "Settings", types_from: "Source | None", output: Path | None) -> None:

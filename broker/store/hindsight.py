@@ -13,10 +13,13 @@ from broker.store.tables import classifications, objects, surveys
 o, c = objects.c, classifications.c
 
 _ids = func.unnest(func.array_append(o.other_ids, o.survey + ":" + o.object_id)).column_valued()
-_SAME_FOR_ALL_IDS = sa.select(func.min(_ids)).correlate(objects).scalar_subquery().label("name")
+_SAME_FOR_ALL_IDS = sa.select(func.min(_ids)).correlate(objects).scalar_subquery()
+_FROM_LAST = func.row_number().over(
+    partition_by=_SAME_FOR_ALL_IDS, order_by=(c.mjd.desc(), c.revision.desc())
+)
 _FIRST_NIGHTS = (
     sa.select(
-        _SAME_FOR_ALL_IDS,
+        _FROM_LAST.label("from_last"),
         o.survey,
         (c.model + " " + c.model_version).label("model"),
         c.supernova_probability.label("claimed"),
@@ -26,8 +29,6 @@ _FIRST_NIGHTS = (
     .select_from(objects.join(classifications).join(surveys, surveys.c.name == o.survey))
     .where(c.trigger == "alert", c.supernova_probability.is_not(None), IS_BLIND)
     .where(c.mjd < o.first_mjd + NIGHT_DAYS, o.first_mjd < surveys.c.mjd - WAIT_DAYS)
-    .distinct(_SAME_FOR_ALL_IDS)
-    .order_by(_SAME_FOR_ALL_IDS, c.mjd.desc(), c.revision.desc())
     .subquery()
 )
 
@@ -43,5 +44,5 @@ def hindsight(connection: Connection) -> list[Hindsight]:
         func.count().filter(first.is_supernova),
         func.count().filter(first.is_gone),
     )
-    rows = connection.execute(query.group_by(*groups).order_by(*groups))
+    rows = connection.execute(query.where(first.from_last == 1).group_by(*groups).order_by(*groups))
     return [Hindsight(*row) for row in rows]
