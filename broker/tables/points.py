@@ -22,7 +22,7 @@ from broker.tables.dated import EXTREMES, dated_rows, with_detection_facts
 from broker.tables.report import Report
 from broker.tables.rows import BLANKS, MAX_ID_CHARS, Rows
 from broker.tables.sheet import Block, Measured, Reader, Sheet, ready
-from broker.tables.sources import Source, light_curve_sheets, sources_of
+from broker.tables.sources import GivenTable, light_curve_sheets, sources_of
 
 POINT = np.dtype(
     [
@@ -54,7 +54,10 @@ class _Tally(NamedTuple):
 
 
 def read_points(
-    source: Source, reports: list[Report], on_progress: OnProgress | None = None, workers: int = 1
+    source: GivenTable,
+    reports: list[Report],
+    on_progress: OnProgress | None = None,
+    workers: int = 1,
 ) -> Iterator[TablePoints]:
     """Adds a report for each table that has rows."""
     for place, name, sheet in light_curve_sheets(source, on_progress):
@@ -175,7 +178,7 @@ def curve_from(points: Array, object_id: str) -> tuple[LightCurve, int]:
     return curve, n_dropped
 
 
-def no_rows(sources: list[Source]) -> FluxbrokerError:
+def no_rows(sources: list[GivenTable]) -> FluxbrokerError:
     return FluxbrokerError(
         f"{sources[0].table} has a header but no rows"
         if len(sources) == 1 and not sources[0].in_folder

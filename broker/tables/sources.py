@@ -23,7 +23,7 @@ _SUFFIXES = re.compile(r"(\.[A-Za-z]\w{0,6})?(\.(gz|xz|bz2|zip))?$")
 _PART = re.compile(r"[_-]?((non_?)?detections|forced_photometry)$")  # as ALeRCE names its files
 
 
-class Source(NamedTuple):
+class GivenTable(NamedTuple):
     table: TableLike
     in_folder: bool = False
     name: str = UNNAMED  # for its object, unless it says
@@ -32,7 +32,7 @@ class Source(NamedTuple):
 
 def sources_of(
     given: TableLike | Iterable[TableLike], flux_unit: str | None = None
-) -> list[Source]:
+) -> list[GivenTable]:
     if flux_unit is not None:
         told_scale(flux_unit)  # refuses a wrong one now, whether or not a table needs it
     sources = []
@@ -41,11 +41,11 @@ def sources_of(
         items = list(given)
     for item in items:
         if not isinstance(item, str | os.PathLike):
-            sources.append(Source(item))
+            sources.append(GivenTable(item))
         elif (path := Path(item).expanduser()).is_dir():
-            sources += [Source(file, in_folder=True) for file in _in_folder(path)]
+            sources += [GivenTable(file, in_folder=True) for file in _in_folder(path)]
         else:
-            sources.append(Source(path))
+            sources.append(GivenTable(path))
     return [source._replace(flux_unit=flux_unit) for source in _named(_once_each(sources))]
 
 
@@ -77,7 +77,7 @@ def _in_folder(folder: Path) -> list[Path]:
     return files
 
 
-def _once_each(sources: list[Source]) -> list[Source]:
+def _once_each(sources: list[GivenTable]) -> list[GivenTable]:
     """Either file of SNANA's pair brings the other, and a table brings its context."""
     kept, brought = [], set()
     contexts = {context_path(s.table) for s in sources if isinstance(s.table, Path)}
@@ -90,7 +90,7 @@ def _once_each(sources: list[Source]) -> list[Source]:
     return kept
 
 
-def _named(sources: list[Source]) -> list[Source]:
+def _named(sources: list[GivenTable]) -> list[GivenTable]:
     """Files such as a/lc.txt and b/lc.txt are two objects, and so are two tables in memory."""
     paths = [source.table for source in sources if isinstance(source.table, Path)]
     n_folders = Counter(name for name, _ in {(name_of(path), path.parent) for path in paths})
@@ -118,7 +118,7 @@ def context_path(path: Path) -> Path:
 
 
 def light_curve_sheets(
-    source: Source, on_progress: OnProgress | None
+    source: GivenTable, on_progress: OnProgress | None
 ) -> Iterator[tuple[str, str, Sheet]]:
     """Each with its place, and a name for its object. Read one before asking for the next."""
     try:
