@@ -16,6 +16,7 @@ from broker.studies.purity import Choice
 
 TITLE = "# A fluxbroker sample of "
 MADE_BY = ["model", *Provenance._fields]
+SUSPECT_RESIDUAL = 0.3  # magnitudes, in the median: no cosmology or selection explains as much
 REDSHIFT_EDGES = (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 10)
 MAGNITUDE_EDGES = (-5, 16, *range(17, 27), 99)
 
@@ -94,6 +95,11 @@ def _distances(objects: pd.DataFrame, fitted: Distances) -> Iterator[str]:
             f"{robust_scatter(exact):.3f} mag, and a median residual of {exact.median():+.3f} mag "
             f"from flat ΛCDM with H0 = {distances.HUBBLE_CONSTANT:g} and "
             f"Ωm = {distances.MATTER_DENSITY}."
+        )
+    if len(exact) and abs(exact.median()) > SUSPECT_RESIDUAL:
+        notes.append(
+            "**These distances are far from the expected ones.** Check the redshifts, the unit of "
+            "the fluxes, and that they are AB: some older files are in the Vega system."
         )
     if n_unplaced := good["ra"].isna().sum():
         notes.append(

@@ -146,6 +146,15 @@ def test_a_sample_has_its_diagram_and_snanas_files(supernova, tmp_path):
     assert header["SNID"] == "exact" and set(tables["OBS"]["FLT"]) == set("griz")
 
 
+@pytest.mark.parametrize(("unit", "is_suspect"), [("nJy", False), ("zp=30.9", True)])
+def test_the_report_warns_of_distances_that_are_all_far_off(supernova, unit, is_suspect):
+    points = frame_of([("a", supernova())]).drop(columns=["zp", "zpsys"])
+    found = broker.sample(
+        points.assign(redshift=REDSHIFT), flux_unit=unit, purity=0.01, distances=True
+    )
+    assert ("far from the expected" in found.report) == is_suspect
+
+
 @pytest.mark.parametrize("purity", [0.01, 0.999999999])
 def test_a_sample_in_which_nothing_has_a_distance_is_written_too(supernova, purity, tmp_path):
     broker.sample(frame_of([("a", supernova())]), purity=purity, distances=True).write(tmp_path)
