@@ -82,22 +82,22 @@ def _work(settings: Settings, count: int, keras: bool) -> Pass:
 
 
 def _serve_from_keras(model: Model) -> None:
-    from broker.training.fit import estimates, live
+    from broker.training.fit import estimates
     from broker.training.fit.networks import live_network
     from broker.training.fit.runtime import tf
+    from broker.training.fit.starts import Start
     from broker.training.shipped import OUTPUTS, RECIPE
 
-    members, features, n_logits = [], RECIPE.features, len(OUTPUTS)
+    features, n_logits = RECIPE.features, len(OUTPUTS)
     image_shape = RECIPE.n_days, len(RECIPE.bands_aa), N_CHANNELS
-    for start in live.starts_from(model_folder("lsst")):
-        members.append(live_network(image_shape, len(features), n_logits, features))
-        members[-1].set_weights(start.weights)
+    network = live_network(image_shape, len(features), n_logits, features)
+    Start.of(model_folder("lsst")).pass_to(network, features, [*OUTPUTS, *estimates.TERMS])
     extras = estimates.Extras(OUTPUTS, features, error_factor=1.0)
 
     def served(images: Any, scalars: Any) -> Any:
         inputs = [tf.cast(images, tf.float32), tf.cast(scalars, tf.float32)]
-        mean: Any = sum(member(inputs) for member in members) / len(members)
-        return extras.served(mean[:, :n_logits], mean[:, n_logits:], inputs[1])
+        rows = network(inputs)
+        return extras.served(rows[:, :n_logits], rows[:, n_logits:], inputs[1])
 
     traced = tf.function(served)
     model.networks = dict.fromkeys((False, True), lambda *inputs: traced(*inputs).numpy())

@@ -70,7 +70,7 @@ class Card(BaseModel, frozen=True):
     outputs: dict[Name, float] | None = None
     # If not 0, the probabilities are followed by `Extras`, with an embedding of this length.
     embedding_size: Annotated[int, Field(ge=0)] = 0
-    # The power to which the network's evidence is raised, for many points in one or two bands.
+    # Only the card of 0.3.0's `lsst` has another value: see `few_bands.py`.
     few_bands_weight: Annotated[float, Field(gt=0, le=1)] = 1.0
     # A shipped model with this answers by default for data that is no deeper, at 5σ in AB.
     default_to_magnitude: float | None = None

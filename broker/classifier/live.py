@@ -1,4 +1,4 @@
-"""A network's input for a live stream: any light curve, from its second detection on."""
+"""A network's input for a live stream: any light curve that has a detection."""
 
 from dataclasses import dataclass
 from functools import cached_property

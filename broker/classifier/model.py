@@ -17,10 +17,11 @@ from broker.classifier.answer import Answer, Status
 from broker.classifier.card import Card
 from broker.classifier.classes import CARD_FILE
 from broker.classifier.extras import N_ESTIMATES
+from broker.classifier.few_bands import discounted
 from broker.classifier.inputs import Inputs, Prepared
 from broker.classifier.live import LiveRecipe
 from broker.classifier.network import Network
-from broker.classifier.priors import discounted, output_weights, wanted_shares
+from broker.classifier.priors import output_weights, wanted_shares
 from broker.classifier.provenance import Provenance, prior_text
 from broker.classifier.questions import Question, Questions
 from broker.classifier.reading import read_outputs
@@ -28,8 +29,6 @@ from broker.classifier.vetoes import Veto, veto_of
 from broker.context.record import NO_CONTEXT, Context
 from broker.gp.engines import load_engine
 from broker.photometry.curve import LightCurve
-
-MANY_POINTS, FEW_BANDS = 10, 2  # any survey's young objects have few points in few bands
 
 # A curve that passes any cuts, with which a network is checked against its card.
 PROBE = LightCurve.of(range(0, 40, 2), [5e3, 6e3] * 10, [1e4] * 20, [1e2] * 20, [True] * 20)
@@ -132,10 +131,9 @@ class Model:
         for network in set(networks):
             own = np.array([one is network for one in networks])
             outputs[own] = network(prepared.images[own], prepared.scalars[own])
-        odds, used = outputs[:, :n_odds], prepared.used
+        odds = outputs[:, :n_odds]
         if self.card.few_bands_weight < 1:
-            few = (used.lengths >= MANY_POINTS) & (used.n_bands(FEW_BANDS + 1) <= FEW_BANDS)
-            odds[few] = discounted(odds[few], self.card)
+            odds = discounted(odds, self.card, prepared.used)
         return odds * self._reweight, outputs[:, n_odds:]
 
     def _vetoes(self, prepared: Prepared, contexts: Sequence[Context]) -> list[Veto | None]:

@@ -23,12 +23,6 @@ def output_weights(card: Card, prior: Mapping[str, float]) -> Floats:
     return np.array([wanted[name] / assumed[name] for name in classes])
 
 
-def discounted(probabilities: Floats, card: Card) -> Floats:
-    """A network's, moved towards the mix that it assumes, for a light curve in few bands."""
-    assumed = np.array(list(card.output_shares.values()))
-    return np.asarray(assumed * (probabilities / assumed) ** card.few_bands_weight)
-
-
 def _users_shares(card: Card, prior: Mapping[str, float]) -> dict[str, float]:
     """If a class's subtypes are all left out, its share covers them."""
     given = {name.lower(): share for name, share in prior.items()}

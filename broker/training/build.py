@@ -15,10 +15,11 @@ from broker.training.augment.population import with_kinds
 from broker.training.augment.simulate import PlasticcSimulator, is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, without_redshifts
-from broker.training.fit.live import Member
+from broker.training.fit.live import Trained
 from broker.training.fit.run import Run
 from broker.training.kinds import OTHER_KINDS
 from broker.training.paper.models import PaperTraining, Shortening
+from broker.training.references import write_references
 from broker.training.score import (
     baseline,
     evaluation,
@@ -71,8 +72,14 @@ class Build:
     def live(self, *, compare: bool) -> None:
         """`lsst` and `ztf`, which share a network."""
         training = shipped.SkyTraining(self.data, self.run)
-        members = training.members(self.start and self.start / "lsst")
-        training.write_models(self.output, members)
+        trained = training.train(self.start and self.start / "lsst")
+        training.write_models(self.output, trained)
+        write_references(self.output, self.data)
+        self.score_live()
+        if compare:
+            self._compare(training, trained)
+
+    def score_live(self) -> None:
         self.run.say("scoring")
         classifier = Classifier(home=self.output)
         early = first_night.scores(classifier, self.data, "test")
@@ -83,8 +90,6 @@ class Build:
         self._thresholds(classifier)
         self._score_on_plasticc()
         self._score_on_ztf()
-        if compare:
-            self._compare(training, members)
 
     def forecast(self) -> None:
         folder = self.output / FOLDER_NAME
@@ -126,12 +131,10 @@ class Build:
             text = thresholds.table(classifier, objects, mix, classes, magnitude)
             self._table("thresholds", name, text)
 
-    def _compare(self, training: shipped.SkyTraining, members: Sequence[Member]) -> None:
-        """With networks that were not pretrained, and with trees."""
-        afresh = [training.training.member(index, None) for index in range(len(members))]
-        for name, own in (("Pretrained", members), ("Afresh", afresh)):
-            losses = (training.training.calibrated([member.network])[0] for member in own)
-            print(f"{name}: validation losses {', '.join(f'{loss:.4f}' for loss in losses)}")
+    def _compare(self, training: shipped.SkyTraining, trained: Trained) -> None:
+        """With a network that was not pretrained, and with trees."""
+        for name, own in (("Pretrained", trained), ("Afresh", training.training.train(None))):
+            print(f"{name}: validation loss {training.training.validation_loss(own.network):.4f}")
         if baseline.is_available():
             step = self.run.step("baseline", self.data.plasticc, self.data.wfd)
             self._table("lsst", "baseline", report.table(step.result(self._score_baseline)))

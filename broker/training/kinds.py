@@ -30,6 +30,7 @@ _OTHER_KINDS = (
     Kind(name=AGN, meaning="an active galactic nucleus"),
     Kind(name=STAR, meaning="a variable star"),
     Kind(name=ARTEFACT, meaning="a fault of the images"),
+    Kind(name=ASTEROID, meaning="a passing asteroid"),
 )
 TREE = Tree(
     classes=(

@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from broker.training.augment.simulate import RealSimulator
 from broker.training.data.samples import Labelled, Split, take_fraction, without_redshifts
 from broker.training.fit import live
 from broker.training.fit.run import Run
+from broker.training.fit.starts import Start
 from broker.training.kinds import CLASSES
 
 MIN_PER_CLASS = 8
@@ -64,8 +64,8 @@ def _recipe_for(objects: list[Labelled]) -> LiveRecipe:
     return replace(recipe, bands_aa=tuple(grid.round().tolist()))
 
 
-def teach(parts: Split, folder: Path, run: Run, starts: Sequence[live.Start | None]) -> None:
-    """Write a model with a network for each start. None stands for random weights.
+def teach(parts: Split, folder: Path, run: Run, start: Start | None) -> None:
+    """Write a model that goes on from the start, or else from random weights.
 
     Its prior is the mix of classes among the training objects.
     """
@@ -93,7 +93,7 @@ def teach(parts: Split, folder: Path, run: Run, starts: Sequence[live.Start | No
     )
     training.write(
         folder,
-        [training.member(index, start) for index, start in enumerate(starts)],
+        training.train(start),
         tree=default_tree().for_labels(classes),
         prior=prior,
         redshift=has_redshifts,
@@ -118,4 +118,4 @@ def transfer(
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="fluxbroker-") as scratch:
         run = Run(Path(scratch), seed, workers, scale, command)
-        teach(parts, folder, run, live.starts_from(model_folder("lsst")))
+        teach(parts, folder, run, Start.of(model_folder("lsst")))

@@ -43,3 +43,16 @@ def upgrade() -> None:
         CREATE INDEX objects_new_candidates ON objects (survey, start_mjd)
         WHERE n_nights = 1 AND supernova_probability >= 0.2::float8
     """)
+    op.execute("""
+        ALTER TABLE objects ADD kind_asteroid float8;
+        ALTER TABLE classifications ADD kind_asteroid float8;
+        -- A user's model may have had it as a class, or as a kind of its own.
+        UPDATE objects SET more_kinds = nullif(more_kinds - 'asteroid', '{}'), kind_asteroid = (
+            SELECT max(value::float8)
+            FROM jsonb_each_text(probabilities || coalesce(more_kinds, '{}'))
+            WHERE lower(key) = 'asteroid'
+        )
+        WHERE concat(probabilities, more_kinds) ILIKE '%"asteroid"%';
+        CREATE INDEX objects_p_asteroid ON objects (kind_asteroid, id)
+        WHERE kind_asteroid >= 0.5::float8
+    """)

@@ -27,7 +27,7 @@ def test_a_whole_ia_tells_its_redshift_within_its_error(ias, classifier):
     assert {answer.redshift for answer in answers} == {None}
 
 
-@pytest.mark.xfail(strict=True, reason="the shipped network's errors hold 47 of these 52 redshifts")
+@pytest.mark.xfail(strict=True, reason="the shipped network's errors hold 91% of these redshifts")
 def test_the_error_of_a_whole_ias_redshift_is_not_far_too_wide(ias, classifier):
     answers = [(classifier.classify(item.curve), item.true_redshift) for item in ias]
     assert np.mean([abs(a.z_estimate - truth) < a.z_estimate_err for a, truth in answers]) < 0.9

@@ -223,7 +223,8 @@ def test_sorts_are_weighed_among_the_transients_alone():
 
 
 def test_classify_adds_its_columns_only_when_asked(forecaster, tmp_path):
-    table = table_of({"young": curve_of(5), "single": curve_of(1)})
+    unseen = replace(curve_of(1), detected=np.zeros(1, bool))
+    table = table_of({"young": curve_of(5), "unseen": unseen})
     table.to_csv(tmp_path / "in.csv", index=False)
     fluxbroker("classify", tmp_path / "in.csv", "--forecast", 2.5, "-o", tmp_path / "out.csv")
     found = pd.read_csv(tmp_path / "out.csv", index_col="object_id")
@@ -231,7 +232,7 @@ def test_classify_adds_its_columns_only_when_asked(forecaster, tmp_path):
     expected = [*forecast.after(2.5), forecast.peak_mjd, forecast.peak_mjd_error]
     assert found.loc["young", COLUMNS[1:]].tolist() == pytest.approx(expected, abs=1e-4)
     assert found.loc["young", "forecast_band"] == "lsstg"
-    assert found.loc["single", COLUMNS].isna().all()
+    assert found.loc["unseen", COLUMNS].isna().all()
     usual = list(broker.classify(table))
     at = usual.index("reason") + 1
     assert list(broker.classify(table, forecast=0)) == [*usual[:at], *COLUMNS, *usual[at:]]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ def table_of(curves):
 
 
 def test_the_command_writes_a_row_for_each_object(tmp_path, classifier):
-    curves = {"170587115523932323": curve_of(), "sparse": curve_of(1), "=1+1": curve_of(9, seed=1)}
+    unseen = replace(curve_of(1), detected=np.zeros(1, bool))
+    curves = {"170587115523932323": curve_of(), "sparse": unseen, "=1+1": curve_of(9, seed=1)}
     table_of(curves).to_csv(tmp_path / "in.csv", index=False)
     (tmp_path / "meta.csv").write_text("object_id,redshift\n170587115523932323,0.1\n")
     fluxbroker("classify", "in.csv", "--metadata", "meta.csv", "--output", "out.csv", cwd=tmp_path)

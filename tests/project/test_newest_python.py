@@ -53,7 +53,7 @@ def test_every_model_is_trained_and_the_live_ones_go_on_from_those_that_ship(
     for name in ("catalog", "paper", "lsst", "ztf"):
         card = Card.read(tmp_path / "new" / name)
         assert card.scores and "--data DATA --start MODELS" in card.stages[-1].command
-    assert card.stages[-1].start.startswith("network 2 of lsst/weights.npz")
+    assert card.stages[-1].start.startswith("lsst/weights.npz")
     _, latest = read_stages(tmp_path / "new/forecast")["TDE"]
     assert latest.start.startswith("forecast/TDE.npz")
 

@@ -72,10 +72,7 @@ def test_a_message_that_cannot_be_read_is_one_dead_letter_and_the_partition_move
     )
     assert "unknown schema id 1101" in unknown.headers["cause"]
     assert (empty.headers["cause"], large.headers["size"]) == ("the message is empty", "950000")
-    assert [message["status"] for message in published(settings)] == [
-        "too_few_detections",
-        "classified",
-    ]
+    assert [message["nPointsUsed"] for message in published(settings)] == [1, 2]
     assert drain(settings).messages == 0
 
 

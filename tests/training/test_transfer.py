@@ -40,8 +40,8 @@ def test_a_users_own_classes_in_their_own_bands_are_learnt_served_and_evaluated(
     assert (tmp_path / "scores.png").exists()
 
     card = Card.read(tmp_path / "mine")
-    origin, frozen, free, *_ = card.stages
-    assert [origin] == Card.read(model_folder("lsst")).stages
+    *origin, frozen, free = card.stages
+    assert origin == Card.read(model_folder("lsst")).stages
     weights = (model_folder("lsst") / "weights.npz").read_bytes()
     assert frozen.start.endswith(hashlib.sha256(weights).hexdigest()) and free.start == frozen.name
     assert free.command == (

@@ -11,14 +11,20 @@ import numpy as np
 
 from broker.base.arrays import Array, Floats
 from broker.classifier.features import (
+    detection,
     distance,
     history,
+    host,
+    last_limit,
     pace,
     place,
     repairs,
     shape,
     surroundings,
+    template,
     trust,
+    ultraviolet,
+    visits,
 )
 from broker.classifier.features.evidence import Evidence
 
@@ -33,6 +39,12 @@ GROUPS: dict[Callable[[Evidence], Iterable[Array]], Any] = {
     trust.measure: trust.Trust,
     place.measure: place.Place,
     pace.measure: pace.Pace,
+    visits.measure: visits.Visits,
+    last_limit.measure: last_limit.LastLimit,
+    host.measure: host.Host,
+    template.measure: template.Template,
+    detection.measure: detection.Detection,
+    ultraviolet.measure: ultraviolet.Ultraviolet,
 }
 NAMES = tuple(name for group in GROUPS.values() for name in group._fields)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from broker.base.arrays import Floats
-from broker.photometry.bands import LSST_AA, ZTF_AA
+from broker.photometry.bands import BY_NAME, LSST_AA, ZTF_AA
 from broker.photometry.curve import LightCurve
 from broker.photometry.times import NIGHT_DAYS
 from broker.photometry.units import DETECTION_SNR
@@ -29,6 +29,11 @@ LEAST_POINTS = 15
 STITCHED_DAYS = 450.0
 LONGEST_GAP_DAYS = 200.0
 N_STITCHED, N_RUBIN = 1_500, 4_000
+CAMPAIGNS = 0.35  # of the cadences in griz
+_CAMPAIGN_BANDS = [f"sdss{letter}" for letter in "ugriz"] + [
+    f"bessell{letter}" for letter in "bvri"
+]
+_CAMPAIGN_AA = np.array([BY_NAME[name].wavelength_aa for name in (*_CAMPAIGN_BANDS, "ps1::y")])
 MOST_VISITS = 200  # in one of Rubin's cadences; more in a night add nothing once they are combined
 
 
@@ -117,7 +122,9 @@ class Cadences:
         return _deeper(pick(self._followed, rng), jittered(1.0, 0.2, rng))
 
     def griz(self, rng: Generator) -> LightCurve:
-        """Pan-STARRS's, SNLS's or SDSS's, or as a wide and shallow survey would have it."""
+        """Pan-STARRS's, SNLS's or SDSS's, a wide and shallow survey's, or a campaign's."""
+        if rng.random() < CAMPAIGNS:
+            return _campaign(rng)
         cadence = pick(self._griz, rng)
         middle = pick_number(cadence.mjd, rng)
         cadence = cadence[np.abs(cadence.mjd - middle) < STITCHED_DAYS * rng.uniform(0.4, 1.2)]
@@ -126,6 +133,17 @@ class Cadences:
         shallow_njy = 1_800 * math.exp(rng.normal(0, 0.4))
         cadence = _deeper(cadence, shallow_njy / quantile(cadence.flux_err_njy))
         return cadence[rng.random(len(cadence)) < rng.uniform(0.4, 1.0)]
+
+
+def _campaign(rng: Generator) -> LightCurve:
+    """Nightly follow-up in many bands. Without it, only real supernovae would be seen so well."""
+    nights = np.arange(int(log_uniform(6, 80, rng)))
+    nights = nights[rng.random(len(nights)) < rng.uniform(0.5, 1.0)]
+    bands = _CAMPAIGN_AA[rng.random(len(_CAMPAIGN_AA)) < rng.uniform(0.4, 1.0)]
+    night, band = (grid.ravel() for grid in np.meshgrid(nights, bands))
+    sky = log_uniform(700, 6_000, rng) * np.exp(rng.normal(0, 0.4, len(band)))
+    cadence = LightCurve.of(61_000 + night + rng.uniform(0, 0.3, len(sky)), band, sky, sky, 0 * sky)
+    return cadence[rng.random(len(cadence)) < 0.8]
 
 
 def _deep_field(rng: Generator) -> LightCurve:

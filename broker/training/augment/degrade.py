@@ -22,6 +22,12 @@ def thin(curve: LightCurve, rng: Generator) -> LightCurve:
     return curve[keep]
 
 
+def in_few_bands(curve: LightCurve, rng: Generator) -> LightCurve:
+    """Keep one band or two, each as often as it was observed."""
+    bands = curve.wavelength_aa[rng.integers(len(curve), size=pick((1, 2, 2), rng))]
+    return curve[(curve.wavelength_aa == bands[0]) | (curve.wavelength_aa == bands[-1])]
+
+
 def jitter(curve: LightCurve, rng: Generator) -> LightCurve:
     """Slightly other dust, brightness, pace and noise."""
     mjd, wavelength, flux, err, detected = curve.columns

@@ -15,7 +15,8 @@ MINUTE_DAYS = 1 / 1_440
 AT_ONCE_DAYS = (0.5 * MINUTE_DAYS, 4 * MINUTE_DAYS)  # before an asteroid has left its place
 LATER_DAYS = (4 * MINUTE_DAYS, 180 * MINUTE_DAYS)
 REPEATED, ASTEROID_REPEATED = 0.6, 0.85  # of the first nights that have one detection
-SLOW_ASTEROIDS = 0.08  # near their turning points, or far out
+SLOW_ASTEROIDS = 0.03  # near their turning points, or far out
+FLIPPED = 0.35  # of an artefact's further detections in a night: its sign follows the seeing
 
 
 class Age(Enum):
@@ -57,7 +58,8 @@ def _seen_again(curve: LightCurve, label: str, rng: Generator) -> LightCurve:
     scatter = jittered(0.4 if label == ARTEFACT else 0.02, 1.0, rng)  # as a share of the flux
     err = first.flux_err_njy * jittered(1.0, 0.15, rng)
     noise = np.hypot(1.2 * err, scatter * first.flux_njy) * rng.standard_normal(count)
-    flux = first.flux_njy + noise
+    is_flipped = rng.random(count) < (FLIPPED if label == ARTEFACT else 0.0)
+    flux = np.where(is_flipped, -first.flux_njy, first.flux_njy) + noise
     mjd = curve.mjd[-1] + days * np.arange(1, count + 1) / count**0.5
     detected = np.abs(flux) > 3 * err  # its first detection may itself be a weak one
     return curve.merged(LightCurve.of(mjd, first.wavelength_aa, flux, err, detected)[detected])

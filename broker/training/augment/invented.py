@@ -18,6 +18,7 @@ from broker.training.augment.chance import (
     quantile,
 )
 
+NEGATIVE_STRAYS = 0.35  # cosmic rays and glints are positive, but peaks of the noise need not be
 SOLAR_SLOPE = 1.3  # of an asteroid's reflected light, which is level beyond the i band
 CROSSING_DAYS = 0.003  # an asteroid is still too near for a clean non-detection
 
@@ -99,10 +100,13 @@ def bad_subtraction(cadence: LightCurve, rng: Generator) -> LightCurve:
 
 
 def strays(cadence: LightCurve, rng: Generator) -> LightCurve:
-    """A few false detections, such as cosmic rays or glints, and else noise."""
-    true = np.zeros(len(cadence))
-    for place in rng.integers(len(cadence), size=rng.integers(1, 5)):
-        true[place] = _peak_njy(cadence, rng, 40)
+    """A few false detections of either sign, often in visits close together, and else noise."""
+    true, reach = np.zeros(len(cadence)), 8 if rng.random() < 0.6 else len(cadence)
+    places = rng.integers(len(cadence)) + rng.integers(reach, size=rng.integers(1, 6))
+    brightest_snr = 40 if rng.random() < 0.5 else 8
+    for place in places % len(cadence):
+        sign = -1 if rng.random() < NEGATIVE_STRAYS else 1
+        true[place] = sign * _peak_njy(cadence, rng, brightest_snr)
     return observed(cadence, true, rng)
 
 

@@ -44,6 +44,7 @@ class Setting:
     with_packet: float = 0.0
     with_host_table: float = 0.1  # the nearest source alone, for those that have no packet
     with_template: float = 0.04  # and what else Rubin's packets say
+    in_few_bands: float = 0.0  # one or two of those that the survey has
     finding: Finding = USUAL_FINDING
     # How often a kind is drawn here, against the others, where depth truly changes the mix.
     abundance: dict[str, float] = field(default_factory=dict)
@@ -82,7 +83,7 @@ _ZTF = Setting(
     with_host_table=0.4,
 )
 _LSST = Setting(
-    share=0.24,
+    share=0.3,
     cadence=Cadences.lsst,
     own=Population.from_plasticc,
     history=histories.lsst_history,
@@ -104,6 +105,7 @@ _LSST = Setting(
     with_position=0.5,
     in_the_plane=0.55,
     with_template=0.4,
+    in_few_bands=0.22,
     abundance=_PAST_THE_MILKY_WAY,
 )
 _GRIZ = Setting(
@@ -130,6 +132,7 @@ _GRIZ = Setting(
     with_position=0.75,
     in_the_plane=0.4,
     one_season=0.15,
+    in_few_bands=0.1,
     abundance=_PAST_THE_MILKY_WAY | {STAR: 0.5},  # their fields avoid the stars
 )
 # Rubin as it has observed so far: a few nights in one or two bands, and gaps of months.

@@ -45,6 +45,7 @@ class _Lot(NamedTuple):
     setting: Setting
     origin: float
     detections_only: bool
+    in_few_bands: bool
     age: Age
     least_detections: int
     is_infant: bool
@@ -99,6 +100,7 @@ class SkySimulator:
             setting=setting,
             origin=rng.random(),
             detections_only=rng.random() < setting.detections_only,
+            in_few_bands=rng.random() < setting.in_few_bands,
             age=age,
             least_detections=2 if needs_two else 1,
             is_infant=label in SUPERNOVA_LABELS and rng.random() < infants,
@@ -188,6 +190,8 @@ def _n_detections(curve: LightCurve) -> int:
 
 def _as_sent(lot: _Lot, curve: LightCurve, label: str, rng: Generator) -> LightCurve:
     """What the survey has sent by the lot's age. It is empty if that has too few detections."""
+    if lot.in_few_bands and not _n_detections(curve := degrade.in_few_bands(curve, rng)):
+        return NO_POINTS
     # A variable has always begun before the survey did, and a transient seldom has.
     is_lasting = label in LASTING_KINDS
     draw = rng.random()

@@ -92,8 +92,6 @@ def read_set(folder: Path, name: str) -> list[Labelled]:
         row, context = rows[key], _context(rows[key])
         group = row["label"]
         label = class_of_type(row["type"]) if group in _TYPED_GROUPS else _KIND_BY_GROUP.get(group)
-        if group == ASTEROID:  # no model has that kind
-            continue
         name_too = row.get("name")
         found.append(
             Labelled(

@@ -21,7 +21,7 @@ Tensor = Any
 ops = keras.ops
 
 ONE_SIGMA = 0.6827
-N_TERMS = 3  # of the last layer: a redshift of its own, its trust in a given one, and the error
+TERMS = ("own redshift", "trust in a given one", "its error")  # of the last layer, after the logits
 N_REDSHIFT_COLUMNS = 2
 USUAL_LOG_ERROR = math.log(0.25)
 LEAST_ERROR = 0.01  # as a share of the redshift
@@ -31,7 +31,7 @@ AXIS_SCALE = 3.0  # in the embedding, of the redshift's logarithm and of the age
 N_OTHER_AXES = 2
 
 
-def _column(scalars: Tensor, features: Sequence[str], name: str) -> Tensor:
+def column(scalars: Tensor, features: Sequence[str], name: str) -> Tensor:
     place = features.index(name)
     return scalars[:, place : place + 1]
 
@@ -39,8 +39,8 @@ def _column(scalars: Tensor, features: Sequence[str], name: str) -> Tensor:
 def with_redshift(terms: Tensor, scalars: Tensor, features: Sequence[str]) -> Tensor:
     """The estimate lies between the network's own and the one that it was given, if any."""
     logits, own, trust, log_error = ops.split(terms, [terms.shape[1] - n for n in (3, 2, 1)], 1)
-    weight = ops.sigmoid(trust) * _column(scalars, features, "has_redshift")
-    mixed = own + weight * (_column(scalars, features, "log_redshift") - own)
+    weight = ops.sigmoid(trust) * column(scalars, features, "has_redshift")
+    mixed = own + weight * (column(scalars, features, "log_redshift") - own)
     return ops.concatenate(
         [logits, mixed + math.log(USUAL_REDSHIFT), log_error + USUAL_LOG_ERROR], axis=1
     )
@@ -82,7 +82,7 @@ class Extras:
             ops.logsumexp(centred - np.float32(1e4) * ~chosen, axis=1, keepdims=True)
             for chosen in (is_unusual, ~is_unusual)
         )
-        age = _column(scalars, self.features, "active_days")
+        age = column(scalars, self.features, "active_days")
         columns = [ops.softmax(logits[:, :-1]), log_redshift, ops.log(variance) / 2]
         embedding = [centred, AXIS_SCALE * log_redshift, AXIS_SCALE * age]
         return ops.concatenate([*columns, unusual - ordinary, *embedding], axis=1)

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +13,12 @@ from broker.classifier.network import Network
 from broker.training.data.samples import Batch
 from broker.training.fit.fitting import Tensor
 from broker.training.fit.networks import KerasModel
-from broker.training.fit.outputs import mean_outputs
+from broker.training.fit.outputs import outputs_of
 from broker.training.fit.runtime import keras, tf
 
 TOLERANCE = 1e-4  # on a probability, or as a share of a larger number
 
-Finish = Callable[[Tensor, Tensor], Tensor]  # from the members' mean and the scalars to a row
+Finish = Callable[[Tensor, Tensor], Tensor]  # from a network's outputs and the scalars to a row
 
 
 def _probabilities(logits: Tensor, _scalars: Tensor) -> Tensor:
@@ -26,22 +26,21 @@ def _probabilities(logits: Tensor, _scalars: Tensor) -> Tensor:
 
 
 def export(
-    members: Sequence[KerasModel],
+    network: KerasModel,
     path: Path,
     check: Batch,
     finish: Finish = _probabilities,
     batch_size: int = 1,
 ) -> None:
-    """Write the members' mean, finished, once LiteRT agrees with Keras on it."""
+    """Write the network, finished, once LiteRT agrees with Keras on it."""
     image = keras.Input(batch_shape=(batch_size, *check.images.shape[1:]), name="image")
     scalars = keras.Input(batch_shape=(batch_size, check.scalars.shape[1]), name="scalars")
-    mean = sum(member([image, scalars]) for member in members) / len(members)
-    served = keras.Model([image, scalars], finish(mean, scalars))
+    served = keras.Model([image, scalars], finish(network([image, scalars]), scalars))
     with contextlib.redirect_stdout(io.StringIO()), without_stderr():
         flatbuffer = tf.lite.TFLiteConverter.from_keras_model(served).convert()
 
     check = check[np.linspace(0, len(check) - 1, 100).astype(int)]
-    expected = np.array(finish(mean_outputs(members, check), check.scalars))
+    expected = np.array(finish(outputs_of(network, check), check.scalars))
     actual = Network(flatbuffer)(check.images, check.scalars)
     error = (np.abs(actual - expected) / np.maximum(np.abs(expected), 1.0)).max()
     if not error < TOLERANCE:

@@ -16,6 +16,8 @@ PAPER_FILTERS = (8, 16, 64)
 PAPER_KERNELS = ((5, 1), (3, 3), (3, 3))
 PAPER_UNITS = (176, 64)
 
+FEATURES_LAYER = "features_layer"  # the one that reads the scalars of a live network
+
 
 def _inputs(image_shape: Sequence[int], n_scalars: int) -> list[Any]:
     """They are named for the columns of a `Batch`."""
@@ -55,8 +57,8 @@ def _convolution(
     )
 
 
-def _dense(units: int) -> Any:
-    return layers.Dense(units, "relu", kernel_initializer="he_normal")
+def _dense(units: int, name: str | None = None) -> Any:
+    return layers.Dense(units, "relu", kernel_initializer="he_normal", name=name)
 
 
 def live_network(
@@ -67,7 +69,7 @@ def live_network(
     So it can read a colour at a known redshift. Given the scalars' names, it also estimates one.
     """
     image, scalars = _inputs(image_shape, n_scalars)
-    facts = _dense(96)(_dense(96)(scalars))
+    facts = _dense(128)(_dense(192, FEATURES_LAYER)(scalars))
     gain = layers.Dense(48, kernel_initializer="zeros", bias_initializer="ones")(facts)
     shift = layers.Dense(48)(facts)
     x = layers.Reshape((image_shape[0], -1))(image)
@@ -80,7 +82,7 @@ def live_network(
     x = _dense(128)(layers.Dropout(0.1)(_dense(192)(x)))
     if not features:
         return keras.Model([image, scalars], layers.Dense(n_outputs, name=LAST_LAYER)(x))
-    terms = layers.Dense(n_outputs + estimates.N_TERMS, name=LAST_LAYER)(x)
+    terms = layers.Dense(n_outputs + len(estimates.TERMS), name=LAST_LAYER)(x)
     return keras.Model([image, scalars], estimates.with_redshift(terms, scalars, features))
 
 

@@ -1,7 +1,5 @@
 """What a Keras network says of a batch, and how good that is."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import softmax
 
@@ -17,10 +15,6 @@ def outputs_of(network: KerasModel, batch: Batch) -> Floats:
     return np.concatenate(
         [network([part.images.astype(np.float32), part.scalars]).numpy() for part in parts]
     )
-
-
-def mean_outputs(members: Sequence[KerasModel], batch: Batch) -> Floats:
-    return np.asarray(np.mean([outputs_of(member, batch) for member in members], axis=0))
 
 
 def probabilities_of(network: KerasModel, batch: Batch) -> Floats:

@@ -19,9 +19,9 @@ from broker.training.augment.simulate import is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, Split, take_fraction
 from broker.training.data.twins import apart_from
-from broker.training.fit import live
 from broker.training.fit.fingerprint import DRAWING, FITTING
 from broker.training.fit.run import Run
+from broker.training.fit.starts import Start
 from broker.training.kinds import IA_SUBTYPES, observers_class
 from broker.training.score import metrics
 from broker.training.score.evaluation import Predictor
@@ -64,7 +64,7 @@ def taught_scores(
     labelled: list[Labelled], test: list[Labelled], run: Run, seed: int, *, afresh: bool
 ) -> list[float]:
     """The AUC and F1 of a model that is made of these objects as `transfer` makes one."""
-    starts = live.starts_from(model_folder("lsst"))
+    start = Start.of(model_folder("lsst"))
 
     def make() -> list[float]:
         validation, train = take_fraction(labelled, transfer.HELD_FRACTION, seed)
@@ -74,12 +74,12 @@ def taught_scores(
                 Split(train, validation, []),
                 folder,
                 Run(folder, seed, run.workers, scale),
-                [None if afresh else start for start in starts],
+                None if afresh else start,
             )
             return _scores(Model(folder), test)
 
     name = f"atlas-{len(labelled)}-{'afresh' if afresh else 'transferred'}-{seed}"
-    return list(run.step(name, labelled, test, starts[0].name, code=_CODE).result(make))
+    return list(run.step(name, labelled, test, start.name, code=_CODE).result(make))
 
 
 def some_of(objects: list[Labelled], size: int, seed: int) -> list[Labelled]:

@@ -111,7 +111,7 @@ class PaperTraining:
 
     def write_catalog_model(self, folder: Path) -> None:
         train, validation = self.catalog_batch("train"), self.catalog_batch("validation")
-        export([self.catalog_network.whole], folder / "network.tflite", validation)
+        export(self.catalog_network.whole, folder / "network.tflite", validation)
         self._card(
             catalog.CLASSES,
             name="catalog",
@@ -154,7 +154,7 @@ class PaperTraining:
             start = f"the frozen blocks of {first_stage.name}"
             stages.append(fit_stage(run, f"paper-{file}", head, lesson, data, start))
             check = validation if redshift else without_scalars(validation)
-            export([networks.stacked(blocks, head)], folder / f"{file}.tflite", check)
+            export(networks.stacked(blocks, head), folder / f"{file}.tflite", check)
         sizes = _sizes(train=train, validation=validation)
         self._card(
             CLASSES,
