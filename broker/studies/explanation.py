@@ -17,7 +17,7 @@ from broker.classifier.questions import Question
 from broker.context.record import Context
 from broker.photometry.curve import LightCurve
 from broker.studies import wording
-from broker.studies.references import References, age_days
+from broker.studies.references import References, age_days, has_brightened
 from broker.studies.sources import Files
 from broker.studies.withholding import Withholding
 from broker.tables.containers import TableLike
@@ -32,6 +32,10 @@ if TYPE_CHECKING:
 NO_REFERENCES = (
     "This model comes with no reference objects, so it can neither rule classes out nor name "
     "similar supernovae."
+)
+ONLY_DIMMED = (
+    "It has only ever dimmed, as a supernova does whose light is in the template. So no class can "
+    "be ruled out."
 )
 OTHER_MODEL = (
     "The stored answer came from another model or prior. This explains the answer that the "
@@ -122,6 +126,9 @@ class Explainer:
         plain, days = self._under_own_prior.classify(curve, context), age_days(curve)
         tree = self._classifier.default.card.tree
         known = next((one for one in self._references if plain.model_version in one.versions), None)
+        notes = [] if known else [NO_REFERENCES]
+        if known and not has_brightened(curve):
+            known, notes = None, [ONLY_DIMMED]
         is_supernova = tree.class_of[answer.top_class].is_supernova or answer.is_likely_supernova
         return Explanation(
             object_id=name,
@@ -134,7 +141,7 @@ class Explainer:
             named_mjd=(without["first_mjd"], without["last_mjd"]) if is_named else None,
             not_ruled_out=known.not_ruled_out(answer, plain, tree, days) if known else None,
             similar=known.similar(plain, days, name) if known and is_supernova else pd.DataFrame(),
-            notes=[] if known else [NO_REFERENCES],
+            notes=notes,
         )
 
 

@@ -28,6 +28,11 @@ AGE_EDGES_DAYS = (1.0, 4.0, 9.0, 18.0, 36.0, 72.0)  # between the spans
 N_SIMILAR = 5
 
 
+def has_brightened(curve: LightCurve) -> bool:
+    """The reference supernovae all have. One that lies in the template only ever dims."""
+    return bool((curve.unflagged().detections().flux_njy > 0).any())
+
+
 def age_days(curve: LightCurve) -> float:
     """From the first sound detection to the last point."""
     sound = curve.unflagged()

@@ -16,7 +16,7 @@ from broker.context.record import Context
 from broker.photometry.bands import LSST_AA
 from broker.photometry.curve import LightCurve
 from broker.studies import wording
-from broker.studies.explanation import NO_REFERENCES, OTHER_MODEL, Explainer
+from broker.studies.explanation import NO_REFERENCES, ONLY_DIMMED, OTHER_MODEL, Explainer
 from broker.studies.references import FILE_NAME, References
 from broker.studies.withholding import MOST_NIGHTS, night_numbers
 from broker.tables.grouping import CurveReader
@@ -116,6 +116,14 @@ def test_a_veto_is_named_and_a_star_has_no_similar_supernovae(explainer):
     found = explainer.of("a", Question(curve, context))
     assert "RRAB in VSX" in found.summary and found.similar.empty
     assert found.not_ruled_out[0] == "other"
+
+
+def test_nothing_is_ruled_out_for_a_source_that_has_only_dimmed(explainer):
+    curve = curve_of()
+    dimmed = curve.with_fluxes(-np.abs(curve.flux_njy), curve.flux_err_njy)
+    found = explainer.of("a", Question(dimmed, Context(known_kind="AGN")))
+    assert found.answer.top_class == "other"
+    assert found.not_ruled_out is None and found.notes == [ONLY_DIMMED]
 
 
 def test_the_shipped_references_are_the_shipped_models_and_hold_no_test_object():

@@ -18,7 +18,7 @@ from broker.classifier.questions import Question
 from broker.context.record import FROM_USER, Context
 from broker.studies.distances import distances_of, robust_scatter
 from broker.studies.purity import Target, choose
-from broker.studies.references import FILE_NAME, References, age_days
+from broker.studies.references import FILE_NAME, References, age_days, has_brightened
 from broker.studies.withholding import Withholding
 from broker.studies.wording import NOTICEABLE_EFFECT
 from broker.training.data.datasets import Datasets
@@ -147,7 +147,7 @@ def _sets(
         hits: dict[str, list[bool]] = {one: [] for one in classes}
         sizes, answers = [], answered(classifier, (Question(i.curve, i.context) for i in own))
         for item, answer in zip(own, answers, strict=True):
-            if answer.top_class:
+            if answer.top_class and has_brightened(item.curve):
                 kept = references.not_ruled_out(answer, answer, TREE, age_days(item.curve))
                 hits[observers_class(item.label)].append(observers_class(item.label) in kept)
                 sizes.append(len(kept))
