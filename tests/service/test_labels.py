@@ -35,17 +35,17 @@ def test_only_answers_to_alerts_from_before_the_spectrum_count(pipeline, client)
     store(pipeline, marked[4:] + alerts_of(CURVE, "2", tns_type="SN II")[5:] + with_redshift[6:])
     client.mark("3", type="SN Ia")
 
-    times = CURVE.mjd.tolist()  # one detection gets no class
+    times = CURVE.mjd.tolist()
     assert blind_times(pipeline) == {
-        "rubin:1": times[1:4],
-        "rubin:2": times[1:5],
-        "rubin:3": times[1:6],
+        "rubin:1": times[:4],
+        "rubin:2": times[:5],
+        "rubin:3": times[:6],
     }
     assert list(blind_times(pipeline, ["tns"])) == ["rubin:2"]
 
     with pipeline.database.writing() as connection:  # as an earlier release stored them
         connection.execute(sa.text("UPDATE classifications SET is_blind = NULL"))
-    assert blind_times(pipeline)["rubin:3"] == times[1:6]
+    assert blind_times(pipeline)["rubin:3"] == times[:6]
 
 
 def test_an_object_counts_once_with_the_answers_of_all_its_ids_and_the_teams_type(pipeline, client):
@@ -54,7 +54,7 @@ def test_an_object_counts_once_with_the_answers_of_all_its_ids_and_the_teams_typ
     store(pipeline, [in_ztf[2]._replace(context=Context(tns_type="SN II"))])
     client.mark("1", type="TDE")
     (one,) = typed_objects(pipeline.settings, BOTH)
-    assert (one.name, one.type, one.source, len(one.answers)) == ("ztf:Z", "TDE", "team", 11)
+    assert (one.name, one.type, one.source, len(one.answers)) == ("ztf:Z", "TDE", "team", 12)
     assert typed_objects(pipeline.settings, ["tns"])[0].type == "SN II"
 
 
