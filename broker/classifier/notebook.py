@@ -116,7 +116,7 @@ def fit(
     """Return each object's fitted light curve in each of its bands, every `step_days`.
 
     The fit covers the points around the main peak. Fluxes are in nJy with 1σ errors, and are not
-    corrected for dust. Magnitudes are AB. An object with fewer than two detections has no rows.
+    corrected for dust. Magnitudes are AB. An object without a detection has no rows.
     The other arguments are those of `history`.
     """
     if not step_days >= LEAST_STEP_DAYS:
@@ -134,7 +134,7 @@ def fit(
     reader.warn_of_drops()
     if not frames:
         which = "no object" if object_id is None else f"no object {object_id}"
-        raise FluxbrokerError(f"the light curves have {which} with the two detections for a fit")
+        raise FluxbrokerError(f"the light curves have {which} with a detection to fit")
     return with_units(pd.concat(frames, ignore_index=True))
 
 

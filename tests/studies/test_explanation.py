@@ -135,12 +135,16 @@ def test_the_shipped_references_are_the_shipped_models_and_hold_no_test_object()
 
 def test_real_supernovae_are_like_others_of_their_type_and_seldom_ruled_out(explainer, data):
     types = pd.read_csv(data / "surveys/ztf_metadata.csv", index_col="object_id")["label"]
-    some = types[~types.index.map(in_ztf_test_split).to_numpy(bool)].groupby(types).head(10)
+    some = (
+        types[~types.index.map(in_ztf_test_split).to_numpy(bool)]
+        .groupby(types)
+        .sample(20, random_state=0)
+    )
     some = some[some.isin(["Ia", "II"])]
     points = pd.read_csv(data / "surveys/ztf_lightcurves.csv.xz")
     curves = CurveReader(points[points["object_id"].isin(some.index)])
     found = {name: explainer.of(name, Question(curve)) for name, curve in curves}
-    assert sum(some[name] in one.not_ruled_out for name, one in found.items()) >= 16
+    assert sum(some[name] in one.not_ruled_out for name, one in found.items()) >= 32
     assert np.mean([len(one.not_ruled_out) for one in found.values()]) < 3  # of five
     similar = pd.concat(
         {some[name] + name: one.similar for name, one in found.items() if len(one.similar)}
