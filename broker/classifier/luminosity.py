@@ -33,7 +33,8 @@ def luminosities(answers: Sequence[Answer], batch: Questions) -> list[Luminosity
     """
     curves = batch.without_dust
     points = curves.points
-    peaks = curves.argmax(points.flux_njy, among=points.detected & (points.flux_njy > 0)).tolist()
+    has_magnitude = points.detected & (points.flux_njy > points.flux_err_njy)
+    peaks = curves.argmax(points.flux_njy, among=has_magnitude).tolist()
     return [
         _luminosity(float(points.flux_njy[peak]), float(points.flux_err_njy[peak]), redshift)
         if answer.forecast_as and peak >= 0 and (redshift := _best_redshift(answer, context))
