@@ -12,7 +12,7 @@ from broker.photometry.cleaning import clean
 from broker.training import shipped
 from broker.training.data.datasets import Datasets
 from broker.training.data.real_sky import read_set
-from broker.training.score import faint_and_rare, plasticc_scores, real_sky
+from broker.training.score import faint_and_rare, first_night, plasticc_scores, real_sky
 from broker.training.score.evaluation import Predictor
 from tests.support import ROOT
 
@@ -79,6 +79,7 @@ def test_the_scores_in_the_manual_are_what_the_shipped_models_earn(data):
     stated = {row[1]: row[2] for row in rows if len(row) > 3}
     sets = Datasets(data)
     for score in (
+        *first_night.scores(Classifier(), sets, "test"),
         *faint_and_rare.scores(Classifier(forecasts=False), sets, "test"),
         *real_sky.scores(default, even, shipped.KIND_SHARES, sets, "test"),
     ):

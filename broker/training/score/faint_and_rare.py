@@ -4,25 +4,22 @@ A model that lacks a kind or an estimate gets no row for it.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from broker.classifier.choice import Classifier
-from broker.context.record import TEMPLATE_FACTS
 from broker.photometry.curve import LightCurve
 from broker.training.augment.histories import as_rubin_sends
 from broker.training.augment.population import with_kinds
 from broker.training.augment.simulate import is_detectable
 from broker.training.data.datasets import Datasets
 from broker.training.data.samples import Labelled, Part, without_redshifts
-from broker.training.kinds import CV, IIN, KILONOVA, OTHER_KINDS, STRANGE, SUPERNOVA_LABELS, TDE
+from broker.training.kinds import CV, IIN, KILONOVA, STRANGE, SUPERNOVA_LABELS, TDE
 from broker.training.score.answers import answers_of, at_peak, reaching
 from broker.training.score.evaluation import after_second_detection as young
 from broker.training.score.real_sky import Score, auc, changed, share, without_entries
 
-_NO_TEMPLATE = dict.fromkeys(("template_flux_njy", *TEMPLATE_FACTS.values()))
 CORE_COLLAPSE = ("II", "Ibc", "SLSN-I")
 
 
@@ -58,7 +55,6 @@ def _deep(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]
     simulated = reaching(data.elasticc[part], 5)
     name = "ELAsTiCC, 5 days: Ia against II, AUC"
     yield from ia_against_ii(name, answers_of(classifier, without_redshifts(simulated)))
-    yield from ia_against_ii(f"{name}, with the host's photo-z", answers_of(classifier, simulated))
 
 
 def _young_ztf(classifier: Classifier, supernovae: Sequence[Labelled]) -> Iterator[Score]:
@@ -101,22 +97,9 @@ def _fast(classifier: Classifier, data: Datasets) -> Iterator[Score]:
     rows = answers_of(classifier, young([*kilonovae, *ordinary], 3))
     name = "Real kilonovae, 3 days: against supernovae, AUC"
     yield from _ranking(name, rows, f"kind_{KILONOVA}", [KILONOVA])
-    everyone = [*real["fast"].test, *ordinary]
-    for when, own in (("5 days", young(everyone, 5)), ("whole", everyone)):
-        name = f"Real fast transients, {when}: `unusual` against supernovae, AUC"
-        yield from _ranking(name, answers_of(classifier, own), "unusual", [KILONOVA, STRANGE])
-
-
-def _rubin(classifier: Classifier, objects: Sequence[Labelled]) -> Iterator[Score]:
-    known = without_entries([item for item in objects if item.label in OTHER_KINDS])
-    bare = [replace(i, context=i.context.updated(_NO_TEMPLATE)) for i in known]
-    for name, own in {
-        "whole": known,
-        "5 days": young(known, 5),
-        "5 days, no template flux": young(bare, 5),
-    }.items():
-        kept = answers_of(classifier, own)["is_kept"].to_numpy()
-        yield share(f"Rubin's known quasars and stars, {name}: kept out", ~kept)
+    rows = answers_of(classifier, young([*real["fast"].test, *ordinary], 5))
+    name = "Real fast transients, 5 days: `unusual` against supernovae, AUC"
+    yield from _ranking(name, rows, "unusual", [KILONOVA, STRANGE])
 
 
 def _redshifts(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]:
@@ -127,7 +110,7 @@ def _redshifts(classifier: Classifier, data: Datasets, part: Part) -> Iterator[S
         "deep II": real["deep_ii"][part],
     }
     moments = {f"{name}, whole": own for name, own in cases.items()}
-    moments |= {f"{name}, 5 days": young(cases[name], 5) for name in ("ZTF", "deep Ia")}
+    moments["ZTF, 5 days"] = young(cases["ZTF"], 5)
     for name, own in moments.items():
         rows = answers_of(classifier, [item for item in own if item.true_redshift])
         if "z_estimate" in rows:
@@ -144,5 +127,4 @@ def scores(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score
     yield from _kinds(classifier, data, part)
     if part == "test":
         yield from _fast(classifier, data)
-        yield from _rubin(classifier, data.real["rubin"].test)
     yield from _redshifts(classifier, data, part)

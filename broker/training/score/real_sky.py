@@ -196,14 +196,11 @@ def scores(
     yield from _against_others("Hard ZTF alerts", default, hard)
     bare = [replace(i, context=Context(mwebv=i.context.mwebv)) for i in hard]
     yield from _against_others("Hard ZTF alerts, no context", default, bare)
-    packets = [item for item in alerts if item.source == "ztf_alert_packets"]
-    yield from _against_others("ZTF packets of all kinds", default, packets)
     typed = [*ztf, *without_entries([i for i in real["alerts"][part] if i.label in OTHER_KINDS])]
     yield Score("ZTF: calibration error", calibration(default, typed, kinds)["error"], len(typed))
 
     ias = [*(item for item in ztf if item.label == "Ia"), *real["deep_ia"][part]]
     yield from _under_faults(default, ias, rng)
-    yield share("Deep Ia called Ia", [top == "Ia" for top in _top(default, real["deep_ia"][part])])
     quasars = one_season_of([item for item in real["variables"][part] if item.label == AGN])
     said = [top == OTHER for top in _top(default, quasars) if top]
     yield share("Quasars, one season: kept out", said)
