@@ -1,5 +1,6 @@
 """The consumer: one batch after another, in the order that loses nothing."""
 
+import gc
 import logging
 import random
 import threading
@@ -68,6 +69,8 @@ class Worker:
             log.warning("Stopped during an outage: the unfinished batch will be read again")
 
     def step(self) -> int:
+        # Linked ids refer to each other, and through their points hold a whole batch's arrays.
+        gc.collect(generation=1)
         batch = self._read()
         self._retry("store", lambda: self._store(batch))
         self._retry("publish", self._publish)
