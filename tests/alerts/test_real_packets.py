@@ -12,7 +12,7 @@ from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
 from broker.photometry.bands import ZTF_AA, wavelength_of
 from broker.photometry.curve import LightCurve
-from tests.support import alerts_of, answered, body, curve_of, fluxbroker
+from tests.support import alerts_of, answered, body, curve_of, flagged_point, fluxbroker
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +145,8 @@ def test_elasticcs_own_schema_reads_our_reply(folder, classifier):
         folder / "schemas/elasticc/elasticc.v0_9_1.brokerClassification.avsc"
     )
     alerts = alerts_of(curve_of(2), "5", survey="elasticc", sent_ms=1_700_000_000_000)
-    first, second = answered(alerts, classifier)
+    (first,) = answered(alerts_of(flagged_point(), "4", survey="elasticc"), classifier)
+    _, second = answered(alerts, classifier)
     declined, classified = (
         fastavro.schemaless_reader(
             io.BytesIO(classification.Encoding("elasticc").encode(c)), theirs
