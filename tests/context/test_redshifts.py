@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from broker.base import resources
+from broker.classifier.forecaster import Forecaster
 from broker.classifier.model import Model
 from broker.context import fink, lasair
 from broker.context.merging import merged
@@ -57,7 +58,8 @@ def test_a_rough_photo_z_reaches_only_a_network_that_reads_its_error(classifier,
     context = told(0.25, source, "photometric", 0.12)
     answer, bare = classifier.classify(curve_of(), context), classifier.classify(curve_of())
     assert answer.redshift == 0.25 and answer.probabilities != bare.probabilities
-    assert answer.forecast and answer.forecast == bare.forecast
+    forecast = Forecaster().forecast(curve_of(), context)
+    assert forecast and forecast == Forecaster().forecast(curve_of())
     for older in (Model("paper"), Model(ROOT / "tests/released/0.2.0/model")):
         assert older.classify(curve_of(), context) == older.classify(curve_of())
 

@@ -141,7 +141,7 @@ def test_the_output_may_be_elasticcs_record_on_another_cluster(new_settings, tmp
         settings = new_settings(output_kafka=other.address, output_format="elasticc")
         send(settings, packets_of({"1": curve_of(3)}))
         drain(settings)
-        assert [len(m["classifications"]) for m in published(settings)] == [1, 7, 7]
+        assert [len(m["classifications"]) for m in published(settings)] == [7, 7, 7]
     assert settings.output_topic not in Cluster.of(settings).partitions()
 
 
