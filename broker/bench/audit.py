@@ -32,8 +32,7 @@ FILTER_TOPIC = "type-ia"  # of the harness's filter
 LEAST_KEPT_POINTS = int(KEPT_SHARE * MAX_POINTS_PER_OBJECT)
 
 _ANSWERS = sa.text("""
-    SELECT object_id, c.alert_id, trigger, classification_id::text, c.revision = o.revision AS last,
-        is_current AND c.top_class IS NOT DISTINCT FROM 'Ia' AS passes
+    SELECT object_id, c.alert_id, trigger, classification_id::text, c.revision = o.revision AS last
     FROM classifications c JOIN objects o ON o.id = c.object
 """)
 _PRUNED = sa.text("SELECT object_id, unnest(alert_ids) FROM pruned")
@@ -230,10 +229,13 @@ def _answers_are_right(found: _Found, linked: Mapping[str, str], settings: Setti
 def _answers_are_published(found: _Found, output: Sequence[bytes], cluster: Cluster) -> Promises:
     versions: dict[str, set[bytes]] = defaultdict(set)
     revisions: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+    passing = set[str]()  # the filter does not ask for first alerts
     for value in output:
         record = classification.decode(value)
         versions[name := record["classificationId"]].add(value)
         revisions[record["objectId"]][record["revision"]].add(name)
+        if record["isCurrent"] and record["topClass"] == "Ia" and record["nDetections"] > 1:
+            passing.add(name)
     filtered = {
         classification.decode(seen.value)["classificationId"]
         for seen in tail(cluster, FILTER_TOPIC)
@@ -249,6 +251,6 @@ def _answers_are_published(found: _Found, output: Sequence[bytes], cluster: Clus
             revisions[name][max(revisions[name], default=0)] == {answer}
             for name, answer in last.items()
         ),
-        "the filter's topic has all that pass": filtered >= set(ids[answers["passes"]]),
+        "the filter's topic has all that pass": filtered >= passing & set(ids),
         "repeats are byte-identical": all(len(own) == 1 for own in versions.values()),
     }
