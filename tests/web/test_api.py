@@ -46,7 +46,9 @@ def test_an_object_has_its_photometry_and_history_with_ids_as_strings(http):
     found = http.get(f"/api/objects/{LONG_ID}").json()
     assert (found["object_id"], found["history"][0]["alert_id"]) == (LONG_ID, "2")
     assert [point["mjd"] for point in found["photometry"]] == [60_001, 60_002]
-    assert http.get(f"/api/objects/{quote(HOSTILE_NAME, safe='')}").json()["probabilities"] is None
+    lone = http.get(f"/api/objects/{quote(HOSTILE_NAME, safe='')}").json()
+    assert (lone["object_id"], lone["n_detections"]) == (HOSTILE_NAME, 1)
+    assert sum(lone["probabilities"].values()) == pytest.approx(1)
 
 
 def test_the_context_and_a_second_id_are_in_the_api_and_text_stays_text(http):
