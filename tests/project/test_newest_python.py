@@ -54,7 +54,7 @@ def test_every_model_is_trained_and_the_live_ones_go_on_from_those_that_ship(
         card = Card.read(tmp_path / "new" / name)
         assert card.scores and "--data DATA --start MODELS" in card.stages[-1].command
     assert card.stages[-1].start.startswith("lsst/weights.npz")
-    _, latest = read_stages(tmp_path / "new/forecast")["TDE"]
+    *_, latest = read_stages(tmp_path / "new/forecast")["TDE"]
     assert latest.start.startswith("forecast/TDE.npz")
 
     labels = write_some_of_plasticc("train", 10, tmp_path / "in.csv", tmp_path / "metadata.csv")
