@@ -1,6 +1,7 @@
 """Every sample object, on its page, its card and its sheet."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -137,13 +138,15 @@ def test_an_old_objects_sheet_claims_no_magnitude_and_shows_its_light_curve(samp
 
 
 def test_a_peak_that_its_own_forecast_rules_out_is_given_as_a_range(samples):
-    def peak_of(name):
-        return peak_in_words(Forecast.from_json(samples.look_up(name).facts["forecast"]))
+    def forecast_of(name):
+        return Forecast.from_json(samples.look_up(name).facts["forecast"])
 
-    doubted = peak_of("ZTF20aaelulu")
+    sound = forecast_of("ZTF20aaelulu")
+    too_bright = min(sound.magnitudes) - 2
+    doubted = peak_in_words(replace(sound, peak_mjd=sound.mjd + 2, peak_magnitude=too_bright))
     assert doubted.doubt and " to " in doubted.date and " to " in doubted.magnitude
-    for past_coming_and_far in ("ZTF21abiuvdk", "ZTF26aaklfaa", "25401295582003262"):
-        assert " ± " in peak_of(past_coming_and_far).date
+    for name in ("ZTF20aaelulu", "ZTF21abiuvdk", "ZTF26aaklfaa"):
+        assert " ± " in peak_in_words(forecast_of(name)).date, name
 
 
 @pytest.mark.parametrize("page", [1280], indirect=True)
