@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from numbers import Real
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import pandas as pd
 
 from broker.base.errors import FluxbrokerError
 from broker.base.parallel import in_groups, ordered_map
+from broker.base.records import columns_of
 from broker.classifier.answer import Answer
 from broker.classifier.choice import Classifier
 from broker.classifier.classes import in_usual_order
@@ -209,8 +209,8 @@ def answer_rows(
         "n_points": batch.curves.count(~batch.curves.points.flagged),
         "peak_magnitude": peak_magnitudes(batch.cleaned.curves),
         **_share_cells(classifier.default.card.tree, answers),
-        **{name: list(map(attrgetter(name), answers)) for name in _OF_THE_ANSWER},
-        **{name: list(map(attrgetter(name), batch.contexts)) for name in _OF_THE_CONTEXT},
+        **columns_of(answers, *_OF_THE_ANSWER),
+        **columns_of(batch.contexts, *_OF_THE_CONTEXT),
         **dict(zip(Provenance._fields, zip(*provenances, strict=True), strict=True)),
     }
     if days is not None:

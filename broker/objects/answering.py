@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from broker.alerts.classification import Classification
 from broker.classifier.answer import Answer
-from broker.classifier.choice import Classifier
+from broker.classifier.choice import ROWS_AT_ONCE, Classifier
 from broker.classifier.questions import Questions
 from broker.context.record import Context
 from broker.context.sky import Sky
@@ -19,7 +19,6 @@ from broker.objects.tracking import Tracked
 from broker.photometry.curve import LightCurve
 from broker.photometry.summary import Summary, summaries
 
-PART_QUESTIONS = 128  # enough to spread Python's share of the work thin
 PART_POINTS = 50_000  # each question may hold its own copy of a long light curve
 PARTS_AT_ONCE = 2
 
@@ -126,7 +125,7 @@ def _parts(questions: Iterable[Asked]) -> Iterator[tuple[list[Asked], bool]]:
     """Each part, and whether it is the last."""
     part, n_points = list[Asked](), 0
     for asked in questions:
-        if len(part) == PART_QUESTIONS or n_points > PART_POINTS:
+        if len(part) == ROWS_AT_ONCE or n_points > PART_POINTS:
             yield part, False
             part, n_points = [], 0
         part.append(asked)
