@@ -28,10 +28,6 @@ VACUUM_EVERY = 1_000  # messages, so that their room is used again without waiti
 CHUNK_BYTES = 16 * 2**20
 
 _UNTRIED = "no worker with an output cluster has taken them yet"
-_WHILE_PUBLISHING = {
-    "enable_seqscan": "off",  # the table is nearly all dead rows, which the planner overlooks
-    "synchronous_commit": "off",  # a deletion that a crash loses only repeats the latest messages
-}
 _TURN = sa.select(sa.func.pg_advisory_xact_lock(Advisory.PUBLISHING.value))
 _NEWEST = sa.select(sa.func.max(outbox.c.id))
 _DELETE = sa.text("DELETE FROM outbox WHERE id = ANY(CAST(:ids AS bigint[]))")
@@ -66,7 +62,8 @@ def waiting(connection: Connection) -> dict[str, refused.Refusal]:
 @contextmanager
 def _turn(database: Database) -> Iterator[Connection]:
     """One worker publishes at a time, which keeps each object's messages in order."""
-    with database.writing(**_WHILE_PUBLISHING) as connection:
+    # The table is nearly all dead rows, which the planner does not allow for.
+    with database.writing(enable_seqscan="off") as connection:
         connection.execute(_TURN)
         yield connection
 
