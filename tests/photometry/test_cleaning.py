@@ -57,6 +57,20 @@ def test_a_fast_rise_survives_from_its_first_bright_point_on(n_points):
     assert peak_magnitudes(Curves.of([rise])) == pytest.approx([19.65], abs=0.05)
 
 
+@pytest.mark.parametrize("days", [1, 2])
+def test_a_first_point_that_fades_as_a_kilonova_does_is_its_peak(days):
+    fall = points([0, 1, 1 + days, 1 + 2 * days], [20, *(2e5 / 2.5 ** (days * np.arange(3)))])
+    assert clean(fall).curve == fall
+    assert Summary.of(fall).trend == "fading"
+
+
+@pytest.mark.parametrize(("days", "later"), [(0.1, 2e4), (1, 2e3), (1, 30), (8, 2e4)])
+def test_a_first_point_that_nothing_could_fade_from_is_left_out(days, later):
+    rest = points(1 + days + np.array([0, 1, 2, 12, 13]), [later] * 3 + [2e4] * 2)
+    wild = points([1], [2e5], LSST_AA[1])
+    assert clean(rest.merged(wild)).wild == wild
+
+
 def test_a_spike_on_an_old_decline_is_no_news_even_as_the_newest_point():
     curve = curve_of(bands=[R])
     spiked = curve.merged(points([59.0], [curve.flux_njy.max() * 2]))

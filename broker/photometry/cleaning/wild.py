@@ -1,7 +1,8 @@
 """Lone points that their neighbours contradict.
 
 A rise is never wild, however fast: a point must stand out from what follows it too. The newest
-point of a young object has nothing after it yet, and stands.
+point of a young object has nothing after it yet, and stands. An object's first point may be the top
+of a fall as steep as a kilonova's.
 """
 
 import math
@@ -22,6 +23,7 @@ NEAR_BAND = 1.45  # as a ratio of wavelengths: g says something of r, and nothin
 SPIKE = 1.5  # times its brightest neighbour, if that is at the same time and in the same band
 COLOUR = 1.4  # further allowed if the point's band has no neighbour
 FADING_PER_DAY = 0.06  # further allowed, as a logarithm: a fast supernova's decline
+FIRST_FALL_PER_DAY, FIRST_FALL_DAYS = 1.2, 3.0  # likewise, to a second point within that time
 FAR_SPIKE = 4.0  # times all other points, for one that has no neighbours
 DIP = 0.3  # of its brightest neighbour, below zero
 DROPOUT, LAST_DROPOUT = 0.4, 0.15  # of the fainter neighbour in its band, or of the only one
@@ -107,6 +109,9 @@ def find_wild(points: Columns) -> Bools:
     for size in np.abs(flux[significant]):
         runner_up, brightest = max(runner_up, min(size, brightest)), max(size, brightest)
     first_mjd, last_mjd = mjd[significant[0]], mjd[significant[-1]]
+    fall_days = mjd[significant[1]] - first_mjd
+    does_fall = fall_days < FIRST_FALL_DAYS and flux[significant[1]] > 0
+    first_fall = math.exp(FIRST_FALL_PER_DAY * fall_days) if does_fall else 1.0
     n_earlier = n_wild = 0
     for i in range(significant[0], len(mjd)):
         is_significant = abs(flux[i]) > SIGNIFICANT_SNR * err[i]
@@ -118,6 +123,8 @@ def find_wild(points: Columns) -> Bools:
         before, after = _look(points, i, -1, level), _look(points, i, 1, level)
         is_established = n_earlier >= ESTABLISHED_POINTS and mjd[i] > first_mjd + ESTABLISHED_DAYS
         least, most = flux[i] - SURE_SIGMAS * err[i], flux[i] + SURE_SIGMAS * err[i]
+        if i == significant[0]:
+            least /= first_fall
         is_far_spike = (
             before.n_points + after.n_points < 2
             and len(significant) > ESTABLISHED_POINTS
