@@ -14,6 +14,7 @@ USUAL_REDSHIFT = 0.3
 IA_LUMINOSITY = 500.0  # a type Ia's peak, as nJy × `dimming`
 KPC_PER_ARCSEC = 20.0  # per unit of redshift, nearby
 FARTHEST_KPC = 30.0
+CATALOGUED_TO_REDSHIFT = 0.1
 
 
 class Distance(NamedTuple):
@@ -24,6 +25,9 @@ class Distance(NamedTuple):
     is_photometric: Array
     is_from_catalog: Array  # and so perhaps another galaxy's
     host_offset: Array  # the farther out, the likelier that is
+    # These two hold wherever the redshift came from. Junk seldom lies in a nearby galaxy.
+    has_nearby_host: Array
+    nearby_host_offset: Array
 
 
 def measure(evidence: Evidence) -> Distance:
@@ -33,7 +37,9 @@ def measure(evidence: Evidence) -> Distance:
     is_from_catalog = ~np.isnan(z) & ~batch.is_among(
         "redshift_source", None, FROM_USER, FROM_SURVEY
     )
-    offset_kpc = is_from_catalog * batch.numbers("host_arcsec") * z * KPC_PER_ARCSEC
+    offset_kpc = batch.numbers("host_arcsec") * z * KPC_PER_ARCSEC
+    offset = np.log1p(np.minimum(offset_kpc, FARTHEST_KPC)) / 2
+    has_nearby_host = ~np.isnan(offset) & (z < CATALOGUED_TO_REDSHIFT)
     return Distance(
         has_redshift=~np.isnan(z),
         log_redshift=np.log(z / USUAL_REDSHIFT),
@@ -41,5 +47,7 @@ def measure(evidence: Evidence) -> Distance:
         time_dilation=2 * np.log1p(z),
         is_photometric=~np.isnan(z) & batch.is_among("redshift_source", FROM_SURVEY),
         is_from_catalog=is_from_catalog,
-        host_offset=np.log1p(np.minimum(offset_kpc, FARTHEST_KPC)) / 2,
+        host_offset=is_from_catalog * offset,
+        has_nearby_host=has_nearby_host,
+        nearby_host_offset=has_nearby_host * offset,
     )

@@ -13,10 +13,7 @@ from broker.base.arrays import Floats
 from broker.photometry.curve import LightCurve
 from broker.photometry.times import NIGHT_DAYS
 from broker.training.augment.cadences import observed
-from broker.training.augment.chance import (
-    pick_number,
-    quantile,
-)
+from broker.training.augment.chance import log_uniform, pick_number, quantile
 
 NEGATIVE_STRAYS = 0.35  # cosmic rays and glints are positive, but peaks of the noise need not be
 SOLAR_SLOPE = 1.3  # of an asteroid's reflected light, which is level beyond the i band
@@ -81,8 +78,14 @@ def slow_star(cadence: LightCurve, rng: Generator) -> LightCurve:
     return observed(cadence, true, rng)
 
 
+def moved_star(cadence: LightCurve, rng: Generator) -> LightCurve:
+    """A nearby red star that has left its place in the template, and so shines in full."""
+    level = quantile(cadence.flux_err_njy) * log_uniform(100, 20_000, rng)
+    return observed(cadence, level * _spectrum(cadence, rng.uniform(1, 5)), rng)
+
+
 def flat(cadence: LightCurve, rng: Generator) -> LightCurve:
-    """A fault in the template, or a star that has moved: the same residual every time."""
+    """A fault in the template: the same residual every time."""
     if rng.random() < 0.3:
         cadence = replace(cadence, mjd=cadence.mjd * 4 ** rng.random())
     level = _peak_njy(cadence, rng, 200) * (1 if rng.random() < 0.8 else -1)

@@ -133,8 +133,7 @@ class SkySimulator:
         context = self._told_redshift(setting, placed, label, rng)
         facts: dict[str, Any] = {}
         if rng.random() < setting.with_position:
-            if context.redshift is None:
-                context = self._catalogues_host(placed, label, rng)
+            context = context.over(self._catalogues_host(placed, label, rng))
             in_the_plane = rng.random() < setting.in_the_plane
             position = self._contexts.position_like(label, in_the_plane, rng)
             facts |= {"ra": position.ra, "dec": position.dec}
@@ -146,18 +145,11 @@ class SkySimulator:
             peak_njy = np.abs(placed.curve.flux_njy[placed.curve.detected]).max() + 1.0
             facts |= self._neighbours.facts(label, placed.redshift, peak_njy, in_packet, rng)
         if not in_packet and rng.random() < setting.with_template:
-            facts |= template_fluxes.template_facts(self._light(placed, label, rng), known, rng)
+            light = _light(setting, placed, label, rng)
+            facts |= template_fluxes.template_facts(light, known, rng)
             if rng.random() < WITH_RUBINS_SCORES:
                 facts |= detection_facts(label, known, True, rng)
         return context.updated(facts)
-
-    def _light(self, placed: Placed, label: str, rng: Generator) -> template_fluxes.Light:
-        """What was at its place before."""
-        if label in template_fluxes.VARIABLES:
-            return template_fluxes.light_of_variable(label, placed.curve, rng)
-        return template_fluxes.light_of_host(
-            self._neighbours.host(label, placed.redshift, rng), rng
-        )
 
     def _told_redshift(
         self, setting: Setting, placed: Placed, label: str, rng: Generator
@@ -182,6 +174,13 @@ class SkySimulator:
         if placed.like and placed.like.context.position:
             return contexts.host_of(placed.like.context, rng)
         return self._contexts.host_like(label, placed.redshift, rng)
+
+
+def _light(setting: Setting, placed: Placed, label: str, rng: Generator) -> template_fluxes.Light:
+    """What was at its place before."""
+    if label in template_fluxes.VARIABLES:
+        return template_fluxes.light_of_variable(label, placed.curve, rng)
+    return template_fluxes.light_of_host(label, placed.redshift or setting.usual_redshift, rng)
 
 
 def _n_detections(curve: LightCurve) -> int:

@@ -1,8 +1,8 @@
 """The flux in Rubin's template, in each band, for examples.
 
-No training set has it. Under a transient it is the light of a real host, at the transient's offset.
-For a variable, its ratio to the largest change is drawn from broad distributions, which follow from
-how much each kind of source changes.
+No training set has it. Under a transient it is what a PSF takes in of the host. For a variable, its
+ratio to the largest change is drawn from broad distributions, which follow from how much each kind
+of source changes.
 """
 
 import math
@@ -17,11 +17,9 @@ from broker.photometry.bands import BY_NAME, LSST_AA
 from broker.photometry.curve import LightCurve
 from broker.photometry.units import NJY_ZERO_POINT
 from broker.training.augment.chance import choose, jittered, quantile
-from broker.training.augment.neighbours import Neighbour
-from broker.training.kinds import ASTEROID, CV
+from broker.training.kinds import ASTEROID, CV, KILONOVA, TDE
 
 R_BAND_AA = LSST_AA[2]
-PSF_ARCSEC = 0.8
 LATEST_ONLY, BY_BAND_ONLY = 0.2, 0.05  # a user's table may have either sort of column alone
 _FACTS = tuple(TEMPLATE_FACTS.values())
 _BANDS_AA = np.array([BY_NAME[name].wavelength_aa for name in TEMPLATE_FACTS])
@@ -47,6 +45,14 @@ class _Variable(NamedTuple):
     redder: float  # how much the slope exceeds that of the change
 
 
+# These figures describe exponential discs in seeing of 1″, with the magnitudes and offsets of the
+# training objects' hosts: ZTF's real ones nearby, and ELAsTiCC's to a redshift of 1.
+HOST_R_MAG, HOST_MAG_PER_DEX = 21.2, 13.0  # at no redshift, and for each decade of 1 + z
+HOST_SPREAD_MAG = 2.2  # it shrinks with distance, as the PSF takes in more of each galaxy
+HOST_G_I, HOST_G_I_PER_REDSHIFT, REDDEST_AT = 0.9, 1.4, 0.7
+HOSTLESS = 0.08
+_FAINTER_MAG = {"SLSN-I": 2.0, TDE: -2.3, KILONOVA: 1.5}  # the last is a guess: they lie far out
+
 _EMPTY = _Ratios(-4.0, 0.0)
 VARIABLES = {
     AGN: _Variable({_Ratios(0.75, 0.42): 0.95, _Ratios(0.0, 0.5): 0.05}, 0.8, 0.8),
@@ -61,16 +67,15 @@ VARIABLES = {
 }
 
 
-def light_of_host(host: Neighbour | None, rng: Generator) -> Light:
-    """What a PSF takes in of an exponential disc, which is the larger the brighter it looks."""
-    if host is None:
+def light_of_host(label: str, redshift: float, rng: Generator) -> Light:
+    if label != TDE and rng.random() < HOSTLESS:
         return Light(0.0, 0.0)
-    radius_arcsec = 2.4 * 10 ** (-0.13 * (host.r_mag - 17))
-    at_centre = 1 / (1 + (radius_arcsec / PSF_ARCSEC) ** 2)
-    share = at_centre * math.exp(-1.5 * host.arcsec / math.hypot(radius_arcsec, PSF_ARCSEC))
-    total_njy = 10 ** (0.4 * (NJY_ZERO_POINT - host.r_mag))
-    slope = 0.4 * (host.g_r + host.r_i) / math.log10(LSST_AA[3] / LSST_AA[1])
-    return Light(jittered(total_njy * share, 0.7, rng), rng.normal(0.9 * slope, 0.3))
+    usual_mag = HOST_R_MAG + HOST_MAG_PER_DEX * math.log10(1 + redshift)
+    spread_mag = max(HOST_SPREAD_MAG / (1 + redshift) ** 2, 1.0)
+    r_mag = rng.normal(usual_mag + _FAINTER_MAG.get(label, 0.0), spread_mag)
+    g_i = rng.normal(HOST_G_I + HOST_G_I_PER_REDSHIFT * min(redshift, REDDEST_AT), 0.4)
+    slope = 0.4 * g_i / math.log10(LSST_AA[3] / LSST_AA[1])
+    return Light(10 ** (0.4 * (NJY_ZERO_POINT - r_mag)), slope)
 
 
 def light_of_variable(label: str, whole: LightCurve, rng: Generator) -> Light:

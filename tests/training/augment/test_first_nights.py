@@ -106,6 +106,16 @@ def test_a_host_is_fainter_redder_and_nearer_on_the_sky_at_a_higher_redshift(rng
     assert far[0] < 1 and 21 < far[1] < 21.7 and far[2] > 0.9
 
 
+def test_a_supernovas_host_is_as_bright_in_the_template_as_real_ones_are(rng):
+    def magnitudes(label, redshift):
+        lights = [template_fluxes.light_of_host(label, redshift, rng) for _ in range(1_000)]
+        return 31.4 - 2.5 * np.log10([light.r_njy + 1 for light in lights])
+
+    assert np.median(magnitudes("Ia", 0.06)) == pytest.approx(21.6, abs=0.4)  # as ZTF's
+    assert np.median(magnitudes("Ia", 0.4)) == pytest.approx(23.1, abs=0.4)  # as ELAsTiCC's
+    assert np.median(magnitudes("SLSN-I", 0.2)) == pytest.approx(24.2, abs=0.5)
+
+
 def test_the_template_is_known_only_in_the_bands_that_have_a_detection(rng):
     known = LightCurve.of([0, 1, 2], LSST_AA[1:4], [50, 0, 50], [1] * 3, [1, 0, 1])
     light = template_fluxes.Light(1e4, 0.0)
