@@ -24,6 +24,7 @@ Facts = dict[str, Any]  # as in a list
 NO_POSITION, NOT_UP = "without a position", "not up"
 NO_MAGNITUDE, TOO_FAINT, TYPED = "without a magnitude", "too faint", "already typed"
 MARKED_JUNK, IN_A_CROWD = "marked junk", "in a crowd that suggests a bad image"
+NEVER_CAME_BACK = "seen on one night only, over a week ago"
 
 
 class Factors(NamedTuple):

@@ -20,6 +20,7 @@ from broker.observing.night import Night
 from broker.observing.plan import (
     IN_A_CROWD,
     MARKED_JUNK,
+    NEVER_CAME_BACK,
     NO_MAGNITUDE,
     NO_POSITION,
     NOT_UP,
@@ -37,6 +38,9 @@ from broker.store.search import Listed
 USUAL_PROBABILITY = 0.5  # of being a supernova, unless a class is asked for
 LEAST_IN_A_CROWD = 0.01  # of what was asked for, where there are too many candidates to weigh
 LONGEST_UNSEEN_DAYS = 60.0
+LONGEST_UNCONFIRMED_DAYS = (
+    7.0  # most supernovae come back by then, and the junk of each night stays
+)
 ENOUGH_HOURS = 2.0
 EASY_MAGNITUDES = 2.0  # this far above the limit, a spectrum is quick
 HALF_WORTH_DAYS = 20.0  # past the peak
@@ -75,19 +79,19 @@ def plan_night(
     faintest = night.site.limiting_magnitude
     bright = [row for row in up if (b := known[name_of(row)]) and b.at_best <= faintest]
     sound = [one for one in bright if JUNK in selection.mark or one["mark"] != JUNK]
-    # A search of a sky map can afford no miss, and a person's word outranks a suspicion.
-    alone = [one for one in sound if not one["crowd"] or one["mark"] or selection.skymap]
+    suspicions = [_suspicion(one, night, selection) for one in sound]
+    trusted = [one for one, suspicion in zip(sound, suspicions, strict=True) if not suspicion]
     asks_for_typed = "typed" in selection.tns or selection.has_team_type or selection.team_type
     keeps_typed = include_typed or asks_for_typed
-    wanted = [one for one in alone if keeps_typed or not (one["tns_type"] or one["team_type"])]
+    wanted = [one for one in trusted if keeps_typed or not (one["tns_type"] or one["team_type"])]
     left_out = {
         NO_POSITION: len(found.rows) - len(placed),
         NOT_UP: len(placed) - len(up),
         NO_MAGNITUDE: len(up) - len(magnitudes),
         TOO_FAINT: len(magnitudes) - len(bright),
         MARKED_JUNK: len(bright) - len(sound),
-        IN_A_CROWD: len(sound) - len(alone),
-        TYPED: len(alone) - len(wanted),
+        **Counter(filter(None, suspicions)),
+        TYPED: len(trusted) - len(wanted),
     }
     targets = weigh(night, [(one, known[name_of(one)]) for one in wanted], selection)
     targets.sort(key=lambda target: -target.priority)
@@ -102,6 +106,17 @@ def plan_night(
         knows_tns=client.knows_tns(),
         brightest_too_faint=min((m for m in magnitudes if m > faintest), default=None),
     )
+
+
+def _suspicion(facts: Facts, night: Night, selection: Selection) -> str | None:
+    """Why it may be junk, whatever the model says of it alone."""
+    # A search of a sky map can afford no miss, and a person's word outranks a suspicion.
+    if selection.skymap or facts["mark"] or facts["team_type"] or facts["tns_type"]:
+        return None
+    if facts["crowd"]:
+        return IN_A_CROWD
+    is_old = night.midnight_mjd - facts["last_mjd"] > LONGEST_UNCONFIRMED_DAYS
+    return NEVER_CAME_BACK if facts["n_nights"] == 1 and is_old else None
 
 
 def _candidates(client: Client, selection: Selection) -> tuple[Listed, str]:

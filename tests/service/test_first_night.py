@@ -124,6 +124,16 @@ def test_a_rising_object_is_a_target_although_its_kind_would_fade(site):
     assert found.priority[0] > 0.3 and "1 too faint" in found.attrs["night"]
 
 
+def test_earlier_nights_single_detections_do_not_pile_up_in_the_targets(site):
+    put(site, "new", {6: 17})
+    put(site, "gone", {8.02: 17, 8: 17})
+    put(site, "came back", {12: 17, 8: 17})
+    assert set(names(tonight(site))) == {"new", "came back"}
+    assert "1 seen on one night only, over a week ago" in tonight(site).attrs["night"]
+    site.mark("gone", "good")
+    assert "gone" in names(tonight(site))
+
+
 def test_a_bad_visit_is_one_fault_whatever_the_model_says(site, data):
     messages = json.loads((data / "streams/lasair_lsst_kafka.json").read_bytes())
     alerts = [Decoder(Schemas()).decode(json.dumps(message).encode())[0] for message in messages]
