@@ -80,7 +80,7 @@ def slow_star(cadence: LightCurve, rng: Generator) -> LightCurve:
 
 def moved_star(cadence: LightCurve, rng: Generator) -> LightCurve:
     """A nearby red star that has left its place in the template, and so shines in full."""
-    level = quantile(cadence.flux_err_njy) * log_uniform(100, 20_000, rng)
+    level = quantile(cadence.flux_err_njy) * log_uniform(1_000, 20_000, rng)
     return observed(cadence, level * _spectrum(cadence, rng.uniform(1, 5)), rng)
 
 

@@ -227,7 +227,7 @@ class Population:
         return Placed(curve, item.true_redshift)
 
     def _star_in(self, cadence: LightCurve, rng: Generator) -> Placed | None:
-        if (draw := rng.random()) < 0.38:
+        if (draw := rng.random()) < 0.32:
             return Placed((invented.slow_star if draw < 0.3 else invented.moved_star)(cadence, rng))
         item = self._periodic.draw(STAR, rng)
         return Placed(variables.periodic_in(item.curve, cadence, rng)) if item else None

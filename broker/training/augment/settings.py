@@ -50,7 +50,8 @@ class Setting:
     abundance: dict[str, float] = field(default_factory=dict)
 
 
-_PAST_THE_MILKY_WAY = {CV: 0.25}  # a deeper survey finds more supernovae, but few more dwarf novae
+# A deeper survey finds more supernovae, but a dwarf nova of magnitude 22 would be 30 kpc away.
+_PAST_THE_MILKY_WAY = {CV: 0.1}
 _INVENTED = Origins(own=0.0, real=1.0)
 _ONLY_INVENTED = (CV, ARTEFACT, STRANGE, ASTEROID)
 _ZTF = Setting(
@@ -155,7 +156,7 @@ _RUBIN = Setting(
     one_season=0.0,
     with_template=0.8,
     finding=RUBINS_FINDING,
-    abundance={CV: 0.5},
+    abundance={CV: 0.2},  # its early fields reach into the plane
 )
 # Bright transients in ZTF's and ATLAS's forced photometry, which Swift may have followed too.
 FOLLOWED = Setting(
