@@ -82,6 +82,7 @@ nav:
   - Models:
       - models/method.md
       - models/lsst.md
+      - models/checks.md
       - models/ztf.md
       - models/thresholds.md
       - models/forecast.md

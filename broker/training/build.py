@@ -37,6 +37,7 @@ from broker.training.score.evaluation import Predictor, Scores, cases
 from broker.training.score.plasticc_scores import EVEN_PRIOR
 
 BASELINE_EXAMPLES = 100_000
+CHECKS = "checks"  # the page with those scores of `lsst` by which users do not choose
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,9 @@ class Build:
     def score_live(self) -> None:
         self.run.say("scoring")
         classifier = Classifier(home=self.output)
-        early = first_night.scores(classifier, self.data, "test")
-        self._table("lsst", "first-night", report.sky_table(early))
+        for (page, title), scores in on_the_sky(self.output, self.data).items():
+            self._table(page, title, report.sky_table(scores))
         self._table("lsst", "trade", first_night.trade_table(classifier, self.data, "test"))
-        self._table("lsst", "sky", report.sky_table(self._on_the_sky(self.output)))
         self._table("lsst", "redshifts", with_redshifts.table(classifier, self.data, "test"))
         self._thresholds(classifier)
         self._score_on_plasticc()
@@ -100,15 +100,6 @@ class Build:
             self._table(FOLDER_NAME, title, text)
         self._table(FOLDER_NAME, "trends", trends.table(self.data, "test"))
         print(f"Wrote {folder}\n")
-
-    def _on_the_sky(self, home: Path) -> list[real_sky.Score]:
-        classifier = Classifier(home=home, forecasts=False)
-        default = Predictor.of(classifier, shipped.ZTF_PRIOR)
-        even = Predictor.of(Model(home / "lsst", prior=EVEN_PRIOR), EVEN_PRIOR)
-        return [
-            *faint_and_rare.scores(classifier, self.data, "test"),
-            *real_sky.scores(default, even, shipped.KIND_SHARES, self.data, "test"),
-        ]
 
     def _thresholds(self, classifier: Classifier) -> None:
         real, classes = self.data.real, list(real_sky.FOUR_CLASSES)
@@ -137,7 +128,7 @@ class Build:
             print(f"{name}: validation loss {training.training.validation_loss(own.network):.4f}")
         if baseline.is_available():
             step = self.run.step("baseline", self.data.plasticc, self.data.wfd)
-            self._table("lsst", "baseline", report.table(step.result(self._score_baseline)))
+            self._table(CHECKS, "baseline", report.table(step.result(self._score_baseline)))
         else:
             self.run.say("no baseline: it needs the `peers` extra")
 
@@ -149,7 +140,7 @@ class Build:
             | {"surveys": plasticc_scores.in_other_surveys(predictor, plasticc)}
             for name, (plasticc, wfd) in self._plasticc_cases(model).items()
         }
-        self._report("lsst", scores)
+        self._report("lsst", scores, page=CHECKS)
 
     def _score_on_ztf(self) -> None:
         predictor, real = Predictor.of(Model(self.output / "ztf")), self.data.real
@@ -186,13 +177,13 @@ class Build:
         plasticc, wfd = cases(model, self.data.plasticc.test), cases(model, self.data.wfd.test)
         return {name: (own, wfd[name]) for name, own in plasticc.items()}
 
-    def _report(self, name: str, scores: Scores) -> None:
+    def _report(self, name: str, scores: Scores, page: str | None = None) -> None:
         folder = self.output / name
         card = Model(folder).card.model_copy(update={"scores": scores})
         card.write(folder)
         shares = [f"{card.prior[label]:.3f}" for label in card.classes]
         self._table(name, "prior", markdown.table(card.classes, [shares]))
-        self._table(name, "scores", report.table(scores))
+        self._table(page or name, "scores", report.table(scores))
         if self.pages:
             report.plot(scores, self.pages / f"{name}.png")
         print(f"Wrote {folder}\n")
@@ -201,6 +192,24 @@ class Build:
         print(f"{name}: {title}\n{text}\n", flush=True)
         if self.pages:
             markdown.fill(self.pages / f"{name}.md", title, text)
+
+
+def on_the_sky(home: Path, data: Datasets) -> dict[tuple[str, str], list[real_sky.Score]]:
+    """The test splits' scores for a folder of models, by the page and table that show them."""
+    classifier = Classifier(home=home, forecasts=False)
+    default = Predictor.of(classifier, shipped.ZTF_PRIOR)
+    even = Predictor.of(Model(home / "lsst", prior=EVEN_PRIOR), EVEN_PRIOR)
+    return {
+        ("lsst", "first-night"): list(first_night.scores(Classifier(home=home), data, "test")),
+        ("lsst", "sky"): [
+            *real_sky.scores(default, shipped.KIND_SHARES, data, "test"),
+            *faint_and_rare.scores(classifier, data, "test"),
+        ],
+        (CHECKS, "sky"): [
+            *faint_and_rare.checks(classifier, data, "test"),
+            *real_sky.checks(default, even, data, "test"),
+        ],
+    }
 
 
 def _with_true_redshift(item: Labelled) -> Labelled:

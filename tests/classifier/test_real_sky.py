@@ -6,14 +6,10 @@ import pytest
 import broker
 from broker.alerts.decode import Decoder
 from broker.alerts.schemas import Schemas
-from broker.classifier.choice import Classifier
-from broker.classifier.model import Model
 from broker.photometry.cleaning import clean
-from broker.training import shipped
+from broker.training.build import on_the_sky
 from broker.training.data.datasets import Datasets
 from broker.training.data.real_sky import read_set
-from broker.training.score import faint_and_rare, first_night, plasticc_scores, real_sky
-from broker.training.score.evaluation import Predictor
 from tests.support import ROOT
 
 
@@ -71,16 +67,9 @@ def test_the_one_confirmed_ia_of_rubin_survives_its_wild_point(rubin, classifier
 
 @pytest.mark.slow
 def test_the_scores_in_the_manual_are_what_the_shipped_models_earn(data):
-    even_prior = plasticc_scores.EVEN_PRIOR
-    default = Predictor.of(Classifier(), Model("ztf").card.prior)
-    even = Predictor.of(Model("lsst", prior=even_prior), even_prior)
-    page = (ROOT / "docs/models/lsst.md").read_text().split("<!-- /sky -->")[0]
-    rows = [[cell.strip() for cell in line.split("|")] for line in page.splitlines()]
-    stated = {row[1]: row[2] for row in rows if len(row) > 3}
-    sets = Datasets(data)
-    for score in (
-        *first_night.scores(Classifier(), sets, "test"),
-        *faint_and_rare.scores(Classifier(forecasts=False), sets, "test"),
-        *real_sky.scores(default, even, shipped.KIND_SHARES, sets, "test"),
-    ):
-        assert score.value == pytest.approx(float(stated[score.name]), abs=0.012), score.name
+    for (name, _), scores in on_the_sky(ROOT / "models", Datasets(data)).items():
+        page = (ROOT / f"docs/models/{name}.md").read_text().split("<!-- /sky -->")[0]
+        rows = [[cell.strip() for cell in line.split("|")] for line in page.splitlines()]
+        stated = {row[1]: row[2] for row in rows if len(row) > 3}
+        for score in scores:
+            assert score.value == pytest.approx(float(stated[score.name]), abs=0.012), score.name

@@ -125,6 +125,9 @@ def scores(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score
     yield from _deep(classifier, data, part)
     yield from _young_ztf(classifier, data.real["ztf"][part])
     yield from _kinds(classifier, data, part)
+
+
+def checks(classifier: Classifier, data: Datasets, part: Part) -> Iterator[Score]:
     if part == "test":
         yield from _fast(classifier, data)
     yield from _redshifts(classifier, data, part)

@@ -137,9 +137,12 @@ def _infants(classifier: Classifier, supernovae: Sequence[Labelled]) -> Iterator
 
 def _types(predictor: Predictor, data: Datasets, part: Part) -> Iterator[Score]:
     early = after_second_detection(coarse(data.real["ztf"][part]), EARLY_DAYS)
-    labels, odds, _ = predictor.answered(early, FOUR_CLASSES)
-    yield auc("ZTF supernovae, 5 days: Ia against the rest, AUC", labels == 0, odds[:, 0])
-    yield macro_f1("ZTF supernovae, 5 days: macro-F1", labels, odds)
+    with_nearest = [item for item in early if item.context.nearest_arcsec]
+    for which, own in (("", early), (", with the nearest source", with_nearest)):
+        labels, odds, _ = predictor.answered(own, FOUR_CLASSES)
+        name = f"ZTF supernovae, 5 days{which}"
+        yield auc(f"{name}: Ia against the rest, AUC", labels == 0, odds[:, 0])
+        yield macro_f1(f"{name}: macro-F1", labels, odds)
     followed = coarse(data.real["ultraviolet"][part])
     atlas_aa = [wavelength_of(band) for band in ("atlasc", "atlaso")]
     in_atlas = [

@@ -107,13 +107,15 @@ def _ztf_supernovae(predictor: Predictor, objects: Sequence[Labelled]) -> Iterat
     yield macro_f1("ZTF supernovae, whole: macro-F1", labels, odds)
     yield _resampled("ZTF supernovae, whole: AUC", metrics.hand_till_auc, labels, odds)
 
+
+def _in_other_bands(predictor: Predictor, objects: Sequence[Labelled]) -> Score:
     def renamed(curve: LightCurve) -> LightCurve:
         theirs = [BY_NAME[f"ps1::{letter}"].wavelength_aa for letter in "gri"]
         return replace(curve, wavelength_aa=np.interp(curve.wavelength_aa, ZTF_AA, theirs))
 
     pairs = zip(_top(predictor, objects), _top(predictor, changed(objects, renamed)), strict=True)
     same = [before == after for before, after in pairs if before]
-    yield share("ZTF supernovae: the same top class in Pan-STARRS's band names", same)
+    return share("ZTF supernovae: the same top class in Pan-STARRS's band names", same)
 
 
 def _under_faults(predictor: Predictor, ias: Sequence[Labelled], rng: Generator) -> Iterator[Score]:
@@ -184,20 +186,24 @@ def _plasticc(predictor: Predictor, objects: Sequence[Labelled]) -> Iterator[Sco
 
 
 def scores(
-    default: Predictor, even: Predictor, kinds: Mapping[str, float], data: Datasets, part: Part
+    default: Predictor, kinds: Mapping[str, float], data: Datasets, part: Part
 ) -> Iterator[Score]:
-    """`even` has PLAsTiCC's even prior. `kinds` is the default prior's mix within `other`."""
-    real, rng = data.real, np.random.default_rng(0)
-    ztf, alerts = coarse(real["ztf"][part]), coarse(real["alerts"][part])
+    """`kinds` is the default prior's mix within `other`."""
+    ztf, alerts = coarse(data.real["ztf"][part]), data.real["alerts"][part]
     yield from _ztf_supernovae(default, ztf)
+    typed = [*ztf, *without_entries([item for item in alerts if item.label in OTHER_KINDS])]
+    yield Score("ZTF: calibration error", calibration(default, typed, kinds)["error"], len(typed))
 
-    alerts = without_entries(alerts)
+
+def checks(default: Predictor, even: Predictor, data: Datasets, part: Part) -> Iterator[Score]:
+    """On hard, faulty and unusual input. `even` has PLAsTiCC's even prior."""
+    real, rng = data.real, np.random.default_rng(0)
+    ztf, alerts = coarse(real["ztf"][part]), without_entries(coarse(real["alerts"][part]))
+    yield _in_other_bands(default, ztf)
     hard = [item for item in alerts if item.source.startswith("fink_")]
     yield from _against_others("Hard ZTF alerts", default, hard)
     bare = [replace(i, context=Context(mwebv=i.context.mwebv)) for i in hard]
     yield from _against_others("Hard ZTF alerts, no context", default, bare)
-    typed = [*ztf, *without_entries([i for i in real["alerts"][part] if i.label in OTHER_KINDS])]
-    yield Score("ZTF: calibration error", calibration(default, typed, kinds)["error"], len(typed))
 
     ias = [*(item for item in ztf if item.label == "Ia"), *real["deep_ia"][part]]
     yield from _under_faults(default, ias, rng)
