@@ -108,12 +108,7 @@ def test_three_detections_seldom_earn_a_confident_supernova_and_never_a_wrong_on
     assert all(are_right) and len(are_right) < 0.01 * len(items)
 
 
-JUST_SHORT = pytest.mark.xfail(strict=True, reason="the shipped network is right for 89.6% of 142")
-
-
-@pytest.mark.parametrize(
-    "bands", [LSST_AA[3:4], LSST_AA[3:5], pytest.param(LSST_AA[1:3], marks=JUST_SHORT)]
-)
+@pytest.mark.parametrize("bands", [LSST_AA[3:4], LSST_AA[3:5], LSST_AA[1:3]])
 def test_a_sure_supernova_in_one_or_two_bands_is_right_nine_times_in_ten(plasticc, bands):
     model, sizes = Model("lsst"), Counter(item.label for item in plasticc)
     curves = [item.curve[np.isin(item.curve.wavelength_aa, bands)] for item in plasticc]

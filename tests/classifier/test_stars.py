@@ -29,16 +29,9 @@ def test_a_real_star_that_has_moved_is_no_supernova_and_no_real_one_is_lost(data
     alerts = Decoder(Schemas()).decode((data / FINKS_ALERTS).read_bytes())
     answers = {a.object_id: classifier.classify(a.curve, a.context) for a in alerts}
     star = answers[MOVING_STAR]
-    assert star.top_class == "other" and "has moved" in star.reason
+    assert (star.top_class, star.other_kind) == ("other", "star") and "has moved" in star.reason
     typed = [alert.object_id for alert in alerts if alert.context.tns_type]
     assert [answers[name].reason for name in typed] == [None] * 5
-
-
-@pytest.mark.xfail(strict=True, reason="the shipped network takes it for a cataclysmic variable")
-def test_its_kind_is_star(data, classifier):
-    alerts = Decoder(Schemas()).decode((data / FINKS_ALERTS).read_bytes())
-    (star,) = (alert for alert in alerts if alert.object_id == MOVING_STAR)
-    assert classifier.classify(star.curve, star.context).other_kind == "star"
 
 
 def test_it_is_none_in_a_table_either(data):
