@@ -16,6 +16,7 @@ from tests.support import (
     alerts_of,
     curve_of,
     environment,
+    flagged_point,
     packets_of,
     rubin_packet,
     send,
@@ -44,6 +45,7 @@ def site(postgres, kafka, plasticc):
     told = {"host_name": HOSTILE_NAME, "known_kind": "star", "known_as": "RRAB in VSX"}
     store(pipeline, alerts_of(curve_of(4), "twin-a", ra=100.0, real_bogus=0.25, **told))
     store(pipeline, alerts_of(curve_of(2), "twin-b", ra=100.0, dec=-20.0007))
+    store(pipeline, alerts_of(flagged_point(), "no-class", ra=110.0))
     pipeline.database.close()
     yield from serving(settings)
 

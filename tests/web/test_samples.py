@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from broker.classifier.classes import probability_text
 from broker.classifier.forecast import Forecast
 from broker.objects.facts import name_of
 from broker.observing.sites import find_site
@@ -173,7 +174,8 @@ def test_a_kind_comes_with_its_own_probability(page, samples):
     assert share < facts["top_probability"] - 0.01
     page.goto("/objects?classes=other")
     cell = page.locator("tr", has_text="ZTF26aaoqcvo").locator("td.class")
-    expect(cell).to_have_text(f"other {facts['top_probability']:.2f} ({kind} {share:.2f})")
+    whole, part = probability_text(facts["top_probability"]), probability_text(share)
+    expect(cell).to_have_text(f"other {whole} ({kind} {part})")
 
 
 def test_a_mistyped_queue_deals_nothing_and_says_why(page):
