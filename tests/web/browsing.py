@@ -5,6 +5,16 @@ from playwright.sync_api import expect
 expect.set_options(timeout=60_000)
 
 
+def ready_for_routes(page):
+    """Lets a test intercept requests later on. Call it before the page loads anything.
+
+    Chromium starts to intercept a moment after `route` has returned, so on a busy machine the next
+    request can slip through. A route that matches nothing keeps interception on throughout.
+    """
+    page.route("**/never-asked-for", lambda route: route.abort())
+    return page
+
+
 def assert_whole_and_fitting(page):
     page.wait_for_load_state()
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
