@@ -10,6 +10,7 @@ def ready_for_routes(page):
 
     Chromium starts to intercept a moment after `route` has returned, so on a busy machine the next
     request can slip through. A route that matches nothing keeps interception on throughout.
+    That turns the browser's cache off, so other tests do without it.
     """
     page.route("**/never-asked-for", lambda route: route.abort())
     return page

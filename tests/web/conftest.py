@@ -24,7 +24,6 @@ from tests.support import (
     store,
     ztf_packet,
 )
-from tests.web.browsing import ready_for_routes
 
 
 @pytest.fixture(scope="package")
@@ -110,7 +109,6 @@ def page(request, browser):
     site, trouble = request.getfixturevalue(request.module.SITE), []
     viewport, is_phone = {"width": request.param, "height": 800}, request.param < 500
     tab = browser.new_page(base_url=site, viewport=viewport, has_touch=is_phone)
-    ready_for_routes(tab)
     tab.set_default_timeout(120_000)
     tab.on("request", lambda r: r.url.startswith((site, "blob:")) or trouble.append(r.url))
     tab.on("dialog", lambda dialog: trouble.append(dialog.message))

@@ -116,8 +116,8 @@ def test_log_in_scan_mark_type_and_get_tonights_list(page, team):
     page.get_by_label("Its redshift").press("Enter")
     expect(page.locator("h1")).to_contain_text("SN Ic-BL, z = 0.041")
     expect(page.locator("#team li").first).to_contain_text("vera")
-    assert page.locator("#answer").inner_text() == answer
     assert_whole_and_fitting(page)
+    assert page.locator("#answer").inner_text() == answer
 
     assert targets(page) == rest
     assert_whole_and_fitting(page)

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.browsing import assert_whole_and_fitting, days_shown, traces
+from tests.web.browsing import assert_whole_and_fitting, days_shown, ready_for_routes, traces
 
 SITE = "real_site"
 KINDS = ("detection", "negative", "forced", "limit", "doubted", "unsound")
@@ -133,6 +133,7 @@ def test_a_tap_reads_buttons_zoom_and_a_swipe_scrolls(page):
 
 
 def test_a_spectrum_goes_as_soon_as_the_day_changes(page):
+    ready_for_routes(page)
     page.goto("/objects/ZTF21abiuvdk?day=5")
     title, field = page.locator("#spectrum .xtitle"), page.get_by_label("Days since first")
     expect(title).to_contain_text("on day 5")

@@ -7,7 +7,7 @@ from broker.tables.skymaps import map_in
 from broker.web.app import serving_on_loopback
 from tests.skymaps import map_of
 from tests.support import alerts_of, curve_of, store
-from tests.web.browsing import assert_whole_and_fitting
+from tests.web.browsing import assert_whole_and_fitting, ready_for_routes
 from tests.web.test_evening import choose, in_view, start_scanning, type_into_two_fields
 from tests.web.visiting import PASSWORD
 
@@ -68,6 +68,7 @@ def log_in_again(page):
 
 
 def test_scanning_outlasts_a_reload_a_double_tap_a_lost_reply_and_a_logout(page, client):
+    ready_for_routes(page)
     assert start_scanning(page, queue=QUEUE) == "1"
     note_field(page).fill(NOTE)
     page.reload()
@@ -103,6 +104,7 @@ def test_scanning_outlasts_a_reload_a_double_tap_a_lost_reply_and_a_logout(page,
 
 
 def test_an_objects_form_keeps_a_draft_and_asks_before_it_replaces_a_mark(page, client):
+    ready_for_routes(page)
     open_as_vera(page, "/remarks/1")
     note_field(page).fill(NOTE)
     page.goto("/objects/1")
