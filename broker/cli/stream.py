@@ -46,7 +46,8 @@ def consume(
         consume_files(settings, files) if files else consume_stream(settings, until_idle=until_idle)
     )
     outcomes = "".join(f", {n:,} {name.replace('_', ' ')}" for name, n in tally.alerts.items() if n)
-    log.info("Stopped after %s messages%s", f"{tally.messages:,}", outcomes)
+    noun = "message" if tally.messages == 1 else "messages"
+    log.info("Stopped after %s %s%s", f"{tally.messages:,}", noun, outcomes)
 
 
 @with_settings(*KAFKA, "output_kafka", "group", demo_needs_kafka=True)
