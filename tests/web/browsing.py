@@ -13,7 +13,6 @@ def ready_for_routes(page):
     That turns the browser's cache off, so other tests do without it.
     """
     page.route("**/never-asked-for", lambda route: route.abort())
-    return page
 
 
 def assert_whole_and_fitting(page):

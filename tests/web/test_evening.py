@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from broker.service.client import Client
 from broker.service.settings import Settings
 from broker.stream.consume import consume_files
+from tests.support import wait_for
 from tests.web.browsing import assert_whole_and_fitting, ready_for_routes
 from tests.web.conftest import serving
 from tests.web.visiting import PASSWORD
@@ -139,7 +140,8 @@ def test_no_decision_is_lost_to_a_colleague_or_to_the_network(browser, own_site,
         browser.new_context(base_url=own_site) as ours,
         browser.new_context(base_url=own_site) as theirs,
     ):
-        page, other = ready_for_routes(ours.new_page()), theirs.new_page()
+        page, other = ours.new_page(), theirs.new_page()
+        ready_for_routes(page)
         best = list(team.objects(probability_of="supernova")["object_id"])
         assert start_scanning(page) == best[0]
         assert start_scanning(other, "fritz") == best[4]
@@ -157,8 +159,7 @@ def test_no_decision_is_lost_to_a_colleague_or_to_the_network(browser, own_site,
         choose(page, "Junk")
         expect(page.locator(".card")).to_have_attribute("data-id", best[2])  # with no reply yet
         assert_whole_and_fitting(page)
-        while not waiting:
-            page.wait_for_timeout(10)
+        wait_for(lambda: page.wait_for_timeout(0) or waiting)  # routes run only in a page's calls
         waiting[0].abort()
         expect(page.locator("#alerts")).to_contain_text(f"{best[1]} may not be saved")
         page.unroute("**/api/**")
